@@ -1,0 +1,41 @@
+"""`omf list`: the installed operators."""
+
+import argparse
+import json
+from typing import Any
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser("list", help="show the installed operators")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.set_defaults(handler=_list)
+
+
+def _list(arguments: argparse.Namespace) -> int:
+    from ops_multimodal_fusion import _registry
+
+    rows: list[dict[str, Any]] = [
+        {
+            "operator": operator.name,
+            "plugin": name,
+            "version": entry.entry_point.dist.version if entry.entry_point.dist else "unknown",
+            "backends": entry.plugin.native._backends,
+            "instruction_set": entry.plugin.native._instruction_set,
+        }
+        for name, entry in _registry.loaded.items()
+        for operator in entry.plugin.operators
+        if not operator.name.startswith("_")
+    ]
+    if arguments.json:
+        print(json.dumps(rows, indent=2))
+    elif not rows:
+        print("No operators are installed.")
+    else:
+        table = [("OPERATOR", "VERSION", "BACK ENDS", "INSTRUCTION SET")] + [
+            (r["operator"], r["version"], ", ".join(r["backends"]), r["instruction_set"])
+            for r in rows
+        ]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for line in table:
+            print("  ".join(map(str.ljust, line, widths)).rstrip())
+    return 0

@@ -1,0 +1,18 @@
+"""PyTorch operators for Ascend NPUs and CPUs.
+
+Importing this package registers each installed operator in `torch.ops.ops_multimodal_fusion` and
+as a function of this module. `omf list` shows which those are.
+"""
+
+from collections.abc import Callable as _Callable
+from typing import Any as _Any
+
+from . import _registry
+
+_registry.load_installed_plugins()
+globals().update(_registry.functions)
+__all__ = sorted(_registry.functions)
+
+
+def __getattr__(name: str) -> _Callable[..., _Any]:
+    raise AttributeError(_registry.explain_missing(name))

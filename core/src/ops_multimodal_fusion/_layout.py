@@ -1,0 +1,25 @@
+"""Kernels take flat buffers of one type. This is where any other tensor becomes one."""
+
+import torch
+from torch import Tensor
+
+
+def require_strided(operator: str, x: Tensor) -> None:
+    if x.layout is not torch.strided:
+        raise RuntimeError(f"{operator}: takes strided tensors, got {x.layout}; call .to_dense()")
+
+
+def dense(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x` in the layout of `torch.empty_like(x, dtype=dtype)`, copied only if it must be."""
+    if x.dtype is dtype and x.is_contiguous():
+        return x
+    return conform(x, torch.empty_like(x, dtype=dtype, device="meta"))
+
+
+def conform(x: Tensor, like: Tensor) -> Tensor:
+    """`x` cast and broadcast to the type, shape and layout of the dense tensor `like`."""
+    if x.dtype is like.dtype and x.shape == like.shape:
+        steps = zip(x.shape, x.stride(), like.stride(), strict=True)
+        if all(ours == theirs or size == 1 for size, ours, theirs in steps):
+            return x
+    return x.new_empty_strided(like.shape, like.stride(), dtype=like.dtype).copy_(x)

@@ -1,0 +1,49 @@
+"""The contract between core and a plugin."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pluggy
+
+from ._native import Native
+
+NAMESPACE = "ops_multimodal_fusion"
+API_VERSION = 1
+
+hookimpl = pluggy.HookimplMarker(NAMESPACE)
+_hookspec = pluggy.HookspecMarker(NAMESPACE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operator:
+    """One entry of `torch.ops.ops_multimodal_fusion`."""
+
+    schema: str
+    """Such as "name(Tensor x) -> Tensor". A name that starts with an underscore is not listed."""
+    compute: Callable[..., Any]
+    """Checks the arguments and gives the result, for real tensors on any device."""
+    fake: Callable[..., Any]
+    """Makes the same checks and gives empty results with the same shapes, types and strides."""
+    function: Callable[..., Any] | None = None
+    """The typed, documented function that `ops_multimodal_fusion.<name>` becomes."""
+
+    @property
+    def name(self) -> str:
+        return self.schema.partition("(")[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugin:
+    """Everything that one wheel adds."""
+
+    api: int
+    """The version of this contract that the plugin was written for."""
+    native: Native
+    operators: Sequence[Operator]
+
+
+@_hookspec(historic=True)
+def omf_plugin() -> Plugin:
+    """Describe the plugin. Core calls this once, and does the registering."""
+    raise NotImplementedError

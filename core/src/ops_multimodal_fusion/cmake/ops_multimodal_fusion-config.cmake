@@ -1,0 +1,62 @@
+# Builds an operator's libraries from the files in its folder. See omf_add_operator.
+get_filename_component(OMF_INCLUDE_DIR "${CMAKE_CURRENT_LIST_DIR}/../include" ABSOLUTE)
+option(OMF_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+
+# Finds a package without importing it: beside torch_npu, `import torch` needs CANN's libraries.
+function(_omf_find_python_package name result)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+            "import importlib.util as u; print(u.find_spec('${name}').submodule_search_locations[0])"
+    OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  set(${result} "${folder}" PARENT_SCOPE)
+endfunction()
+
+_omf_find_python_package(torch OMF_TORCH_DIR)
+if(NOT OMF_TORCH_DIR)
+  message(FATAL_ERROR "${Python_EXECUTABLE} has no torch. Install it, then build again.")
+endif()
+
+function(_omf_configure_host_target target)
+  target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${PROJECT_SOURCE_DIR}")
+  # Formulas say where they fuse; a contraction of the compiler's own would break exact products.
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno>"
+                         "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${OMF_WERROR}>>:-Werror>")
+endfunction()
+
+# One library for each instruction set, so that no code compiled for one can be called on another.
+function(_omf_add_cpu_libraries package)
+  add_library(cpu_binding OBJECT binding/cpu.cpp)
+  _omf_configure_host_target(cpu_binding)
+  target_include_directories(cpu_binding SYSTEM PRIVATE "${OMF_TORCH_DIR}/include")
+  target_compile_definitions(cpu_binding PRIVATE TORCH_TARGET_VERSION=0x020a000000000000) # 2.10
+  target_compile_options(cpu_binding PRIVATE "-ffile-prefix-map=${OMF_TORCH_DIR}/include/="
+                         "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+
+  set(instruction_sets baseline avx2)
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    set(instruction_sets neon)
+  endif()
+  file(GLOB kernels CONFIGURE_DEPENDS kernel/cpu*.cpp)
+  foreach(set IN LISTS instruction_sets)
+    add_library(cpu_${set} MODULE ${kernels} $<TARGET_OBJECTS:cpu_binding>)
+    _omf_configure_host_target(cpu_${set})
+    target_compile_options(cpu_${set} PRIVATE ${${set}_flags})
+    target_link_libraries(cpu_${set} PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so")
+    install(TARGETS cpu_${set} LIBRARY DESTINATION "${package}/lib")
+  endforeach()
+endfunction()
+
+# Builds kernel/cpu*.cpp and binding/cpu.cpp into the package ops_multimodal_fusion_<name>.
+function(omf_add_operator name)
+  _omf_add_cpu_libraries(ops_multimodal_fusion_${name})
+endfunction()

@@ -1,0 +1,92 @@
+// log and exp for the CPU's lanes. Inline polynomials, so that they interleave with the formula.
+#pragma once
+
+#include "omf/cpu/lanes.h"
+#include "omf/cpu/math_coefficients.h"
+
+namespace omf {
+namespace detail {
+
+// log 2 = hi + lo, where hi is short enough that an exponent times hi is exact.
+template <class T>
+constexpr T kLog2Hi = sizeof(T) == 4 ? 0x1.62ep-1 : 0x1.62e42fep-1;
+template <class T>
+constexpr T kLog2Lo = sizeof(T) == 4 ? 0x1.0bfbe8p-15 : 0x1.f473de6af278fp-30;
+
+// log(x / 2^shift) for positive normal x = 2^e (1 + f), with 1 + f in [sqrt(1/2), sqrt(2)).
+template <class V>
+OMF_INLINE V log_shifted(const V& x, const V& shift) {
+  using T = typename V::Scalar;
+  using Word = typename V::Word;
+  [[maybe_unused]] constexpr int kBits = Limits<T>::kMantissaBits;
+  constexpr T kWhole = 1 / Limits<T>::kEpsilon;
+  [[maybe_unused]] constexpr Word kWholeBits = __builtin_bit_cast(Word, kWhole);
+  constexpr Word kRootHalf = __builtin_bit_cast(Word, T(0.7071067811865476));
+  [[maybe_unused]] constexpr Word kOffset = __builtin_bit_cast(Word, T(1)) - kRootHalf;
+  [[maybe_unused]] constexpr Word kMantissa = (Word{1} << kBits) - 1;
+  const V e = x.map_bits([](auto b) { return ((b + kOffset) >> kBits) | kWholeBits; }) -
+              (shift + (kWhole + Limits<T>::kExponentBias));
+  const V f = x.map_bits([](auto b) { return ((b + kOffset) & kMantissa) + kRootHalf; }) - 1;
+  V rest;  // log(1 + f) - f
+  if constexpr (kIsFloat<V>) {
+    rest = fma(f * f, log1p_remainder(f), e * kLog2Lo<T>);
+  } else {
+    // log(1 + f) = 2 atanh(s) with s = f / (2 + f), and 2 s = f - f^2/2 + s f^2/2.
+    const V s = f / (f + 2);
+    const V square = s * s;
+    const V half_f2 = f * f * T(0.5);
+    rest = fma(s, fma(square, atanh_remainder(square), half_f2), e * kLog2Lo<T>) - half_f2;
+  }
+  return fma(e, kLog2Hi<T>, f + rest);
+}
+
+// exp(hi + lo) for small lo, and hi no further out than the overflow and underflow thresholds.
+template <class V>
+OMF_INLINE V exp_of_sum(const V& hi, const V& lo) {
+  using T = typename V::Scalar;
+  [[maybe_unused]] constexpr int kBits = Limits<T>::kMantissaBits;
+  // Adding this rounds to an integer n, and leaves n plus twice the bias in the low bits.
+  constexpr T kRounder = T(1.5) / Limits<T>::kEpsilon + 2 * Limits<T>::kExponentBias;
+  const V biased = fma(hi, T(1.4426950408889634), kRounder);
+  const V n = biased - kRounder;
+  const V r = fma(n, -kLog2Hi<T>, hi) + fma(n, -kLog2Lo<T>, lo);
+  const V reduced = fma(r * r, exp_remainder(r), r) + 1;
+  // 2^n in two factors, each normal, so that a subnormal result is rounded once.
+  return reduced * biased.map_bits([](auto b) { return (b >> 1) << kBits; }) *
+         biased.map_bits([](auto b) { return ((b + 1) >> 1) << kBits; });
+}
+
+}  // namespace detail
+
+template <class T, int K>
+OMF_INLINE Lanes<T, K> log_of_normal(const Lanes<T, K>& x) {
+  return detail::log_shifted(x, Lanes<T, K>(0));
+}
+
+template <class T, int K>
+OMF_INLINE Lanes<T, K> log(const Lanes<T, K>& x) {
+  using V = Lanes<T, K>;
+  if (__builtin_expect(any(~((x >= Limits<T>::kMinNormal) & (x <= Limits<T>::kMax))), 0)) {
+    const auto tiny = x < Limits<T>::kMinNormal;
+    const V finite = detail::log_shifted(select(tiny, x / Limits<T>::kEpsilon, x),
+                                         select(tiny, V(Limits<T>::kMantissaBits), 0));
+    const V special = select(x == 0, V(-Limits<T>::kInfinity), sqrt(x));  // sqrt: inf or NaN
+    return select((x > 0) & (x <= Limits<T>::kMax), finite, special);
+  }
+  return log_of_normal(x);
+}
+
+template <class T, int K>
+OMF_INLINE Lanes<T, K> exp(const Lanes<T, K>& x) {
+  constexpr T kLimit = sizeof(T) == 4 ? 110 : 760;
+  return detail::exp_of_sum(min(max(x, -kLimit), kLimit), Lanes<T, K>(0));
+}
+
+template <class T, int K>
+OMF_INLINE Lanes<T, K> gaussian(const Lanes<T, K>& x) {
+  const auto size = min(abs(x), sizeof(T) == 4 ? 15 : 39);  // zero from here on
+  const auto exponent = two_product(size * T(-0.5), size);
+  return detail::exp_of_sum(exponent.hi, exponent.lo);
+}
+
+}  // namespace omf

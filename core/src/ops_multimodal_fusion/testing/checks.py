@@ -1,0 +1,43 @@
+"""Layouts to try and observations to make, for any operator's tests."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.profiler import ProfilerActivity, profile
+
+FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+
+# Each takes a contiguous 4-d tensor.
+LAYOUTS: dict[str, Callable[[Tensor], Tensor]] = {
+    "contiguous": lambda x: x,
+    "strided": lambda x: x[..., ::2],
+    "transposed": lambda x: x.mT,
+    "permuted": lambda x: x.permute(2, 0, 3, 1),
+    "permuted and sliced": lambda x: x.permute(3, 1, 0, 2)[1:, :, :, 1:],
+    "expanded": lambda x: x[:, :1].expand(x.shape),
+    "channels_last": lambda x: x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2),
+    "offset": lambda x: x[1:],
+    "lazily negated": lambda x: torch._neg_view(-x),
+    "0-d": lambda x: x[1, 1, 1, 1],
+    "empty": lambda x: x[:, :0],
+}
+
+
+def assert_same(actual: Tensor, expected: Tensor) -> None:
+    """Equal in shape, type and every value, NaN included."""
+    torch.testing.assert_close(actual.cpu(), expected.cpu(), rtol=0, atol=0, equal_nan=True)
+
+
+def operators_called(call: Callable[[], object]) -> set[str]:
+    """The dispatcher's names of all that `call` runs. Our kernels' start with "_omf::"."""
+    with profile(activities=[ProfilerActivity.CPU]) as record:
+        call()
+    return {event.name for event in record.events()}
+
+
+def bytes_allocated(call: Callable[[], object]) -> int:
+    """How much host memory torch allocates during `call`, freed or not."""
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as record:
+        call()
+    return sum(max(event.self_cpu_memory_usage, 0) for event in record.events())

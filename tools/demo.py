@@ -1,0 +1,45 @@
+"""Runs each operator's demo.py: a real job, done with our operator and with torch's.
+
+A demo.py has a one-line docstring that names the job, and `jobs()`, which loads the data and
+returns two functions of no arguments, ours and torch's. Each gives the answer as a tensor.
+"""
+
+import runpy
+import sys
+from pathlib import Path
+
+import torch
+from timing import best_seconds
+
+OPS = Path(__file__).resolve().parents[1] / "ops"
+TOLERANCE = 1e-4  # relative to the answer's largest element; the jobs run in float32
+
+
+def main(plugins: list[str]) -> int:
+    torch.set_num_threads(1)
+    print(
+        f"\n{'operator':11}{'ours, ms':>9}{'torch, ms':>11}{'speed-up':>10}{'differs by':>12}  job"
+    )
+    wrong = []
+    for plugin in plugins:
+        demo = runpy.run_path(str(OPS / plugin / "demo.py"))
+        torch.manual_seed(0)
+        jobs = demo["jobs"]()
+        got, expected = (job() for job in jobs)
+        difference = float((got - expected).abs().max() / expected.abs().max())
+        ours, theirs = best_seconds(jobs, budget=0.5)
+        print(
+            f"{plugin:11}{ours * 1e3:9.2f}{theirs * 1e3:11.2f}{theirs / ours:9.1f}x"
+            f"{difference:12.0e}  {demo['__doc__'].splitlines()[0]}"
+        )
+        if not difference <= TOLERANCE:
+            wrong.append(plugin)
+    if wrong:
+        print(f"\nThese disagree with torch by more than {TOLERANCE}: {', '.join(wrong)}")
+        return 1
+    print("\nEvery answer agrees with torch's. Times are for the whole job, on one thread.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,140 @@
+"""Minimax fits in mpmath, and the C++ headers that hold their coefficients."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import mpmath as mp
+import numpy as np
+
+RealFunction = Callable[[mp.mpf], mp.mpf]
+
+mp.mp.dps = 60
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """numerator / denominator, constant terms first, rounded to `ctype`."""
+
+    ctype: str
+    numerator: list[float]
+    denominator: list[float]
+    error: float  # the worst weighted error of the rounded coefficients, in exact arithmetic
+
+
+def nodes(low: float, high: float, count: int = 120) -> list[mp.mpf]:
+    """Chebyshev points inside (low, high). Map them to fit over a long or infinite range."""
+    middle, radius = (mp.mpf(low) + high) / 2, (mp.mpf(high) - low) / 2
+    return [middle - radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * count)) for i in range(count)]
+
+
+def _least_squares(rows: list[list[mp.mpf]], targets: list[mp.mpf]) -> list[mp.mpf]:
+    columns = list(zip(*rows, strict=True))
+    norms = [mp.sqrt(mp.fdot(c, c)) for c in columns]
+    units = [[v / norm for v in c] for c, norm in zip(columns, norms, strict=True)]
+    gram = mp.matrix([[mp.fdot(a, b) for b in units] for a in units])
+    solution = mp.lu_solve(gram, [mp.fdot(c, targets) for c in units])
+    return [value / norm for value, norm in zip(solution, norms, strict=True)]
+
+
+def fit(
+    f: RealFunction,
+    points: Sequence[mp.mpf],
+    ctype: str,
+    degree: int,
+    denominator_degree: int = 0,
+    scale: RealFunction | None = None,
+    fixed: dict[int, mp.mpf] | None = None,
+) -> Fit:
+    """Minimise the worst |fit - f| / scale over `points`; the scale defaults to |f|.
+
+    Lawson's reweighting turns least squares into minimax. Coefficients are then rounded one at a
+    time, and the rest refitted to absorb each rounding. `fixed` pins numerator coefficients.
+    """
+    values = [f(x) for x in points]
+    scales = [abs(scale(x) if scale else v) for x, v in zip(points, values, strict=True)]
+    rounded = np.float32 if ctype == "float" else np.float64
+    # The unknowns p0.., q1.. enter linearly in p(x) - f(x) (q(x) - 1) = f(x).
+    basis = [
+        [x**k for k in range(degree + 1)] + [-v * x**k for k in range(1, denominator_degree + 1)]
+        for x, v in zip(points, values, strict=True)
+    ]
+    powers = [*range(degree + 1), *range(1, denominator_degree + 1)]
+    known = dict(fixed or {})
+    weights = [mp.mpf(1)] * len(points)
+    denominators = [mp.mpf(1)] * len(points)
+
+    def solve() -> list[mp.mpf]:
+        free = [k for k in range(len(powers)) if k not in known]
+        factors = [
+            mp.sqrt(w) / s / q for w, s, q in zip(weights, scales, denominators, strict=True)
+        ]
+        rows = [[row[k] * c for k in free] for row, c in zip(basis, factors, strict=True)]
+        targets = [
+            (v - mp.fsum(row[k] * known[k] for k in known)) * c
+            for row, v, c in zip(basis, values, factors, strict=True)
+        ]
+        with mp.workdps(150):
+            found = known | dict(zip(free, _least_squares(rows, targets), strict=True))
+        return [found[k] for k in range(len(powers))]
+
+    def errors(c: list[mp.mpf]) -> list[mp.mpf]:
+        denominators[:] = [mp.polyval([*c[:degree:-1], 1], x) for x in points]
+        return [
+            abs(mp.polyval(c[degree::-1], x) / q - v) / s
+            for x, q, v, s in zip(points, denominators, values, scales, strict=True)
+        ]
+
+    for step in range(30):
+        found = errors(solve())
+        if step >= 6:  # once the denominator has settled
+            weights[:] = [w * e / max(found) for w, e in zip(weights, found, strict=True)]
+            weights[:] = [w / max(weights) + 1e-6 for w in weights]
+    for k in sorted(range(len(powers)), key=powers.__getitem__):
+        known[k] = mp.mpf(float(rounded(float(known[k] if k in known else solve()[k]))))
+    result = [known[k] for k in range(len(powers))]
+    error = float(max(errors(result)))
+    if min(denominators) <= 0:
+        raise ArithmeticError("the fit has a pole in its range; try other degrees")
+    floats = [float(c) for c in result]
+    return Fit(ctype, floats[: degree + 1], [1.0, *floats[degree + 1 :]], error)
+
+
+def array(name: str, ctype: str, values: Sequence[float]) -> str:
+    """A C++ array with the shortest literals that round-trip."""
+    literals = [f"{np.float32(v)!s}f" if ctype == "float" else repr(v) for v in values]
+    return f"constexpr {ctype} {name}[] = {{{', '.join(literals)}}};"
+
+
+def _body(fitted: Fit) -> str:
+    lines = [f"// Fit error {fitted.error:.1e}.", array("p", fitted.ctype, fitted.numerator)]
+    if len(fitted.denominator) == 1:
+        return "\n".join([*lines, "return polynomial(x, p);"])
+    lines += [array("q", fitted.ctype, fitted.denominator), "return rational(x, p, q);"]
+    return "\n".join(lines)
+
+
+def function(name: str, comment: str, *fits: Fit) -> str:
+    """A lane template that evaluates one fit, or a float and a double fit in that order."""
+    body = _body(fits[0])
+    if len(fits) == 2:
+        body = f"if constexpr (kIsFloat<V>) {{\n{body}\n}} else {{\n{_body(fits[1])}\n}}"
+    print(name, *(f"{fitted.ctype} {fitted.error:.1e}" for fitted in fits))
+    return f"// {comment}\ntemplate <class V>\nOMF_INLINE V {name}(const V& x) {{\n{body}\n}}"
+
+
+def write_header(path: Path, namespace: str, *definitions: str) -> None:
+    """Write and format a generated header that names the running script as its source."""
+    script = Path(sys.argv[0]).resolve().relative_to(ROOT)
+    parts = [
+        f"// Generated by {script}; `make coefficients` rewrites it.\n#pragma once",
+        '#include "omf/formula.h"',
+        f"namespace {namespace} {{",
+        *definitions,
+        f"}}  // namespace {namespace}\n",
+    ]
+    path.write_text("\n\n".join(parts))
+    subprocess.run([Path(sys.executable).with_name("clang-format"), "-i", path], check=True)

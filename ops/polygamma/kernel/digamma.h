@@ -1,0 +1,58 @@
+// Digamma on the whole real line, relatively accurate at its positive root x0 = 1.4616...
+#pragma once
+
+#include "coefficients.h"
+
+namespace omf::polygamma {
+
+// numerator / x, where x may be a subnormal whose reciprocal fits: a tile would take it for zero.
+template <class V>
+OMF_INLINE V divide_by_tiny(const V& numerator, const V& x) {
+  using T = typename V::Scalar;
+  if constexpr (V::kOnTile) {
+    return (numerator * T(4)) / (x * T(4));
+  } else {
+    return numerator / x;
+  }
+}
+
+// psi(x) = log(1 + z) + R(x) z / x, with z = (x - x0) / 2. Both terms have the sign of z, so
+// nothing cancels, and the fitted R stays within 0.02 of 11/8 for all x > 0. `past_root` is x less
+// the high part of x0.
+template <class V>
+OMF_INLINE V positive_digamma(const V& x, const V& past_root) {
+  using T = typename V::Scalar;
+  // Past this only the logarithm still changes, and 1 + z is x / 2.
+  constexpr T kBound = kIsFloat<V> ? T(0x1p25) : T(0x1p54);
+  const V bounded = min(x, kBound);
+  const V z = (min(past_root, kBound) - kRootLow<T>)*T(0.5);
+  const V sum = z + T(1);
+  const V log1p = log(max(x * T(0.5), sum)) + (z - (sum - T(1))) / sum;
+  const V ratio = divide_by_tiny(z, bounded);
+  return fma(digamma_remainder(bounded) + T(0.375), ratio, log1p) + ratio;
+}
+
+// pi cot(pi x) = (1 - 4 r^2) A(r^2) / r, with r = x - round(x) and a fitted A. NaN at the poles.
+template <class V>
+OMF_INLINE V pi_cot_pi(const V& x) {
+  using T = typename V::Scalar;
+  const V r = x - round(x);
+  const V twice = r + r;
+  const V numerator = pole_factor<0>(r * r) * ((T(1) - twice) * (twice + T(1)));
+  return select(abs(r) > T(0), divide_by_tiny(numerator, r), Limits<T>::kNan);
+}
+
+struct Digamma {
+  template <class V>
+  OMF_INLINE V operator()(const V& x) const {
+    using T = typename V::Scalar;
+    const auto left = x < T(0);
+    if (!any(left)) return positive_digamma(x, x - kRootHigh<T>);
+    // 1 - x is rounded, so its distance from the root is taken from x itself.
+    const V past_root = select(left, (T(1) - kRootHigh<T>)-x, x - kRootHigh<T>);
+    const V y = positive_digamma(select(left, T(1) - x, x), past_root);
+    return select(left, y - pi_cot_pi(x), y);  // DLMF 5.5.4
+  }
+};
+
+}  // namespace omf::polygamma

@@ -1,0 +1,56 @@
+import torch
+from torch import Tensor
+
+from ops_multimodal_fusion.plugin import Native, Plugin, elementwise, hookimpl
+
+_MAX_ORDER = 200
+
+
+def polygamma(x: Tensor, n: int) -> Tensor:
+    """The n-th derivative of digamma at each element, for n from 1 to 6.
+
+    The same function as `polygamma_any`, which also takes the other orders.
+    """
+    return torch.ops.ops_multimodal_fusion.polygamma.default(x, n)
+
+
+def polygamma_any(x: Tensor, n: int) -> Tensor:
+    """The n-th derivative of digamma at each element, for n from 0 (digamma itself) to 200.
+
+    Takes the whole real line. At the poles 0, -1, -2, ... odd orders give +inf, and even orders
+    what torch gives. Integers promote to the default float type.
+    """
+    return torch.ops.ops_multimodal_fusion.polygamma_any.default(x, n)
+
+
+def _low_order(n: int) -> int:
+    if not 1 <= n <= 6:
+        raise RuntimeError(
+            f"polygamma: the order n must be from 1 to 6, got {n}; "
+            f"polygamma_any takes 0 to {_MAX_ORDER}"
+        )
+    return n
+
+
+def _any_order(n: int) -> int:
+    if not 0 <= n <= _MAX_ORDER:
+        raise RuntimeError(f"polygamma_any: the order n must be from 0 to {_MAX_ORDER}, got {n}")
+    return n
+
+
+@hookimpl
+def omf_plugin() -> Plugin:
+    native = Native(__file__)
+    kernel = native.kernel("polygamma(Tensor x, int order) -> Tensor")
+    operators = [
+        elementwise(
+            f"{function.__name__}(Tensor x, int n) -> Tensor",
+            function=function,
+            native=native,
+            kernel=kernel,
+            order=order,
+            portable=torch.Tensor.polygamma,
+        )
+        for function, order in [(polygamma, _low_order), (polygamma_any, _any_order)]
+    ]
+    return Plugin(api=1, native=native, operators=operators)

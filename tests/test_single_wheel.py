@@ -13,7 +13,7 @@ PROGRAM = """
 import sys, torch, ops_multimodal_fusion as omf
 assert omf.__file__.startswith(sys.prefix)
 assert abs(omf.ndtri(torch.tensor(0.975, dtype=torch.float64)) - 1.959963984540054) < 1e-14
-names = [name for name in torch._C._dispatch_get_all_op_names() if "ops_multimodal_fusion::" in name]
+names = [n for n in torch._C._dispatch_get_all_op_names() if "ops_multimodal_fusion::" in n]
 print(omf.__all__, [name for name in names if "ndtri" not in name])
 """
 

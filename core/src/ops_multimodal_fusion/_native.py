@@ -18,7 +18,7 @@ def _instruction_set() -> str:
 
 
 class Native:
-    """The libraries in `lib/` beside `module_file`. They implement operators in `torch.ops._omf`."""
+    """The libraries in `lib/` beside `module_file`. Their kernels appear in `torch.ops._omf`."""
 
     def __init__(self, module_file: str) -> None:
         self._folder = Path(module_file).parent / "lib"

@@ -1,0 +1,91 @@
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ops_multimodal_fusion.plugin import (
+    Native,
+    Operator,
+    Plugin,
+    conform,
+    hookimpl,
+    require_strided,
+)
+
+_KERNEL_TYPES = frozenset(
+    {torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32, torch.int64}
+)
+
+
+def add(x: Tensor, y: Tensor) -> Tensor:
+    """x + y, with the broadcasting, type promotion and rounding of `torch.add`."""
+    return torch.ops.ops_multimodal_fusion.add.default(x, y)
+
+
+def _device(x: Tensor, y: Tensor) -> torch.device:
+    if x.device == y.device or (y.is_cpu and y.dim() == 0):
+        return x.device
+    if x.is_cpu and x.dim() == 0:
+        return y.device
+    raise RuntimeError(
+        f"add: takes tensors on one device, or a 0-d CPU tensor, got {x.device} and {y.device}"
+    )
+
+
+def _empty_result(x: Tensor, y: Tensor, device: torch.device | str) -> Tensor:
+    """Laid out like the first operand that needs no broadcast."""
+    require_strided("add", x)
+    require_strided("add", y)
+    dtype = torch.result_type(x, y)
+    try:
+        shape = torch.broadcast_tensors(x, y)[0].shape
+    except RuntimeError:
+        raise RuntimeError(
+            f"add: takes shapes that broadcast, got {tuple(x.shape)} and {tuple(y.shape)}"
+        ) from None
+    for operand in (x, y):
+        if operand.shape == shape:
+            return torch.empty_like(operand, dtype=dtype, device=device)
+    return torch.empty(shape, dtype=dtype, device=device)
+
+
+def _fake(x: Tensor, y: Tensor) -> Tensor:
+    return _empty_result(x, y, _device(x, y))
+
+
+def _compute(
+    native: Native, kernel: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor
+) -> Tensor:
+    if _alike(x, y) and x.dtype in _KERNEL_TYPES and native.serves(x):
+        return kernel(x, y)
+    device = _device(x, y)
+    like = _empty_result(x, y, "meta")
+    if like.dtype in _KERNEL_TYPES and native.serves(x if x.device == device else y):
+        return kernel(conform(x.to(device), like), conform(y.to(device), like))
+    return conform(torch.add(x, y), like)
+
+
+def _alike(x: Tensor, y: Tensor) -> bool:
+    """The common case, which needs no preparation."""
+    return (
+        x.dtype is y.dtype
+        and x.layout is y.layout is torch.strided
+        and x.shape == y.shape
+        and x.device == y.device
+        and x.is_contiguous()
+        and y.is_contiguous()
+    )
+
+
+@hookimpl
+def omf_plugin() -> Plugin:
+    native = Native(__file__)
+    kernel = native.kernel("add(Tensor x, Tensor y) -> Tensor")
+    operator = Operator(
+        schema="add(Tensor x, Tensor y) -> Tensor",
+        function=add,
+        compute=partial(_compute, native, kernel),
+        fake=_fake,
+    )
+    return Plugin(api=1, native=native, operators=[operator])

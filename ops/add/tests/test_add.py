@@ -1,0 +1,95 @@
+import itertools
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
+import ascend_ops  # noqa: F401
+from ops_multimodal_fusion.testing import bit_sweep
+from ops_multimodal_fusion.testing.checks import (
+    FLOATS,
+    LAYOUTS,
+    assert_same,
+    bytes_allocated,
+    operators_called,
+)
+from ops_multimodal_fusion_add import add
+
+KERNEL_TYPES = [*FLOATS, torch.int32, torch.int64]
+OTHER_TYPES = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.complex64]
+
+
+@pytest.mark.parametrize("dtype", KERNEL_TYPES, ids=str)
+def test_bit_equal_to_torch(dtype, device):
+    x = bit_sweep(dtype, 1 << 16).repeat(3)
+    count = len(x) // 3
+    y = torch.cat([x[:count], x[:count].roll(777), x[torch.randperm(count)]])
+    got, expected = add(x.to(device), y.to(device)).cpu(), x + y
+    assert_same(got, expected)
+    assert torch.equal(got.signbit()[got == 0], expected.signbit()[got == 0])
+
+
+@pytest.mark.parametrize("shapes", [((40,), (40,)), ((40,), ()), ((), (40,)), ((), ())], ids=str)
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+def test_types_promote_as_in_torch(shapes):
+    for types in itertools.product(KERNEL_TYPES + OTHER_TYPES, repeat=2):
+        x, y = ((torch.rand(s) * 100).to(t) for s, t in zip(shapes, types, strict=True))
+        assert_same(add(x, y), x + y)
+        assert add(x.to("meta"), y.to("meta")).dtype == (x + y).dtype
+
+
+@given(shapes=mutually_broadcastable_shapes(num_shapes=2, min_side=0, max_dims=4))
+def test_broadcasting(shapes, device):
+    x, y = map(torch.randn, shapes.input_shapes)
+    assert_same(add(x.to(device), y.to(device)), x + y)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layout(layout, device):
+    x, y = (LAYOUTS[layout](torch.randn(4, 5, 6, 7).to(device)) for _ in range(2))
+    clean = torch.randn(x.shape).to(device)
+    for a, b in [(x, y), (x, clean), (clean, y)]:
+        assert_same(add(a, b), a.cpu() + b.cpu())
+
+
+def test_every_tail_and_thread_count(set_threads):
+    for threads, count in itertools.product([1, 3], [*range(70), 100_003]):
+        set_threads(threads)
+        x, y = torch.randn(2, count).bfloat16()
+        assert_same(add(x, y), x + y)
+
+
+@pytest.mark.parametrize("dtype", KERNEL_TYPES + OTHER_TYPES, ids=str)
+def test_who_does_the_work(dtype):
+    x = torch.ones(4, 8, 16, 16, dtype=dtype).contiguous(memory_format=torch.channels_last)
+    called = operators_called(lambda: add(x, x))
+    assert called & {"_omf::add", "aten::add"} == {
+        "_omf::add" if dtype in KERNEL_TYPES else "aten::add"
+    }
+    assert bytes_allocated(lambda: add(x, x)) == x.nbytes
+    assert add(x, x).stride() == x.stride()
+
+
+def test_errors_name_the_rule():
+    with pytest.raises(RuntimeError, match=r"add: takes shapes that broadcast, got \(2,\) and \(3"):
+        add(torch.ones(2), torch.ones(3))
+    with pytest.raises(RuntimeError, match=r"add: takes tensors on one device.*cpu and meta"):
+        add(torch.ones(2), torch.ones(2, device="meta"))
+    with pytest.raises(RuntimeError, match="add: takes strided tensors"):
+        add(torch.ones(2), torch.ones(2).to_sparse())
+
+
+def test_alias(device):
+    x, y = torch.randn(2, 9)
+    assert_same(torch.ops.ascend_ops.add(x.to(device), y.to(device)), x + y)
+
+
+@pytest.mark.large
+def test_more_than_2_to_the_31_elements(set_threads):
+    set_threads(1)  # so that one span holds them all
+    x = torch.ones(2**31 + 37, dtype=torch.float16)
+    x[-40:] = torch.arange(40)
+    got = add(x, x)
+    assert_same(got[-40:], torch.arange(0, 80, 2).half())
+    assert (got[: -40 : 1 << 12] == 2).all()

@@ -1,0 +1,7 @@
+"""The logndtr plugin of ops_multimodal_fusion."""
+
+import ops_multimodal_fusion  # noqa: F401 (registers the operator)
+
+from ._plugin import logndtr
+
+__all__ = ["logndtr"]

@@ -1,0 +1,36 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ops_multimodal_fusion.testing import assert_within
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion_logndtr import _contract
+
+
+@pytest.fixture(params=_contract.FUNCTIONS, ids=lambda function: function.name)
+def function(request):
+    return request.param
+
+
+class TestLogndtr(ElementwiseSuite):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("dtype", "x"),
+    [
+        pytest.param(torch.float64, 5.9, id="upper tail"),
+        pytest.param(torch.float32, 12.699999809265137, id="far upper tail"),
+        pytest.param(torch.float16, -10.0, id="half"),
+        pytest.param(torch.float32, -2.5e19, id="the square overflows but its half fits"),
+        pytest.param(torch.float64, 38.2, id="subnormal result"),
+    ],
+)
+def test_hard_values(dtype, x, device):
+    assert_within(_contract.VALUE, torch.tensor([x], dtype=dtype).to(device), exact=True)
+
+
+@given(st.lists(st.floats() | st.floats(-40, 40), min_size=1, max_size=8))
+def test_any_float64(values):
+    assert_within(_contract.VALUE, torch.tensor(values, dtype=torch.float64))

@@ -1,0 +1,70 @@
+"""Fits ndtri in terms of w = -log(4 p (1 - p))."""
+
+from functools import cache
+from pathlib import Path
+
+import mpmath as mp
+import numpy as np
+from fitting import Fit, fit, function, nodes, write_header
+
+TAIL = 2.5  # sqrt(w) where the tail starts, as in ndtri.h
+SLOPE = 1.4140625  # close to sqrt(2), and exact in every type
+LARGEST_ROOT = {"float": 10.1, "double": 27.3}  # sqrt(w) at the smallest subnormal
+
+
+def offset(w: mp.mpf) -> mp.mpf:
+    """|p - 1/2|"""
+    return mp.sqrt(-mp.expm1(-w)) / 2
+
+
+@cache
+def quantile(w: mp.mpf) -> mp.mpf:
+    """|ndtri(p)|"""
+    log_p = -w - mp.log(2 + 4 * offset(w))
+    return mp.findroot(lambda y: mp.log(mp.ncdf(-y)) - log_p, mp.sqrt(2 * w))
+
+
+def centre(ctype: str, *degrees: int) -> Fit:
+    middle = TAIL**2 / 2
+    at_zero = float({"float": np.float32, "double": np.float64}[ctype](mp.sqrt(2 * mp.pi)))
+
+    def ratio(x: mp.mpf) -> mp.mpf:
+        return quantile(middle - x) / offset(middle - x)
+
+    def slope(x: mp.mpf) -> mp.mpf:
+        return (ratio(x) - at_zero) / (x - middle)
+
+    points = nodes(-middle, middle)
+    return fit(slope, points, ctype, *degrees, scale=lambda x: ratio(x) / (x - middle))
+
+
+def tail_points(ctype: str) -> list[mp.mpf]:
+    return [mp.exp(t) - TAIL for t in nodes(mp.log(TAIL), mp.log(LARGEST_ROOT[ctype]))]
+
+
+def tail(ctype: str, *degrees: int) -> Fit:
+    def size(x: mp.mpf) -> mp.mpf:
+        return quantile((x + TAIL) ** 2)
+
+    def rest(x: mp.mpf) -> mp.mpf:
+        return size(x) - SLOPE * (x + TAIL)
+
+    return fit(rest, tail_points(ctype), ctype, *degrees, scale=size)
+
+
+write_header(
+    Path(__file__).with_name("coefficients.h"),
+    "omf::ndtri",
+    function(
+        "centre_slope",
+        "(sqrt(2 pi) - ndtri(p) / (p - 1/2)) / w at x = 3.125 - w, for w <= 6.25.",
+        centre("float", 9),
+        centre("double", 22),
+    ),
+    function(
+        "tail_rest",
+        f"|ndtri(p)| - {SLOPE} sqrt(w) at x = sqrt(w) - 2.5 >= 0.",
+        tail("float", 4, 3),
+        tail("double", 15, 14),
+    ),
+)

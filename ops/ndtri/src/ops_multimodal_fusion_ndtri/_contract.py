@@ -1,0 +1,50 @@
+"""ndtri's error bounds, references and benchmark input."""
+
+import mpmath as mp
+import scipy.special
+import torch
+from torch import Tensor
+
+from ops_multimodal_fusion.testing import Benchmark, Function
+
+from . import ndtri
+
+
+def _exact(p: mp.mpf) -> mp.mpf:
+    if not 0 <= p <= 1:
+        return mp.nan
+    if p > 0.5:
+        return -_exact(1 - p)
+    if p == 0 or p > 1e-3:
+        return mp.sqrt(2) * mp.erfinv(2 * p - 1)
+    return mp.findroot(lambda y: mp.log(mp.ncdf(y) / p), -mp.sqrt(-2 * mp.log(p)))
+
+
+def _ordinary(count: int) -> Tensor:
+    return torch.empty(count, dtype=torch.float64).uniform_(0.001, 0.999)
+
+
+def _tails(count: int) -> Tensor:
+    spread = torch.rand(count, dtype=torch.float64)
+    return torch.where(torch.rand(count) < 0.5, 1e-3 * 1e-30**spread, 1 - 1e-3 * 1e-4**spread)
+
+
+VALUE = Function(
+    name="ndtri",
+    ours=ndtri,
+    torch=torch.special.ndtri,
+    exact=_exact,
+    reference=scipy.special.ndtri,
+    bound=lambda x, device: {"cpu": 4, "npu": 8}[device],
+    draw=_ordinary,
+    draw_hard=_tails,
+)
+FUNCTIONS = [VALUE]
+BENCHMARKS = [
+    Benchmark(
+        name="ndtri",
+        ours=ndtri,
+        torch=torch.special.ndtri,
+        inputs=lambda dtype: (_ordinary(1 << 20).to(dtype),),
+    )
+]

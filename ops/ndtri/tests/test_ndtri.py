@@ -1,0 +1,45 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ops_multimodal_fusion.testing import assert_within
+from ops_multimodal_fusion.testing.checks import FLOATS, assert_same
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion_ndtri import _contract, ndtri
+
+
+@pytest.fixture(params=_contract.FUNCTIONS, ids=lambda function: function.name)
+def function(request):
+    return request.param
+
+
+class TestNdtri(ElementwiseSuite):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("dtype", "p"),
+    [
+        pytest.param(torch.float16, 0.0010004043579101562, id="half"),
+        pytest.param(torch.float32, 1.401298464324817e-45, id="subnormal"),
+        pytest.param(torch.float32, 0.4999999701976776, id="next to one half"),
+        pytest.param(torch.float32, 0.0, id="endpoint"),
+    ],
+)
+def test_hard_values(dtype, p, device):
+    assert_within(_contract.VALUE, torch.tensor([p], dtype=dtype).to(device), exact=True)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_ends_and_outside(dtype, device):
+    p = torch.tensor([0, -0.0, 1, 0.5, -1e-7, 1.01, math.inf], dtype=dtype)
+    expected = [-math.inf, -math.inf, math.inf, 0, math.nan, math.nan, math.nan]
+    assert_same(ndtri(p.to(device)), torch.tensor(expected, dtype=dtype))
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
+def test_any_float64_probability(values):
+    assert_within(_contract.VALUE, torch.tensor(values, dtype=torch.float64))

@@ -1,4 +1,4 @@
-"""The posterior skewness of the log-odds of ink, in every 4x4 block of 1,797 handwritten digits."""
+"""Posterior skewness of the log-odds of ink, across 1,797 handwritten digits."""
 
 from functools import partial
 

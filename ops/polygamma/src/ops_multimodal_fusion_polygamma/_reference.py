@@ -57,7 +57,7 @@ def _reflection_terms(n: int, x: Array) -> tuple[Array, Array]:
 
 @np.errstate(all="ignore")
 def reference(n: int, x: Array) -> Array:
-    """Good to about 0.01 float32 ULP, for x and results in float32's range."""
+    """Good enough to judge float32, for x and results in float32's range."""
     result = np.full_like(x, np.nan)
     result[x > 0] = _positive(n, x[x > 0])
     between = (x < 0) & (x != np.round(x))

@@ -34,6 +34,7 @@ def _error(function: Function, x: Tensor, got: Tensor, high: Array, low: Array |
     ulp = np.ldexp(info.eps, exponent - 1)
     # Infinity counts as the step after the largest value.
     beyond = info.max * (1 + info.eps / 2)
+    low = np.where(np.abs(high) > beyond, 0, low)
     error = np.abs(np.clip(values, -beyond, beyond) - np.clip(high, -beyond, beyond) - low) / ulp
     error[np.isnan(error) | (np.isinf(high) & (values != high))] = np.inf
     error[(values == high) & np.isinf(high) | np.isnan(values) & np.isnan(high)] = 0

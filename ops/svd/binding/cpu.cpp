@@ -1,0 +1,139 @@
+#include <atomic>
+#include <complex>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "kernel/cpu_batch.h"
+#include "omf/cpu/binding.h"
+
+namespace omf::svd {
+namespace {
+
+using torch::headeronly::ScalarType;
+using torch::stable::Tensor;
+
+Batch describe(const char* name, const Tensor& a, bool full_matrices) {
+  const auto sizes = a.sizes(), strides = a.strides();
+  const int last = int(sizes.size()) - 1;
+  STD_TORCH_CHECK(last >= 1 && a.numel() > 0, name,
+                  ": this kernel takes matrices that are not empty");
+  Batch batch{};
+  batch.a = a.const_data_ptr();
+  batch.m = sizes[last - 1];
+  batch.n = sizes[last];
+  batch.row_stride = strides[last - 1];
+  batch.column_stride = strides[last];
+  batch.full_matrices = full_matrices;
+
+  // LAPACK counts matrix entries, and a workspace of up to 5 min(m, n)^2, in 32 bits.
+  constexpr int64_t kMaxRank = 20000, kMaxEntries = INT32_MAX;
+  const int64_t longer = std::max(batch.m, batch.n);
+  const int64_t width = batch.full_matrices ? longer : batch.rank();
+  STD_TORCH_CHECK(batch.rank() <= kMaxRank && width <= kMaxEntries / longer, name,
+                  ": on the CPU min(m, n) may be at most 20000, and one matrix or factor may "
+                  "have at most 2^31 - 1 entries, got ",
+                  batch.m, " x ", batch.n, batch.full_matrices ? " with full_matrices=True" : "");
+
+  // Merged where possible, since each further dimension costs a division for every matrix.
+  batch.dimensions = {{1, 0}};
+  for (int d = last - 2; d >= 0; --d) {
+    Batch::Dimension& inner = batch.dimensions.back();
+    if (inner.size == 1) {
+      inner = {sizes[d], strides[d]};
+    } else if (strides[d] == inner.size * inner.stride) {
+      inner.size *= sizes[d];
+    } else if (sizes[d] > 1) {
+      batch.dimensions.push_back({sizes[d], strides[d]});
+    }
+  }
+  return batch;
+}
+
+// The batch shape of `a` followed by `shape`, a vector or a column-major matrix.
+Tensor allocate(const Tensor& a, std::initializer_list<int64_t> shape, ScalarType type) {
+  const auto a_sizes = a.sizes();
+  std::vector<int64_t> sizes(a_sizes.begin(), a_sizes.end() - 2);
+  const size_t batch_rank = sizes.size();
+  sizes.insert(sizes.end(), shape);
+  std::vector<int64_t> strides(sizes.size());
+  int64_t step = 1;
+  for (size_t d = batch_rank; d < sizes.size(); ++d)
+    strides[d] = std::exchange(step, step * sizes[d]);
+  for (size_t d = batch_rank; d-- > 0;) strides[d] = std::exchange(step, step * sizes[d]);
+  const auto code = torch::stable::detail::to<int32_t>(torch::stable::detail::from(type));
+  AtenTensorHandle handle = nullptr;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_empty_strided(sizes.size(), sizes.data(), strides.data(), code,
+                                                  aoti_torch_device_type_cpu(), 0, &handle));
+  return Tensor(handle);
+}
+
+// Gives each thread whole groups, and at least the 10 microseconds that waking it costs.
+template <class F>
+void share_out(const Batch& batch, int64_t count, int64_t group, const F& solve) {
+  const int64_t work = batch.m * batch.n * batch.rank();
+  const int64_t grain = std::max<int64_t>(1, 512 / work);
+  torch::stable::parallel_for(0, (count + group - 1) / group, grain, [&](int64_t from, int64_t to) {
+    solve(from * group, std::min(count, to * group));
+  });
+}
+
+template <class T>
+void run_lapack(const Batch& batch, int64_t count) {
+  std::atomic<bool> converged = true;
+  share_out(batch, count, 1, [&](int64_t begin, int64_t end) {
+    if (!lapack<T>(batch, begin, end)) converged = false;
+  });
+  STD_TORCH_CHECK(converged, "svd: LAPACK did not converge on a ", batch.m, " x ", batch.n,
+                  " matrix");
+}
+
+template <class T>
+void run_real(const Batch& batch, int64_t count) {
+  if (!suits_jacobi<T>(batch.m, batch.n)) return run_lapack<T>(batch, count);
+  share_out(batch, count, jacobi_group_size<T>(batch),
+            [&](int64_t begin, int64_t end) { jacobi<T>(batch, begin, end); });
+}
+
+// Allocates and returns S, and fills whichever outputs `batch` already points to.
+Tensor run(const Tensor& a, Batch& batch) {
+  const ScalarType type = a.scalar_type();
+  const bool single = type == ScalarType::Float || type == ScalarType::ComplexFloat;
+  Tensor s = allocate(a, {batch.rank()}, single ? ScalarType::Float : ScalarType::Double);
+  batch.s = s.mutable_data_ptr();
+  const int64_t count = a.numel() / (batch.m * batch.n);
+  if (type == ScalarType::Float) {
+    run_real<float>(batch, count);
+  } else if (type == ScalarType::Double) {
+    run_real<double>(batch, count);
+  } else if (type == ScalarType::ComplexFloat) {
+    run_lapack<std::complex<float>>(batch, count);
+  } else {
+    STD_TORCH_CHECK(type == ScalarType::ComplexDouble, "svd: no kernel for this type");
+    run_lapack<std::complex<double>>(batch, count);
+  }
+  return s;
+}
+
+std::tuple<Tensor, Tensor, Tensor> svd(Tensor a, bool full_matrices) {
+  Batch batch = describe("svd", a, full_matrices);
+  Tensor u = allocate(a, {batch.m, batch.u_columns()}, a.scalar_type());
+  Tensor vh = allocate(a, {batch.vh_rows(), batch.n}, a.scalar_type());
+  batch.u = u.mutable_data_ptr();
+  batch.vh = vh.mutable_data_ptr();
+  return {u, run(a, batch), vh};
+}
+
+Tensor svdvals(Tensor a) {
+  Batch batch = describe("svdvals", a, false);
+  return run(a, batch);
+}
+
+}  // namespace
+
+STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, m) {
+  m.impl("svd", TORCH_BOX(&svd));
+  m.impl("svdvals", TORCH_BOX(&svdvals));
+}
+
+}  // namespace omf::svd

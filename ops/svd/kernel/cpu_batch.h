@@ -1,0 +1,79 @@
+// What the binding asks of the two CPU solvers.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace omf::svd {
+
+// Matrices to decompose, none empty. The input has any strides. The outputs are dense, with each
+// U and Vh in column-major order as torch.linalg.svd returns them.
+struct Batch {
+  struct Dimension {
+    int64_t size, stride;
+  };
+
+  const void* a;
+  std::vector<Dimension> dimensions;  // of the batch, innermost first; at least one
+  int64_t m, n, row_stride, column_stride;
+  bool full_matrices;
+  void* u;  // null, with vh, when only the singular values are wanted
+  void* s;
+  void* vh;
+
+  int64_t rank() const { return std::min(m, n); }
+  int64_t u_columns() const { return full_matrices ? m : rank(); }
+  int64_t vh_rows() const { return full_matrices ? n : rank(); }
+
+  // Where a matrix starts in `a`, in elements.
+  int64_t offset(int64_t index) const {
+    int64_t result = 0;
+    for (size_t d = 0; d + 1 < dimensions.size(); ++d) {
+      result += index % dimensions[d].size * dimensions[d].stride;
+      index /= dimensions[d].size;
+    }
+    return result + index * dimensions.back().stride;
+  }
+};
+
+// A batch seen with m >= n: a wide matrix is read transposed, and its factors change places.
+struct TallForm {
+  explicit TallForm(const Batch& batch)
+      : wide(batch.m < batch.n),
+        m(std::max(batch.m, batch.n)),
+        n(batch.rank()),
+        columns(batch.full_matrices ? m : n),
+        down(wide ? batch.column_stride : batch.row_stride),
+        across(wide ? batch.row_stride : batch.column_stride),
+        long_factor(wide ? batch.vh : batch.u),
+        short_factor(wide ? batch.u : batch.vh) {}
+
+  bool wide;
+  int64_t m, n, columns;  // the long factor is m x columns
+  int64_t down, across;   // the input's strides
+  void *long_factor, *short_factor;
+};
+
+constexpr int kMaxOrder = 32;
+
+// The hand-over rule for real matrices. Past the first limit LAPACK is faster. The second bounds
+// the workspace, which holds a matrix for every lane.
+template <class T>
+bool suits_jacobi(int64_t m, int64_t n) {
+  return std::min(m, n) <= (sizeof(T) == 4 ? kMaxOrder : 24) && m * n <= 131072;
+}
+
+// How many matrices jacobi solves at once; threads should share out whole groups.
+template <class T>
+int64_t jacobi_group_size(const Batch& batch);
+
+// These solve matrices [begin, end). lapack returns false if one of them did not converge.
+template <class T>
+void jacobi(const Batch& batch, int64_t begin, int64_t end);
+template <class T>
+void jacobi_long(const Batch& batch, int64_t begin, int64_t end);  // jacobi picks this itself
+template <class T>
+bool lapack(const Batch& batch, int64_t begin, int64_t end);
+
+}  // namespace omf::svd

@@ -1,0 +1,182 @@
+// The hand-over: ?gesdd from the LAPACK inside torch, one matrix at a time.
+//
+// torch.linalg.svd calls the same routine, but it refuses a whole batch for one NaN, and its last
+// bits change with the thread count and with each matrix's alignment in the batch.
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <limits>
+#include <memory>
+#include <new>
+
+#include "kernel/cpu_batch.h"
+#include "kernel/cpu_scaling.h"
+
+extern "C" {
+using ComplexFloat = std::complex<float>;
+using ComplexDouble = std::complex<double>;
+void sgesdd_(const char* job, const int* m, const int* n, float* a, const int* lda, float* s,
+             float* u, const int* ldu, float* vh, const int* ldvh, float* work, const int* lwork,
+             int* iwork, int* info);
+void dgesdd_(const char* job, const int* m, const int* n, double* a, const int* lda, double* s,
+             double* u, const int* ldu, double* vh, const int* ldvh, double* work, const int* lwork,
+             int* iwork, int* info);
+void cgesdd_(const char* job, const int* m, const int* n, ComplexFloat* a, const int* lda, float* s,
+             ComplexFloat* u, const int* ldu, ComplexFloat* vh, const int* ldvh, ComplexFloat* work,
+             const int* lwork, float* rwork, int* iwork, int* info);
+void zgesdd_(const char* job, const int* m, const int* n, ComplexDouble* a, const int* lda,
+             double* s, ComplexDouble* u, const int* ldu, ComplexDouble* vh, const int* ldvh,
+             ComplexDouble* work, const int* lwork, double* rwork, int* iwork, int* info);
+// Null where torch is built on another LAPACK, as on Arm.
+__attribute__((weak)) int MKL_Set_Num_Threads_Local(int threads);
+}
+
+namespace omf::svd {
+namespace {
+
+class SingleThreadedMkl {
+ public:
+  SingleThreadedMkl() : previous_(MKL_Set_Num_Threads_Local ? MKL_Set_Num_Threads_Local(1) : 0) {}
+  ~SingleThreadedMkl() {
+    if (MKL_Set_Num_Threads_Local) MKL_Set_Num_Threads_Local(previous_);
+  }
+
+ private:
+  const int previous_;
+};
+
+constexpr std::align_val_t kAlignment{64};
+
+bool is_aligned(const void* data) {
+  return reinterpret_cast<uintptr_t>(data) % size_t(kAlignment) == 0;
+}
+
+// Uninitialised, so that pages which LAPACK never touches cost nothing.
+template <class T>
+class Aligned {
+ public:
+  explicit Aligned(int64_t size) : data_(::operator new(size * sizeof(T), kAlignment)) {}
+  T* get() const { return static_cast<T*>(data_.get()); }
+
+ private:
+  struct Free {
+    void operator()(void* data) const { ::operator delete(data, kAlignment); }
+  };
+  std::unique_ptr<void, Free> data_;
+};
+
+template <class T>
+class Gesdd {
+  using Real = decltype(std::abs(T()));
+  static constexpr bool kComplex = !std::is_same_v<T, Real>;
+
+ public:
+  explicit Gesdd(const Batch& batch)
+      : batch_(batch),
+        m_(int(batch.m)),
+        n_(int(batch.n)),
+        rank_(batch.rank()),
+        u_size_(batch.u ? batch.m * batch.u_columns() : 0),
+        vh_size_(batch.u ? batch.n * batch.vh_rows() : 0),
+        a_(batch.m * batch.n),
+        u_(u_size_),
+        vh_(vh_size_),
+        s_(rank_),
+        real_work_(real_work_size()),
+        integer_work_(8 * rank_),
+        work_size_(query_work_size()),
+        work_(work_size_) {}
+
+  bool solve(int64_t index) {
+    T* u = static_cast<T*>(batch_.u) + index * u_size_;
+    T* vh = static_cast<T*>(batch_.vh) + index * vh_size_;
+    Real* s = static_cast<Real*>(batch_.s) + index * rank_;
+    const Real unit = read(index);
+    if (std::isnan(unit)) {
+      std::fill_n(u, u_size_, T(unit) * unit);
+      std::fill_n(vh, vh_size_, T(unit) * unit);
+      std::fill_n(s, rank_, unit);
+      return true;
+    }
+    T* aligned_u = is_aligned(u) ? u : u_.get();
+    T* aligned_vh = is_aligned(vh) ? vh : vh_.get();
+    if (call(aligned_u, aligned_vh, work_.get(), work_size_) != 0) return false;
+    if (aligned_u != u) std::copy_n(aligned_u, u_size_, u);
+    if (aligned_vh != vh) std::copy_n(aligned_vh, vh_size_, vh);
+    for (int64_t j = 0; j < rank_; ++j) s[j] = std::abs(s_.get()[j]) * unit;  // never -0
+    return true;
+  }
+
+ private:
+  // Copies a matrix in column-major order and divides it by a power of two near its largest entry.
+  // Returns that power, or NaN if the matrix is not finite.
+  Real read(int64_t index) {
+    const T* matrix = static_cast<const T*>(batch_.a) + batch_.offset(index);
+    copy_to_columns(matrix, batch_.row_stride, batch_.column_stride, m_, n_, a_.get(), m_);
+    Real* parts = reinterpret_cast<Real*>(a_.get());
+    const int64_t count = int64_t(m_) * n_ * (kComplex ? 2 : 1);
+    const Real unit = unit_of(parts, count, 1, count);
+    if (std::isnan(unit)) return unit;
+    const Real inverse = 1 / unit;
+    for (int64_t i = 0; i < count; ++i) parts[i] *= inverse;
+    return unit;
+  }
+
+  int call(T* u, T* vh, T* work, int work_size) const {
+    const char job = !batch_.u ? 'N' : batch_.full_matrices ? 'A' : 'S';
+    const int vh_rows = int(batch_.vh_rows());
+    int info = 0;
+    const auto run = [&](auto routine, auto... real_work) {
+      routine(&job, &m_, &n_, a_.get(), &m_, s_.get(), u, &m_, vh, &vh_rows, work, &work_size,
+              real_work..., integer_work_.get(), &info);
+    };
+    if constexpr (std::is_same_v<T, float>) run(sgesdd_);
+    if constexpr (std::is_same_v<T, double>) run(dgesdd_);
+    if constexpr (std::is_same_v<T, ComplexFloat>) run(cgesdd_, real_work_.get());
+    if constexpr (std::is_same_v<T, ComplexDouble>) run(zgesdd_, real_work_.get());
+    return info;
+  }
+
+  // The sizes that the documentation of cgesdd asks for.
+  int64_t real_work_size() const {
+    if (!kComplex) return 0;
+    if (!batch_.u) return 7 * rank_;
+    return rank_ * std::max(5 * rank_ + 7, 2 * (std::max(batch_.m, batch_.n) + rank_) + 1);
+  }
+
+  // LAPACK answers in a float, which may have been rounded down.
+  int query_work_size() const {
+    T size{};
+    call(u_.get(), vh_.get(), &size, -1);
+    const double rounded_up = std::ceil(double(std::real(size)) * (1 + 0x1p-22));
+    return int(std::min<double>(rounded_up, std::numeric_limits<int>::max()));
+  }
+
+  const SingleThreadedMkl single_threaded_;
+  const Batch& batch_;
+  const int m_, n_;
+  const int64_t rank_, u_size_, vh_size_;
+  const Aligned<T> a_, u_, vh_;
+  const Aligned<Real> s_, real_work_;
+  const Aligned<int> integer_work_;
+  const int work_size_;
+  const Aligned<T> work_;
+};
+
+}  // namespace
+
+template <class T>
+bool lapack(const Batch& batch, int64_t begin, int64_t end) {
+  Gesdd<T> gesdd(batch);
+  for (int64_t index = begin; index < end; ++index) {
+    if (!gesdd.solve(index)) return false;
+  }
+  return true;
+}
+
+template bool lapack<float>(const Batch&, int64_t, int64_t);
+template bool lapack<double>(const Batch&, int64_t, int64_t);
+template bool lapack<ComplexFloat>(const Batch&, int64_t, int64_t);
+template bool lapack<ComplexDouble>(const Batch&, int64_t, int64_t);
+
+}  // namespace omf::svd

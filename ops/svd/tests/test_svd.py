@@ -169,6 +169,15 @@ def test_a_small_singular_value_survives(device):
     torch.testing.assert_close(s, torch.tensor([math.sqrt(2 + d * d), d]), rtol=1e-5, atol=0)
 
 
+@each("shape", [(3, 3), (9, 9), (11, 4), (101, 5), (32, 32)])
+def test_jacobi_keeps_the_digits_of_small_columns(shape, device):
+    """Which shows that Jacobi ran: LAPACK's bidiagonal form loses them."""
+    columns = torch.linalg.qr(torch.randn(50, *shape)).Q + 0.02 * torch.randn(50, *shape)
+    a = columns * torch.logspace(-8, 0, shape[1])
+    exact = torch.linalg.svdvals(a.double())
+    torch.testing.assert_close(svdvals(a.to(device)).cpu().double(), exact, rtol=1e-5, atol=0)
+
+
 @given(st.data(), st.integers(1, 5), st.integers(1, 5), st.booleans())
 def test_any_small_matrix(data, m, n, full_matrices):
     entry = st.floats(-(2.0**100), 2.0**100, width=32)

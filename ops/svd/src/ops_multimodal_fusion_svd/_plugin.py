@@ -1,3 +1,5 @@
+from typing import TYPE_CHECKING, NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -5,18 +7,27 @@ from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl, req
 
 _Factors = tuple[Tensor, Tensor, Tensor]
 
+if TYPE_CHECKING:  # torch's stubs lack this type
+
+    class _Result(NamedTuple):
+        U: Tensor
+        S: Tensor
+        Vh: Tensor
+else:
+    _Result = torch.return_types.linalg_svd
+
 _HALVES = frozenset({torch.float16, torch.bfloat16})
 _TYPES = _HALVES | {torch.float32, torch.float64, torch.complex64, torch.complex128}
 
 
-def svd(a: Tensor, full_matrices: bool = True) -> torch.return_types.linalg_svd:
+def svd(a: Tensor, full_matrices: bool = True) -> _Result:
     """The named tuple (U, S, Vh) with a = U diag(S) Vh, for each matrix in the last two dimensions.
 
     Shapes and conventions are those of `torch.linalg.svd`. A matrix that holds NaN or inf gives
     NaN in its own outputs only. float16 and bfloat16 are computed in float32.
     """
     factors = torch.ops.ops_multimodal_fusion.svd.default(a, full_matrices)
-    return torch.return_types.linalg_svd(factors)
+    return _Result(factors)  # type: ignore[call-arg]
 
 
 def svdvals(a: Tensor) -> Tensor:

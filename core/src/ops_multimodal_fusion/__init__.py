@@ -8,6 +8,7 @@ from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
 from . import _registry
+from ._override import override as override
 
 _registry.load_installed_plugins()
 globals().update(_registry.functions)

@@ -34,6 +34,16 @@ class Operator:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Route:
+    """One of torch's operators that `override()` sends to a plugin."""
+
+    aten: str
+    """Its name in `torch.ops.aten`. Core routes the functional, `out=` and in-place forms."""
+    compute: Callable[..., Any]
+    """Takes the functional form's arguments. Gives its result, or None to let torch compute it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Plugin:
     """Everything that one wheel adds."""
 
@@ -41,6 +51,7 @@ class Plugin:
     """The version of this contract that the plugin was written for."""
     native: Native
     operators: Sequence[Operator]
+    routes: Sequence[Route] = ()
 
 
 @_hookspec(historic=True)

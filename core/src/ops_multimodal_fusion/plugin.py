@@ -3,15 +3,18 @@
 from ._elementwise import elementwise
 from ._layout import conform, dense, require_strided
 from ._native import Native
-from ._spec import Operator, Plugin, hookimpl
+from ._routing import serves_elementwise
+from ._spec import Operator, Plugin, Route, hookimpl
 
 __all__ = [
     "Native",
     "Operator",
     "Plugin",
+    "Route",
     "conform",
     "dense",
     "elementwise",
     "hookimpl",
     "require_strided",
+    "serves_elementwise",
 ]

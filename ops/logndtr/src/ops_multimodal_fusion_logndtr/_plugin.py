@@ -3,6 +3,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Plugin, elementwise, hookimpl
 
+from ._routes import routes
+
 
 def logndtr(x: Tensor) -> Tensor:
     """The logarithm of the standard normal CDF of each element, accurate in both tails.
@@ -22,4 +24,4 @@ def omf_plugin() -> Plugin:
         kernel=native.kernel("logndtr(Tensor x, int order) -> Tensor"),
         portable=torch.special.log_ndtr,
     )
-    return Plugin(api=1, native=native, operators=[operator])
+    return Plugin(api=1, native=native, operators=[operator], routes=routes(native))

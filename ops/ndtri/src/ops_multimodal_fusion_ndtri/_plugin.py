@@ -3,6 +3,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Plugin, elementwise, hookimpl
 
+from ._routes import routes
+
 
 def ndtri(x: Tensor) -> Tensor:
     """The standard normal quantile of each element: the y with Φ(y) = x.
@@ -22,4 +24,4 @@ def omf_plugin() -> Plugin:
         kernel=native.kernel("ndtri(Tensor x, int order) -> Tensor"),
         portable=torch.special.ndtri,
     )
-    return Plugin(api=1, native=native, operators=[operator])
+    return Plugin(api=1, native=native, operators=[operator], routes=routes(native))

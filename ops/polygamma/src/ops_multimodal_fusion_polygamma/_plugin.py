@@ -3,7 +3,10 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Plugin, elementwise, hookimpl
 
+from ._routes import routes
+
 _MAX_ORDER = 200
+_MAX_NPU_ORDER = 16
 
 
 def polygamma(x: Tensor, n: int) -> Tensor:
@@ -53,4 +56,5 @@ def omf_plugin() -> Plugin:
         )
         for function, order in [(polygamma, _low_order), (polygamma_any, _any_order)]
     ]
-    return Plugin(api=1, native=native, operators=operators)
+    routed = routes(native, max_cpu_order=_MAX_ORDER, max_npu_order=_MAX_NPU_ORDER)
+    return Plugin(api=1, native=native, operators=operators, routes=routed)

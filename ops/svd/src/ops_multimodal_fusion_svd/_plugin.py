@@ -5,6 +5,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl, require_strided
 
+from ._routes import routes
+
 _Factors = tuple[Tensor, Tensor, Tensor]
 
 if TYPE_CHECKING:  # torch's stubs lack this type
@@ -131,4 +133,4 @@ def omf_plugin() -> Plugin:
             function=svdvals,
         ),
     ]
-    return Plugin(api=1, native=native, operators=operators)
+    return Plugin(api=1, native=native, operators=operators, routes=routes(native))

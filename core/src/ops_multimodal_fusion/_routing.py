@@ -1,0 +1,128 @@
+"""The kernels that stand in for torch's under `override()`, one for each form of a route."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._guards import CompileContext, TracingContext
+from torch._prims_common.wrappers import _maybe_resize_out
+
+from ._native import Native
+from ._spec import Route
+
+_FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
+_INTEGERS = frozenset(
+    {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
+    | {torch.uint8, torch.uint16, torch.uint32, torch.uint64}
+)
+# The modules that build or run graphs. This one is the caller while an original kernel runs, so
+# that what the original calls in turn is torch's as well.
+_NOT_EAGER = ("torch._inductor.", "torch._subclasses.", "torch.export.", "torch.fx.", __name__)
+
+# Takes the arguments of one form. Gives its result, or None if the call is the original's.
+_Attempt = Callable[..., Any]
+
+
+def serves_elementwise(native: Native, x: Tensor) -> bool:
+    """Whether an `elementwise` operator computes `x` with our kernels, on its own device."""
+    if x.dtype in _INTEGERS:
+        return native.serves(x.new_empty(0, dtype=torch.get_default_dtype()))
+    return x.dtype in _FLOATS and native.serves(x)
+
+
+def forms(route: Route) -> dict[Any, _Attempt]:
+    """The functional, `out=` and in-place overloads of the route's operator, with our part."""
+    packet = getattr(torch.ops.aten, route.aten)
+    found: dict[Any, _Attempt] = {packet.default: route.compute}
+    for overload in (getattr(packet, name) for name in packet.overloads()):
+        if names := [argument.name for argument in overload._schema.arguments if argument.is_out]:
+            found[overload] = _out_form(route, names, torch.Tag.pointwise in packet.default.tags)
+    if in_place := getattr(torch.ops.aten, route.aten + "_", None):
+        # polygamma(n, self) and polygamma_(self, n) differ in order.
+        given = [argument.name for argument in in_place.default._schema.arguments]
+        order = [given.index(argument.name) for argument in packet.default._schema.arguments]
+        found[in_place.default] = _in_place_form(route, order)
+    return found
+
+
+def kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
+    def routed(keyset: Any, *arguments: Any, **keywords: Any) -> Any:
+        if _is_eager() and (result := attempt(*arguments, **keywords)) is not None:
+            return result
+        return original.call_boxed(keyset, *arguments, **keywords)
+
+    # Where torch.compile gives up on a function it still traces the Python that this one calls,
+    # which would include `routed`. torch.compiler.disable says the same, but imports the compiler.
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(routed.__code__, frames._FrameExecStrategy(skip, skip))
+    return routed
+
+
+def _is_eager() -> bool:
+    """False while this thread compiles, which folds constants, and when a graph is the caller."""
+    if TracingContext.try_get() or CompileContext.try_get():
+        return False
+    caller = sys._getframe(1).f_back
+    while caller and caller.f_globals.get("__name__") == "torch._ops":
+        caller = caller.f_back
+    return caller is None or not (
+        caller.f_code.co_filename.startswith("<eval_with_key>")  # the code of an fx graph
+        or str(caller.f_globals.get("__name__")).startswith(_NOT_EAGER)
+    )
+
+
+def _out_form(route: Route, names: list[str], casts: bool) -> _Attempt:
+    def attempt(*arguments: Any, **keywords: Any) -> Any:
+        outs = [keywords.pop(name) for name in names]
+        return _compute_into(outs, casts, route, *arguments, **keywords)
+
+    return attempt
+
+
+def _in_place_form(route: Route, order: list[int]) -> _Attempt:
+    def attempt(*arguments: Any) -> Any:
+        return _compute_into([arguments[0]], True, route, *(arguments[i] for i in order))
+
+    return attempt
+
+
+def _compute_into(
+    outs: list[Tensor], casts: bool, route: Route, *arguments: Any, **keywords: Any
+) -> Any:
+    """Leaves every output that torch would refuse to the original, so the error is torch's own."""
+    inputs = [argument for argument in arguments if isinstance(argument, Tensor)]
+    if not all(_may_write(out, x) for out in outs for x in inputs):
+        return None
+    results = route.compute(*arguments, **keywords)
+    if results is None:
+        return None
+    pairs = list(zip(outs, [results] if len(outs) == 1 else results, strict=True))
+    for out, result in pairs:
+        if not (torch.can_cast(result.dtype, out.dtype) if casts else result.dtype is out.dtype):
+            return None
+    for out, result in pairs:
+        if out.shape != result.shape:
+            _maybe_resize_out(out, result.shape)
+            if out.stride() != result.stride():
+                out.as_strided_(result.shape, result.stride())
+        out.copy_(result)
+    return outs[0] if len(outs) == 1 else tuple(outs)
+
+
+def _may_write(out: Tensor, x: Tensor) -> bool:
+    """torch's rules for device and overlap. Like torch, it judges overlap between dense tensors."""
+    if out.device != x.device or torch._debug_has_internal_overlap(out) == 1:
+        return False
+    if out is x or not torch._C._is_alias_of(out, x) or not (out.numel() and x.numel()):
+        return True
+    if not all(map(torch.ops.aten.is_non_overlapping_and_dense, (out, x))):
+        return True
+    (out_begin, out_end), (x_begin, x_end) = (
+        (t.data_ptr(), t.data_ptr() + t.nbytes) for t in (out, x)
+    )
+    if (out_begin, out_end) == (x_begin, x_end):
+        return out.stride() == x.stride()
+    return out_end <= x_begin or x_end <= out_begin

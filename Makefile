@@ -3,6 +3,9 @@ PYTHON ?= python3
 OP ?= $(patsubst ops/%/pyproject.toml,%,$(wildcard ops/*/pyproject.toml))
 
 BIN := .venv/bin
+SIM_BIN := .venv-sim/bin
+SIM := $(SIM_BIN)/omf-sim
+build_in = --config-settings=build-dir="$(CURDIR)/build/$(1)" --config-settings=cmake.define.OMF_WERROR=ON
 PIP_BUILD := --quiet --no-build-isolation --no-deps
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/tests/*')
 CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src/ops_multimodal_fusion/cmake)
@@ -11,7 +14,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 $(foreach op,$(OP),$(if $(wildcard ops/$(op)/pyproject.toml),,$(error OP=$(op): ops/ has no such operator)))
 
-.PHONY: demo test setup wheels bench lint coefficients clean
+.PHONY: sim sim-wheel demo test setup wheels bench lint coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
@@ -33,7 +36,26 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 	@touch $@
 
 .venv/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
-	$(BIN)/pip install $(PIP_BUILD) ./ops/$* --config-settings=build-dir=$(CURDIR)/build/cpu/$* --config-settings=cmake.define.OMF_WERROR=ON
+	$(BIN)/pip install $(PIP_BUILD) ./ops/$* $(call build_in,cpu/$*)
+	@touch $@
+
+# The simulator has an environment of its own: beside torch_npu, `import torch` needs CANN.
+sim: $(OP:%=.venv-sim/.op-%)
+sim-wheel: .venv-sim/.simulator
+
+.venv-sim/.requirements: requirements-dev.txt requirements-sim.txt core/pyproject.toml
+	test -x $(SIM_BIN)/python || $(PYTHON) -m venv .venv-sim
+	$(SIM_BIN)/pip install --quiet --no-compile -r requirements-sim.txt
+	$(SIM_BIN)/pip install $(PIP_BUILD) --editable ./core
+	@touch $@
+
+.venv-sim/.simulator: $(call files,tools/sim) .venv-sim/.requirements
+	PATH="$(CURDIR)/$(SIM_BIN):$$PATH" flock .venv-sim $(SIM_BIN)/pip install $(PIP_BUILD) ./tools/sim \
+	  $(call build_in,sim/simulator)
+	@touch $@
+
+.venv-sim/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) .venv-sim/.simulator
+	NPU_ARCH=dav-3510,dav-2201 flock .venv-sim $(SIM) -- pip install $(PIP_BUILD) ./ops/$* $(call build_in,sim/$*)
 	@touch $@
 
 wheels: .venv/.requirements
@@ -54,4 +76,4 @@ coefficients: .venv/.requirements
 	  PYTHONPATH=tools $(BIN)/python $$script || exit; done
 
 clean:
-	rm -rf .venv build dist
+	rm -rf .venv .venv-sim build dist

@@ -10,7 +10,7 @@ import torch
 from ops_multimodal_fusion.plugin import *
 
 class NoLibrary(Native):
-    def load(self): pass
+    def _load(self): pass
 
 def twice(x):
     return torch.ops.ops_multimodal_fusion.twice(x)

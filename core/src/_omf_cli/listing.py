@@ -11,6 +11,10 @@ def add_parser(commands: Any) -> None:
     parser.set_defaults(handler=_list)
 
 
+def _backends(npu_build: dict[str, Any] | None) -> list[str]:
+    return ["cpu", *(f"npu:{chip}" for chip in (npu_build["chips"] if npu_build else ()))]
+
+
 def _list(arguments: argparse.Namespace) -> int:
     from ops_multimodal_fusion import _registry
 
@@ -19,7 +23,7 @@ def _list(arguments: argparse.Namespace) -> int:
             "operator": operator.name,
             "plugin": name,
             "version": entry.entry_point.dist.version if entry.entry_point.dist else "unknown",
-            "backends": entry.plugin.native._backends,
+            "backends": _backends(entry.plugin.native._npu_build),
             "instruction_set": entry.plugin.native._instruction_set,
         }
         for name, entry in _registry.loaded.items()

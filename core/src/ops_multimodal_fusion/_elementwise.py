@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ._layout import dense, require_strided
+from ._layout import conform, dense, require_strided
 from ._native import Native
 from ._spec import Operator
 
@@ -45,6 +45,9 @@ def elementwise(
         x = dense(x, _result_type(name, x))
         if native.serves(x):
             return kernel(x, chosen)
+        if x.device.type == "npu":
+            native.hand_over(name, str(x.dtype), to="our CPU kernel")
+            return conform(kernel(dense(x.cpu(), x.dtype), chosen).to(x.device), x)
         wide = x.to(torch.promote_types(x.dtype, torch.float32))
         return portable(wide, *arguments).to(x.dtype)
 

@@ -1,13 +1,20 @@
 """Loads a plugin's compiled libraries and names the kernels in them."""
 
+import ctypes
+import json
 import platform
+import warnings
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from _omf_cli.ascend import chip_of, release_of
+
 _KERNELS = torch.library.Library("_omf", "FRAGMENT")
+_NPU_TYPES = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.int32})
 
 
 def _instruction_set() -> str:
@@ -17,13 +24,20 @@ def _instruction_set() -> str:
     return "avx2" if torch.backends.cpu.get_cpu_capability().startswith("AVX") else "baseline"
 
 
+def _load_library(path: Path) -> None:
+    try:
+        torch.ops.load_library(str(path))
+    except OSError as error:
+        raise OSError(f"{error.__cause__ or error}. Reinstall its wheel.") from error
+
+
 class Native:
     """The libraries in `lib/` beside `module_file`. Their kernels appear in `torch.ops._omf`."""
 
     def __init__(self, module_file: str) -> None:
         self._folder = Path(module_file).parent / "lib"
         self._instruction_set = _instruction_set()
-        self._backends: list[str] = []
+        self._warned: set[str] = set()
 
     def kernel(self, schema: str) -> Callable[..., Any]:
         """Declare a kernel that the bindings implement, and return it."""
@@ -31,14 +45,62 @@ class Native:
         _KERNELS.impl(name, torch.library.fallthrough_kernel, "Autograd")
         return getattr(torch.ops._omf, name).default._op
 
-    def load(self) -> None:
-        path = self._folder / f"libcpu_{self._instruction_set}.so"
-        try:
-            torch.ops.load_library(str(path))
-        except OSError as error:
-            raise OSError(f"{error.__cause__ or error}. Reinstall its wheel.") from error
-        self._backends.append("cpu")
+    def serves(self, tensor: torch.Tensor, dtype: torch.dtype | None = None) -> bool:
+        """Whether our kernels run on this tensor's device, in `dtype` or else the tensor's type."""
+        if tensor.is_cpu:
+            return True
+        return (
+            tensor.device.type == "npu"
+            and (dtype or tensor.dtype) in _NPU_TYPES
+            and self._npu_problem is None
+        )
 
-    def serves(self, tensor: torch.Tensor) -> bool:
-        """Whether the kernels run on this tensor's device."""
-        return tensor.is_cpu
+    def hand_over(self, operator: str, case: str, to: str) -> None:
+        """Warn, once, that an NPU tensor of the kind `case` is computed by `to` instead."""
+        reason = self._npu_problem or f"the NPU kernel does not cover {case}"
+        message = f"{operator}: {reason}, so this call runs on {to}."
+        if message not in self._warned:
+            self._warned.add(message)
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    def _load(self) -> None:
+        _load_library(self._folder / f"libcpu_{self._instruction_set}.so")
+
+    @cached_property
+    def _npu_build(self) -> dict[str, Any] | None:
+        """The chips, torch_npu version and compiler of the Ascend back end, if there is one."""
+        manifest = self._folder / "npu.json"
+        return json.loads(manifest.read_text()) if manifest.exists() else None
+
+    @cached_property
+    def _npu_problem(self) -> str | None:
+        """Loads the Ascend back end at its first use, or says why it cannot be used."""
+        import torch_npu
+
+        build = self._npu_build
+        if build is None:
+            return "this wheel was built without CANN"
+        if release_of(build["torch_npu"]) != release_of(torch_npu.__version__):
+            return (
+                f"this wheel was built for torch_npu {build['torch_npu']}, whose C++ interface "
+                f"differs from that of the installed {torch_npu.__version__} (rebuild it here)"
+            )
+        soc = torch_npu.npu.get_device_name()
+        if (chip := chip_of(soc)) not in build["chips"]:
+            remedy = f"rebuild it with NPU_ARCH={chip}" if chip else "which is not supported"
+            return f"this wheel has kernels for {', '.join(build['chips'])}, not {soc} ({remedy})"
+        try:
+            _load_library(self._folder / "libnpu_binding.so")
+            ctypes.CDLL(
+                str(next((self._folder / str(chip)).glob("*.so"), self._folder / str(chip)))
+            )
+        except OSError as error:
+            return f"its NPU library, from {build['compiler']}, did not load ({error})"
+        return None
+
+    def _npu_launches(self) -> int:
+        if self._npu_problem:
+            return 0
+        count = ctypes.CDLL(str(self._folder / "libnpu_binding.so")).omf_npu_launches
+        count.restype = ctypes.c_int64
+        return count()

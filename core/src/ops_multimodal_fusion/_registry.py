@@ -53,7 +53,7 @@ def _install(entry_point: EntryPoint, plugin: _spec.Plugin) -> None:
         for owner, other in loaded.items():
             if any(operator.name == taken.name for taken in other.plugin.operators):
                 raise RuntimeError(f"plugin '{owner}' already provides '{operator.name}'")
-    plugin.native.load()
+    plugin.native._load()
     _dispatch.register(plugin.operators)
     loaded[entry_point.name] = Loaded(entry_point, plugin)
     functions.update({op.name: op.function for op in plugin.operators if op.function})

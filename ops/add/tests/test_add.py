@@ -11,7 +11,9 @@ from ops_multimodal_fusion.testing.checks import (
     FLOATS,
     LAYOUTS,
     assert_same,
+    boundary_sizes,
     bytes_allocated,
+    count_npu_launches,
     operators_called,
 )
 from ops_multimodal_fusion_add import add
@@ -93,3 +95,28 @@ def test_more_than_2_to_the_31_elements(set_threads):
     got = add(x, x)
     assert_same(got[-40:], torch.arange(0, 80, 2).half())
     assert (got[: -40 : 1 << 12] == 2).all()
+
+
+@pytest.mark.npu
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int32], ids=str)
+def test_tile_boundaries(dtype):
+    x, y = (torch.randn(2, max(boundary_sizes())) * 1000).to(dtype)
+    for size in boundary_sizes():
+        assert_same(add(x[:size].npu(), y[:size].npu()), x[:size] + y[:size])
+
+
+@pytest.mark.npu
+@pytest.mark.parametrize("dtype", [*KERNEL_TYPES, torch.int8], ids=str)
+def test_who_does_the_work_on_the_npu(dtype):
+    x = torch.arange(9).to(dtype)
+    ours = dtype in (torch.float16, torch.bfloat16, torch.float32, torch.int32)
+    assert count_npu_launches(lambda: assert_same(add(x.npu(), x.npu()), x + x)) == ours
+
+
+@pytest.mark.npu
+def test_only_a_0_d_operand_may_stay_on_the_cpu():
+    x, scalar = torch.randn(3, 5).half().T, torch.tensor(0.1)
+    assert_same(add(x.npu(), scalar), x + scalar)
+    assert_same(add(scalar, x.npu()), scalar + x)
+    with pytest.raises(RuntimeError, match=r"add: takes tensors on one device.*npu:0 and cpu"):
+        add(x.npu(), x)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ops_multimodal_fusion.testing import assert_within
-from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
 from ops_multimodal_fusion_logndtr import _contract
 
 
@@ -34,3 +34,9 @@ def test_hard_values(dtype, x, device):
 @given(st.lists(st.floats() | st.floats(-40, 40), min_size=1, max_size=8))
 def test_any_float64(values):
     assert_within(_contract.VALUE, torch.tensor(values, dtype=torch.float64))
+
+
+@pytest.mark.npu
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+def test_tile_boundaries(dtype):
+    check_boundaries(_contract.VALUE, dtype)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ops_multimodal_fusion.testing import assert_within
 from ops_multimodal_fusion.testing.checks import FLOATS, assert_same
-from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
 from ops_multimodal_fusion_ndtri import _contract, ndtri
 
 
@@ -43,3 +43,9 @@ def test_ends_and_outside(dtype, device):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
 def test_any_float64_probability(values):
     assert_within(_contract.VALUE, torch.tensor(values, dtype=torch.float64))
+
+
+@pytest.mark.npu
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+def test_tile_boundaries(dtype):
+    check_boundaries(_contract.VALUE, dtype)

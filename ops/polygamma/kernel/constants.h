@@ -5,8 +5,8 @@ namespace omf::polygamma {
 
 constexpr int kMaxLowOrder = 6;
 
-// Three above the public limit, for third derivatives.
-constexpr int kMaxOrder = 203;
+constexpr int kMaxPublicOrder = 200;
+constexpr int kMaxOrder = kMaxPublicOrder + 3;  // for third derivatives
 
 // A whole number, at which every order above kMaxLowOrder has underflowed to zero.
 template <class T>

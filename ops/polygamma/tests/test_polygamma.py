@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ops_multimodal_fusion.testing import assert_within, exact_error
 from ops_multimodal_fusion.testing.checks import FLOATS, assert_same
-from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
 from ops_multimodal_fusion_polygamma import _contract, polygamma, polygamma_any
 
 INF, NAN = math.inf, math.nan
@@ -55,44 +55,45 @@ class TestPolygamma(ElementwiseSuite):
         (171, DOUBLE, 100.0, "1.5158124172677881101e-35", 358),
     ],
 )
-def test_hard_values(n, dtype, x, expected, ulp):
+def test_hard_values(n, dtype, x, expected, ulp, device):
     x = torch.tensor([x], dtype=dtype)
     stated = dataclasses.replace(
         _contract.function(n), exact=lambda _: mp.mpf(expected), cancelling=None
     )
     assert exact_error(stated, x, polygamma_any(x, n)) <= ulp
-    assert_within(_contract.function(n), x, exact=True)
+    assert_within(_contract.function(n), x.to(device), exact=True)
 
 
 @pytest.mark.parametrize("n", range(204))
-def test_every_order_of_the_kernel(n):
+def test_every_order_of_the_kernel(n, device):
     """Orders above 200 exist only for derivatives."""
+    polygamma(torch.ones(1).to(device), 1)  # loads the device's kernels
     kernel = partial(torch.ops._omf.polygamma, order=n)
     function = dataclasses.replace(_contract.function(n), ours=kernel)
     x = torch.cat([function.draw(500), function.draw_hard(500), -function.draw(50).round() - 0.5])
-    assert_within(function, x.float())
+    assert_within(function, x.float().to(device))
     assert_within(function, x[[0, 500, 1000]])
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, 4, 5, 6, 7, 12, 17])
 @pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
-def test_results_at_the_ends_of_the_range(n, dtype):
+def test_results_at_the_ends_of_the_range(n, dtype, device):
     info = torch.finfo(dtype)
     overflow = float((mp.factorial(n) / info.max) ** (mp.mpf(1) / (n + 1)))
     points = [sign * overflow * c for sign in (1, -1) for c in (0.99, 1.01, 1.1, 1.5)]
     if n:
         for result in (info.tiny * 2, info.tiny / 3, info.tiny * info.eps * 40):
             points.append(float((mp.factorial(n - 1) / result) ** (mp.mpf(1) / n)))
-    assert_within(_contract.function(n), torch.tensor(points, dtype=dtype), exact=True)
+    assert_within(_contract.function(n), torch.tensor(points, dtype=dtype).to(device), exact=True)
 
 
 @pytest.mark.parametrize("n", [0, 2, 6, 8, 30, 200])
 @pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
-def test_even_orders_beside_half_integers(n, dtype):
+def test_even_orders_beside_half_integers(n, dtype, device):
     """The periodic term has a zero here, between poles that may each overflow."""
     x = -torch.tensor([0.5, 8.5, 100.5, 4000.5], dtype=dtype)
     x = torch.cat([x, x.nextafter(x + 1), x.nextafter(x - 1)])
-    assert_within(_contract.function(n), x)
+    assert_within(_contract.function(n), x.to(device))
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, 6, 7, 8, 199, 200])
@@ -140,3 +141,9 @@ def test_opcheck(name):
     torch.library.opcheck(
         overload, (torch.rand(3, 4).T, 2), test_utils=("test_schema", "test_faketensor")
     )
+
+
+@pytest.mark.npu
+@pytest.mark.parametrize(("n", "dtype"), [(0, torch.bfloat16), (2, SINGLE), (9, SINGLE)], ids=str)
+def test_tile_boundaries(n, dtype):
+    check_boundaries(_contract.function(n), dtype)

@@ -25,8 +25,8 @@ if(NOT OMF_TORCH_DIR)
   message(FATAL_ERROR "${Python_EXECUTABLE} has no torch. Install it, then build again.")
 endif()
 
-function(_omf_configure_host_target target)
-  target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${PROJECT_SOURCE_DIR}")
+function(_omf_configure_host_target target folder)
+  target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${folder}")
   # Formulas say where they fuse; a contraction of the compiler's own would break exact products.
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno>"
                          "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${OMF_WERROR}>>:-Werror>")
@@ -35,7 +35,7 @@ endfunction()
 # One library for each instruction set, so that no code compiled for one can be called on another.
 function(_omf_add_cpu_libraries package)
   add_library(cpu_binding OBJECT binding/cpu.cpp)
-  _omf_configure_host_target(cpu_binding)
+  _omf_configure_host_target(cpu_binding "${PROJECT_SOURCE_DIR}")
   target_include_directories(cpu_binding SYSTEM PRIVATE "${OMF_TORCH_DIR}/include")
   target_compile_definitions(cpu_binding PRIVATE TORCH_TARGET_VERSION=0x020a000000000000) # 2.10
   target_compile_options(cpu_binding PRIVATE "-ffile-prefix-map=${OMF_TORCH_DIR}/include/="
@@ -49,14 +49,21 @@ function(_omf_add_cpu_libraries package)
   file(GLOB kernels CONFIGURE_DEPENDS kernel/cpu*.cpp)
   foreach(set IN LISTS instruction_sets)
     add_library(cpu_${set} MODULE ${kernels} $<TARGET_OBJECTS:cpu_binding>)
-    _omf_configure_host_target(cpu_${set})
+    _omf_configure_host_target(cpu_${set} "${PROJECT_SOURCE_DIR}")
     target_compile_options(cpu_${set} PRIVATE ${${set}_flags})
     target_link_libraries(cpu_${set} PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so")
     install(TARGETS cpu_${set} LIBRARY DESTINATION "${package}/lib")
   endforeach()
 endfunction()
 
-# Builds kernel/cpu*.cpp and binding/cpu.cpp into the package ops_multimodal_fusion_<name>.
+include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
+
+# Builds the package ops_multimodal_fusion_<name> from kernel/cpu*.cpp and binding/cpu.cpp and, with
+# CANN, from kernel/*.asc, binding/npu.cpp and, if it exists, binding/aclnn.cpp.
 function(omf_add_operator name)
   _omf_add_cpu_libraries(ops_multimodal_fusion_${name})
+  _omf_choose_chips(OMF_CHIPS)
+  if(OMF_CHIPS AND EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp")
+    _omf_add_npu_libraries(${name} ops_multimodal_fusion_${name})
+  endif()
 endfunction()

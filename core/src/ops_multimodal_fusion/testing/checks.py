@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
+from .. import _registry
+
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 # Each takes a contiguous 4-d tensor.
@@ -34,6 +36,25 @@ def operators_called(call: Callable[[], object]) -> set[str]:
     with profile(activities=[ProfilerActivity.CPU]) as record:
         call()
     return {event.name for event in record.events()}
+
+
+def npu_launches() -> dict[str, int]:
+    """How many NPU kernels each plugin has launched in this process."""
+    torch.get_device_module("npu").synchronize()
+    return {name: entry.plugin.native._npu_launches() for name, entry in _registry.loaded.items()}
+
+
+def count_npu_launches(call: Callable[[], object]) -> int:
+    before = sum(npu_launches().values())
+    call()
+    return sum(npu_launches().values()) - before
+
+
+def boundary_sizes() -> list[int]:
+    """Lengths beside every size that a block, a tile or all cores' tiles together can have."""
+    edges = [8, 16, 64, *range(256, 8193, 256)]
+    edges += [cores * tile for cores in (48, 64) for tile in (1024, 1280, 2048, 4096, 6144)]
+    return [1, *(edge + step for edge in edges for step in (-1, 0, 1))]
 
 
 def bytes_allocated(call: Callable[[], object]) -> int:

@@ -22,9 +22,19 @@ def _seed() -> None:
     torch.manual_seed(0)
 
 
-@pytest.fixture(params=["cpu"])
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "npu: needs an NPU, real or simulated")
+    config.addinivalue_line("markers", "simulator: needs the simulated NPU")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("npu") and not (hasattr(torch, "npu") and torch.npu.is_available()):
+        pytest.skip("no NPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("npu", marks=pytest.mark.npu)])
 def device(request: pytest.FixtureRequest) -> str:
-    """Each device that has our kernels."""
+    """Each device that has our kernels. Select with `-m npu` or `-m "not npu"`."""
     return str(request.param)
 
 

@@ -6,9 +6,18 @@ from collections.abc import Callable
 import pytest
 import torch
 
+from .. import _registry
 from ._contract import Function
 from ._ulp import assert_within, bit_sweep
-from .checks import FLOATS, LAYOUTS, assert_same, bytes_allocated, operators_called
+from .checks import (
+    FLOATS,
+    LAYOUTS,
+    assert_same,
+    boundary_sizes,
+    bytes_allocated,
+    count_npu_launches,
+    operators_called,
+)
 
 _each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 
@@ -110,3 +119,30 @@ class ElementwiseSuite:
         x = function.draw(100).half()
         assert_same(function.ours(x), function.torch(x.float()).half())
         assert not any("_omf::" in name for name in operators_called(lambda: function.ours(x)))
+
+    @pytest.mark.npu
+    @pytest.mark.parametrize("dtype", FLOATS[:3], ids=str)
+    def test_our_npu_kernel_runs(self, function: Function, dtype: torch.dtype) -> None:
+        x = function.draw(100).to(dtype).to("npu")
+        assert count_npu_launches(lambda: function.ours(x)) >= 1
+
+    @pytest.mark.npu
+    def test_float64_goes_to_the_cpu_with_one_warning(self, function: Function) -> None:
+        for entry in _registry.loaded.values():
+            entry.plugin.native._warned.clear()
+        x = function.draw(60).view(6, 10).T
+        with pytest.warns(RuntimeWarning, match="float64, so this call runs on our CPU") as caught:
+            results = [function.ours(x.to("npu")) for _ in range(2)]
+        assert len([warning for warning in caught if warning.category is RuntimeWarning]) == 1
+        assert results[0].device.type == "npu"
+        assert_same(results[0], function.ours(x))
+
+
+def check_boundaries(function: Function, dtype: torch.dtype) -> None:
+    """On the NPU, each length gives the first results of a longer call, and those are accurate."""
+    sizes = boundary_sizes()
+    x = function.draw(max(sizes) + 300).to(dtype)
+    assert_within(function, x.to("npu"))
+    whole = function.ours(x.to("npu")).cpu()
+    for size in sizes:
+        assert_same(function.ours(x[:size].to("npu")), whole[:size])

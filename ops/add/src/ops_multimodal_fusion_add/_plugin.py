@@ -61,9 +61,19 @@ def _compute(
         return kernel(x, y)
     device = _device(x, y)
     like = _empty_result(x, y, "meta")
-    if like.dtype in _KERNEL_TYPES and native.serves(x if x.device == device else y):
-        return kernel(conform(x.to(device), like), conform(y.to(device), like))
+    if like.dtype in _KERNEL_TYPES and native.serves(x if x.device == device else y, like.dtype):
+        return kernel(_operand(x, like, device), _operand(y, like, device))
+    if device.type == "npu":
+        native.hand_over("add", str(like.dtype), to="torch_npu's add")
     return conform(torch.add(x, y), like)
+
+
+def _operand(x: Tensor, like: Tensor, device: torch.device) -> Tensor:
+    if x.device == device:
+        return conform(x, like)
+    # A 0-d CPU tensor. Copying it would make the host wait for the device; filling does not.
+    filled = torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=device)
+    return filled.fill_(x.to(like.dtype).item())
 
 
 def _alike(x: Tensor, y: Tensor) -> bool:

@@ -1,0 +1,26 @@
+# One kernel library for each of OMF_KERNEL_FOLDERS and each of OMF_CHIPS. This is a directory of
+# its own because the ASC package changes variables: it empties CMAKE_CXX_FLAGS_RELEASE, for one.
+set(CMAKE_ASC_STANDARD 17)
+find_package(ASC REQUIRED HINTS "$ENV{ASCEND_HOME_PATH}/lib64/cmake")
+enable_language(ASC)
+
+foreach(folder name IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/kernel/*.asc")
+  if(EXISTS "${folder}/binding/aclnn.cpp")
+    list(APPEND sources "${OMF_INCLUDE_DIR}/omf/npu/strided_copy.asc")
+  endif()
+  foreach(chip IN LISTS OMF_CHIPS)
+    set(target ${name}_${chip})
+    add_library(${target} SHARED ${sources}) # a MODULE would be a bare device object
+    set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ASC OUTPUT_NAME omf_${name}_kernels
+                                               LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${chip}")
+    target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${folder}")
+    target_compile_options(${target} PRIVATE --npu-arch=${chip} "$<$<BOOL:${OMF_WERROR}>:-Wall;-Wextra;-Werror>")
+    target_link_options(${target} PRIVATE --npu-arch=${chip})
+    install(TARGETS ${target} LIBRARY DESTINATION "${OMF_KERNEL_DESTINATION}/${chip}")
+  endforeach()
+endforeach()
+
+execute_process(COMMAND "${CMAKE_ASC_COMPILER}" --version OUTPUT_VARIABLE version)
+string(REGEX MATCH "^[^\n\"\\]*" version "${version}")
+set(OMF_ASC_COMPILER_VERSION "${version}" PARENT_SCOPE)

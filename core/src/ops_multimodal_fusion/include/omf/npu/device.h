@@ -1,0 +1,65 @@
+// The first include of every .asc file: it makes OMF_INLINE mean a device function.
+#pragma once
+
+#ifdef OMF_INLINE
+#error "Include omf/npu/device.h before any formula."
+#endif
+
+#include "kernel_operator.h"
+
+// The compiler orders vector calls and scalar reads by itself only if every function is inlined.
+#define OMF_INLINE __aicore__ inline __attribute__((always_inline))
+
+// Marks a host function that the bindings look up in a kernel library.
+#define OMF_EXPORT extern "C" __attribute__((visibility("default")))
+
+#include "omf/element.h"
+#include "omf/portable.h"
+
+namespace omf::npu {
+
+// While one lives, casts to half types keep inf and NaN. Control bit 48 otherwise turns them into
+// the largest value and 0, and on the 950 it counts only while bit 60 is set.
+class UnsaturatedCasts {
+ public:
+  OMF_INLINE UnsaturatedCasts() {
+    bit_48_ = AscendC::GetCtrlSpr<48, 48>();
+    AscendC::SetCtrlSpr<48, 48>(1);
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+    bit_60_ = AscendC::GetCtrlSpr<60, 60>();
+    AscendC::SetCtrlSpr<60, 60>(1);
+#endif
+  }
+  OMF_INLINE ~UnsaturatedCasts() {
+    AscendC::PipeBarrier<PIPE_ALL>();  // casts still in flight must not see the old bits
+    AscendC::SetCtrlSpr<48, 48>(bit_48_);
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+    AscendC::SetCtrlSpr<60, 60>(bit_60_);
+#endif
+  }
+
+ private:
+  int64_t bit_48_;
+  [[maybe_unused]] int64_t bit_60_ = 0;
+};
+
+// `from` holds float16 or bfloat16.
+OMF_INLINE void widen(const AscendC::LocalTensor<float>& to,
+                      const AscendC::LocalTensor<uint16_t>& from, Element type, uint32_t count) {
+  if (type == Element::kFloat16) {
+    AscendC::Cast(to, from.ReinterpretCast<half>(), AscendC::RoundMode::CAST_NONE, count);
+  } else {
+    AscendC::Cast(to, from.ReinterpretCast<bfloat16_t>(), AscendC::RoundMode::CAST_NONE, count);
+  }
+}
+
+OMF_INLINE void narrow(const AscendC::LocalTensor<uint16_t>& to,
+                       const AscendC::LocalTensor<float>& from, Element type, uint32_t count) {
+  if (type == Element::kFloat16) {
+    AscendC::Cast(to.ReinterpretCast<half>(), from, AscendC::RoundMode::CAST_RINT, count);
+  } else {
+    AscendC::Cast(to.ReinterpretCast<bfloat16_t>(), from, AscendC::RoundMode::CAST_RINT, count);
+  }
+}
+
+}  // namespace omf::npu

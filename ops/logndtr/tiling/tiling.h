@@ -1,0 +1,13 @@
+// What core's tiling needs to know about logndtr.
+#pragma once
+
+namespace omf::logndtr {
+
+struct Npu {
+  static constexpr const char* kName = "logndtr";
+  static constexpr int kMaxOrder = 0;
+  // The most tiles that the formula holds at once, in any branch. Fewer make each one larger.
+  static constexpr int live_tiles(int) { return 10; }
+};
+
+}  // namespace omf::logndtr

@@ -82,6 +82,9 @@ def _require_npu() -> None:
         raise RuntimeError("override: got device 'npu', but torch has not loaded torch_npu")
     if not npu.is_available():
         raise RuntimeError("override: got device 'npu', but torch_npu finds no NPU")
+    plugins = [entry.plugin for entry in _registry.loaded.values() if entry.plugin.routes]
+    if plugins and not any(plugin.native._npu_build for plugin in plugins):
+        raise RuntimeError("override: got device 'npu', but the operators were built without CANN")
 
 
 def _install(key: str) -> torch.library.Library:

@@ -19,7 +19,16 @@ _INTEGERS = frozenset(
 )
 # The modules that build or run graphs. This one is the caller while an original kernel runs, so
 # that what the original calls in turn is torch's as well.
-_NOT_EAGER = ("torch._inductor.", "torch._subclasses.", "torch.export.", "torch.fx.", __name__)
+_NOT_EAGER = (
+    "torch._functorch._aot_autograd.",
+    "torch._inductor.",
+    "torch._subclasses.",
+    "torch.export.",
+    "torch.fx.",
+    __name__,
+)
+_FX_FILE = "<eval_with_key>"
+_HOOKS = ("__torch_function__", "__torch_dispatch__")  # they pass on someone else's call
 
 # Takes the arguments of one form. Gives its result, or None if the call is the original's.
 _Attempt = Callable[..., Any]
@@ -28,7 +37,7 @@ _Attempt = Callable[..., Any]
 def serves_elementwise(native: Native, x: Tensor) -> bool:
     """Whether an `elementwise` operator computes `x` with our kernels, on its own device."""
     if x.dtype in _INTEGERS:
-        return native.serves(x.new_empty(0, dtype=torch.get_default_dtype()))
+        return native.serves(x, torch.get_default_dtype())
     return x.dtype in _FLOATS and native.serves(x)
 
 
@@ -66,12 +75,14 @@ def _is_eager() -> bool:
     if TracingContext.try_get() or CompileContext.try_get():
         return False
     caller = sys._getframe(1).f_back
-    while caller and caller.f_globals.get("__name__") == "torch._ops":
+    while caller:
+        code, module = caller.f_code, str(caller.f_globals.get("__name__"))
+        if module.startswith(_NOT_EAGER) or code.co_filename.startswith(_FX_FILE):
+            return False
+        if module != "torch._ops" and code.co_name not in _HOOKS:
+            break
         caller = caller.f_back
-    return caller is None or not (
-        caller.f_code.co_filename.startswith("<eval_with_key>")  # the code of an fx graph
-        or str(caller.f_globals.get("__name__")).startswith(_NOT_EAGER)
-    )
+    return True
 
 
 def _out_form(route: Route, names: list[str], casts: bool) -> _Attempt:
@@ -116,13 +127,13 @@ def _may_write(out: Tensor, x: Tensor) -> bool:
     """torch's rules for device and overlap. Like torch, it judges overlap between dense tensors."""
     if out.device != x.device or torch._debug_has_internal_overlap(out) == 1:
         return False
-    if out is x or not torch._C._is_alias_of(out, x) or not (out.numel() and x.numel()):
-        return True
-    if not all(map(torch.ops.aten.is_non_overlapping_and_dense, (out, x))):
+    if out is x or not (out.numel() and x.numel()):
         return True
     (out_begin, out_end), (x_begin, x_end) = (
         (t.data_ptr(), t.data_ptr() + t.nbytes) for t in (out, x)
     )
-    if (out_begin, out_end) == (x_begin, x_end):
-        return out.stride() == x.stride()
-    return out_end <= x_begin or x_end <= out_begin
+    if out_end <= x_begin or x_end <= out_begin:
+        return True
+    if (out_begin, out_end, out.stride()) == (x_begin, x_end, x.stride()):
+        return True
+    return not all(map(torch.ops.aten.is_non_overlapping_and_dense, (out, x)))

@@ -34,7 +34,7 @@ def routes(native: Native) -> list[Route]:
             u, s, vh = ours.svd.default(a, full_matrices)
         else:
             u, s, vh = a.new_empty(0), ours.svdvals.default(a), a.new_empty(0)
-        # For input that is not finite we give NaN where torch raises. On the NPU, to look would
+        # For input that is not finite we give NaN where torch may raise. On the NPU, to look would
         # stall the host.
         if a.is_cpu and math.isnan(s.sum()):
             return None

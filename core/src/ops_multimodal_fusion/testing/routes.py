@@ -1,0 +1,117 @@
+"""Checks of a plugin's routes. The profiler tells whose kernel ran."""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._override import override
+from .checks import LAYOUTS, assert_same, operators_called
+
+
+def routed(call: Callable[[], Any]) -> Any:
+    """The result of `call` under `override()`, which must run a kernel of ours and not warn."""
+    result, ours, warned = _observe(call, override())
+    if isinstance(result, Exception):
+        raise result
+    assert ours, "none of our kernels ran"
+    assert not warned, warned
+    return result
+
+
+def assert_left_to_torch(call: Callable[[], Any], devices: str | None = None) -> None:
+    """Under `override(devices)`, `call` runs no kernel of ours, and gives or raises what it did."""
+    expected, _, warned_before = _observe(call, nullcontext())
+    actual, ours, warned = _observe(call, override(devices))
+    assert not ours, ours
+    assert warned <= warned_before, warned
+    if isinstance(expected, Exception):
+        assert type(actual) is type(expected), actual
+        assert str(actual).splitlines()[0] == str(expected).splitlines()[0], actual
+    else:
+        torch.testing.assert_close(
+            _on_host(actual), _on_host(expected), rtol=0, atol=0, equal_nan=True
+        )
+
+
+def check_elementwise_route(
+    theirs: Callable[..., Tensor], ours: Callable[[Tensor], Tensor], device: str
+) -> None:
+    """Under `override()`, `theirs(x)` and `theirs(x, out=...)` are `ours(x)`, as torch lays out."""
+    host = torch.rand(2, 3, 4, 5)
+    x = host.to(device)
+
+    def check(x: Tensor) -> Tensor:
+        expected = ours(x)
+        result = routed(lambda: theirs(x))
+        assert_same(result, expected)
+        out = x.new_empty(0, dtype=expected.dtype)
+        assert routed(lambda: theirs(x, out=out)) is out
+        assert_same(out, expected)
+        assert out.stride() == result.stride() or out.numel() == 0
+        return result
+
+    for dtype in (torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool):
+        check((2 * host).to(dtype).to(device))
+    for name, layout in LAYOUTS.items():
+        if name != "empty":
+            assert check(layout(x)).stride() == theirs(layout(host)).stride(), name
+    with override():
+        assert theirs(x[:, :0]).shape == (2, 0, 4, 5)
+    if x.is_cpu:
+        check(x.double())
+    else:
+        assert_left_to_torch(lambda: theirs(host.double().to(device)))
+        assert_left_to_torch(lambda: theirs(host), device)
+    for dtype in (torch.complex64, torch.float8_e5m2):
+        assert_left_to_torch(lambda: theirs(host.to(dtype)))  # noqa: B023 (called at once)
+
+
+def assert_no_cpu_fallback(statements: str) -> None:
+    """Under `override()`, code that uses the NPU matrix `x` is free of torch_npu's CPU fallback.
+
+    torch_npu warns once per operator, hence the new process. It ends with an operator that does
+    fall back, to show that the warning can be seen.
+    """
+    script = f"""
+import torch, ops_multimodal_fusion
+ops_multimodal_fusion.override("npu")
+x = torch.rand(5, 4).to("npu")
+{statements}
+torch.special.airy_ai(x)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    lines = (done.stdout + done.stderr).splitlines()
+    warned = [line for line in lines if "fall back to run on the CPU" in line]
+    assert len(warned) == 1, warned
+    assert "airy_ai" in warned[0], warned
+
+
+def _observe(
+    call: Callable[[], Any], context: AbstractContextManager[Any]
+) -> tuple[Any, set[str], set[str]]:
+    """The result or the error, the kernels of ours that ran, and the warnings."""
+    outcome: list[Any] = []
+
+    def record() -> None:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                outcome.append(call())
+            except Exception as error:
+                outcome.append(error)
+        outcome.append({str(warning.message) for warning in caught})
+
+    with context:
+        names = operators_called(record)
+    return outcome[0], {name for name in names if name.startswith("_omf::")}, outcome[1]
+
+
+def _on_host(result: Any) -> list[Tensor]:
+    return [tensor.cpu() for tensor in (result if isinstance(result, tuple) else [result])]

@@ -1,0 +1,275 @@
+"""The mechanism, with a route whose answer cannot be taken for torch's: sinc(x) becomes x + 100."""
+
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from ops_multimodal_fusion import _registry, override
+from ops_multimodal_fusion.plugin import Route
+
+X = torch.zeros(3)
+FORMS = ("aten::sinc", "aten::sinc.out", "aten::sinc_")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def marked(x):
+    return None if x.is_complex() else x + 100.0
+
+
+def install_routes(monkeypatch, *routes, npu_build=True):
+    native = SimpleNamespace(_npu_build=npu_build)
+    entry = SimpleNamespace(plugin=SimpleNamespace(routes=routes, native=native))
+    monkeypatch.setattr(_registry, "loaded", {"toy": entry})
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    install_routes(monkeypatch, Route(aten="sinc", compute=marked))
+    before = [torch._C._dispatch_dump(name) for name in FORMS]
+    yield
+    assert [torch._C._dispatch_dump(name) for name in FORMS] == before
+
+
+def is_on():
+    answers = [torch.sinc(X), torch.sinc(X, out=torch.empty(3)), X.clone().sinc_()]
+    (value,) = set(torch.cat(answers).tolist())
+    return {1: False, 100: True}[value]
+
+
+def test_blocks_nest_and_end_on_an_error(toy):
+    assert not is_on()
+    with override():
+        with pytest.raises(KeyError), override("cpu"):
+            raise KeyError
+        assert is_on()
+    assert not is_on()
+
+
+def test_handles_are_undone_in_any_order_and_only_once(toy):
+    first, second = override(), override([torch.device("cpu"), "cpu"])
+    first.undo()
+    first.undo()
+    assert is_on()
+    second.undo()
+    assert not is_on()
+    with pytest.raises(RuntimeError, match="has been undone"), first:
+        pass
+
+
+def test_a_plain_call_stays_on_quietly_and_spares_add(python):
+    script = """
+import gc, sys, torch, ops_multimodal_fusion as omf
+from ops_multimodal_fusion._registry import loaded
+names = [f"aten::{route.aten}" for entry in loaded.values() for route in entry.plugin.routes]
+before = {name: torch._C._dispatch_dump(name) for name in [*names, "aten::add.Tensor"]}
+omf.override()
+gc.collect()
+assert [name for name in before if torch._C._dispatch_dump(name) != before[name]] == names
+assert "torch._dynamo" not in sys.modules
+"""
+    assert python("-c", script).stderr == ""
+
+
+@pytest.mark.parametrize("devices", ["cuda", "npu:0", "", [], ["cpu", "gpu"], 0])
+def test_a_bad_device(toy, devices):
+    with pytest.raises(ValueError, match="override: devices must be") as caught:
+        override(devices)
+    assert f"got {devices!r}" in str(caught.value)
+
+
+def test_an_absent_device(toy, monkeypatch):
+    monkeypatch.setattr(torch, "npu", SimpleNamespace(is_available=lambda: False), raising=False)
+    with pytest.raises(RuntimeError, match="torch_npu finds no NPU"):
+        override(["cpu", "npu"])
+    monkeypatch.setattr(torch, "npu", None)
+    with pytest.raises(RuntimeError, match="has not loaded torch_npu"):
+        override("npu")
+
+
+def test_the_npu_with_wheels_built_for_the_cpu(toy, monkeypatch):
+    install_routes(monkeypatch, Route(aten="sinc", compute=marked), npu_build=None)
+    monkeypatch.setattr(torch, "npu", SimpleNamespace(is_available=lambda: True), raising=False)
+    with pytest.raises(RuntimeError, match="built without CANN"):
+        override("npu")
+
+
+def test_a_broken_route_leaves_nothing_on(toy, monkeypatch):
+    install_routes(monkeypatch, *(Route(aten=name, compute=marked) for name in ("sinc", "absent")))
+    with pytest.raises(AttributeError, match="absent"):
+        override()
+    assert not is_on()
+
+
+@pytest.mark.npu
+@pytest.mark.filterwarnings("ignore:CAUTION")
+@pytest.mark.parametrize(
+    ("devices", "expected"), [(None, [100, 100]), ("cpu", [100, 0]), ("npu", [0, 100])]
+)
+def test_it_can_be_limited_to_one_device(monkeypatch, devices, expected):
+    route = Route(aten="special_entr", compute=lambda x: torch.tensor(100.0).to(x.device))
+    install_routes(monkeypatch, route)
+    x = torch.tensor(0.0)
+    with override(devices):
+        results = [torch.special.entr(x.to(device)).item() for device in ("cpu", "npu")]
+    assert results == expected
+
+
+def test_threads_share_it_and_may_switch_it_during_calls(toy):
+    done = threading.Event()
+
+    def call():
+        seen = set()
+        while not done.is_set():
+            seen.update(torch.sinc(X).tolist())
+        return seen
+
+    def switch():
+        for _ in range(30):
+            with override("cpu"):
+                assert is_on()
+
+    with ThreadPoolExecutor(4) as pool:
+        with override():
+            assert pool.submit(is_on).result()
+        callers = [pool.submit(call) for _ in range(2)]
+        try:
+            for switcher in [pool.submit(switch) for _ in range(2)]:
+                switcher.result()
+        finally:
+            done.set()
+        assert callers[0].result() | callers[1].result() <= {1, 100}
+    assert not is_on()
+
+
+def observe(make):
+    """All that a caller can see of sinc(x, out=out) but the values."""
+    x, out = make(torch.zeros(12))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            assert torch.sinc(x, out=out) is out
+        except RuntimeError as error:
+            return str(error), None
+    warned = [(w.category, "was resized since it had shape" in str(w.message)) for w in caught]
+    return (out.shape, out.stride(), out.dtype, out._version, warned), out
+
+
+OUTS = {
+    "strided": lambda t: (t[:3], torch.empty(6)[::2]),
+    "empty": lambda t: (t.view(3, 4).T, torch.empty(0)),
+    "another shape": lambda t: (t.view(3, 4).T, torch.empty(2)),
+    "a shape that broadcasts": lambda t: (t[:3], torch.empty(2, 3)),
+    "wider": lambda t: (t, t.double()),
+    "narrower": lambda t: (t, t.half()),
+    "integer": lambda t: (t, t.int()),
+    "another device": lambda t: (t.to("meta"), t),
+    "expanded": lambda t: (t, torch.empty(1).expand(12)),
+    "the input": lambda t: (t, t),
+    "a view of the input": lambda t: (t, t.view(12)),
+    "beside the input": lambda t: (t[:6], t[6:]),
+    "interleaved with the input": lambda t: (t[::2], t[1::2]),
+    "shifted": lambda t: (t[:6], t[5:11]),
+    "transposed": lambda t: (t[:9].view(3, 3), t[:9].view(3, 3).T),
+    "needs a gradient": lambda t: (t.requires_grad_(), torch.empty(12)),
+}
+
+
+@pytest.mark.parametrize("name", OUTS)
+def test_out_follows_torchs_rules(toy, name):
+    expected, _ = observe(OUTS[name])
+    with override():
+        actual, out = observe(OUTS[name])
+    assert actual == expected
+    assert out is None or out.eq(100).all()
+
+
+def test_uncovered_input_reaches_the_original(toy):
+    z = torch.zeros(3, dtype=torch.complex64)
+    with override():
+        answers = [torch.sinc(z), torch.sinc(z, out=z.clone()), z.clone().sinc_()]
+    assert torch.cat(answers).eq(1).all()
+
+
+def test_graphs_neither_hold_it_nor_call_it(toy):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return torch.sinc(x) * torch.sinc(torch.tensor(0.0)).item()
+
+    def plain(x):
+        return torch.sinc(x)
+
+    with override():
+        graphs = [
+            torch.export.export(Model(), (X,)).module(),
+            make_fx(Model(), tracing_mode="fake")(X),
+            make_fx(plain)(X),
+            torch.compile(plain, backend="eager", fullgraph=True),
+            torch.compile(plain, backend="aot_eager", fullgraph=True),
+        ]
+        assert [graph(X).tolist() for graph in graphs] == [[1] * 3] * 5
+        assert is_on()
+    assert [graph(X).tolist() for graph in graphs] == [[1] * 3] * 5
+
+
+def test_the_compiler_does_not_trace_it_from_code_that_it_skips(toy):
+    graphs = []
+
+    @torch.compiler.disable(recursive=False)
+    def skipped(x):
+        return torch.sinc(x)
+
+    def backend(graph, inputs):
+        graphs.append(graph.code)
+        return graph
+
+    with override():
+        assert torch.compile(lambda x: skipped(2 * x), backend=backend)(X).tolist() == [100] * 3
+    assert len(graphs) == 1
+
+
+def test_inductors_cache_does_not_carry_it_to_another_process(install, python, tmp_path):
+    # Inductor calls torch's kernel for airy_ai, so there is no C++ to compile.
+    install(
+        "toy",
+        """
+import torch
+from ops_multimodal_fusion.plugin import *
+
+class NoLibrary(Native):
+    def _load(self): pass
+
+@hookimpl
+def omf_plugin():
+    ours = Operator(
+        schema="marked(Tensor x) -> Tensor", compute=lambda x: x + 100, fake=torch.empty_like
+    )
+    compute = lambda x: torch.ops.ops_multimodal_fusion.marked(x)
+    routes = [Route(aten="special_airy_ai", compute=compute)]
+    return Plugin(api=1, native=NoLibrary(__file__), operators=[ours], routes=routes)
+""",
+    )
+    script = """
+import sys, torch
+x = torch.zeros(3)
+if sys.argv[1] == "on":
+    import ops_multimodal_fusion
+    ops_multimodal_fusion.override()
+def model(x):
+    return torch.special.airy_ai(x)
+compiled = torch.compile(model, fullgraph=True, options={"cpp.vec_isa_ok": False})
+hits = torch._dynamo.utils.counters["inductor"]
+print(f"{model(x)[0]:.3f} {compiled(x)[0]:.3f} {hits['fxgraph_cache_hit']}")
+"""
+    cache = tmp_path / "cache"
+    environment = {"TORCHINDUCTOR_CACHE_DIR": str(cache), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    # Ai(0) = 3^(-2/3) / Γ(2/3) = 0.355
+    assert python("-c", script, "on", **environment).stdout.split() == ["100.000", "0.355", "0"]
+    assert python("-c", script, "off", **environment).stdout.split() == ["0.355", "0.355", "1"]
+    stored = b"".join(path.read_bytes() for path in cache.rglob("*") if path.is_file())
+    assert b"special_airy_ai" in stored
+    assert b"ops_multimodal_fusion.marked" not in stored

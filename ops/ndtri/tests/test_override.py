@@ -1,0 +1,23 @@
+import pytest
+import torch
+
+import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing.routes import (
+    assert_no_cpu_fallback,
+    check_elementwise_route,
+    routed,
+)
+
+
+def test_the_route(device):
+    check_elementwise_route(torch.special.ndtri, omf.ndtri, device)
+
+
+def test_it_stays_differentiable():
+    x = torch.linspace(0.1, 0.9, 5, dtype=torch.float64, requires_grad=True)
+    assert routed(lambda: torch.autograd.gradcheck(torch.special.ndtri, x))
+
+
+@pytest.mark.npu
+def test_no_cpu_fallback():
+    assert_no_cpu_fallback("torch.special.ndtri(x.half()); torch.special.ndtri(x, out=x)")

@@ -1,0 +1,118 @@
+from functools import partial
+
+import pytest
+import torch
+
+import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing.checks import assert_same, operators_called
+from ops_multimodal_fusion.testing.routes import (
+    assert_left_to_torch,
+    assert_no_cpu_fallback,
+    routed,
+)
+
+BOTH = pytest.mark.parametrize("function", [torch.linalg.svd, torch.linalg.svdvals])
+
+
+@pytest.mark.parametrize("full", [True, False])
+@pytest.mark.parametrize("shape", [(3, 3), (4, 5, 2), (2, 1, 2, 6), (32, 32)])
+def test_svd(device, shape, full):
+    host = torch.randn(shape)
+    a = host.to(device)
+    result = routed(lambda: torch.linalg.svd(a, full))
+    assert type(result) is torch.return_types.linalg_svd
+    outs = tuple(a.new_empty(0) for _ in range(3))
+    returned = routed(lambda: torch.linalg.svd(a, full, out=outs))
+    for i, (ours, theirs) in enumerate(
+        zip(omf.svd(a, full), torch.linalg.svd(host, full), strict=True)
+    ):
+        assert returned[i] is outs[i]
+        for factor in (result[i], outs[i]):
+            assert_same(factor, ours)
+            assert factor.stride() == theirs.stride()
+
+
+def test_svdvals(device):
+    a = torch.randn(7, 3, 4).to(device).mT
+    assert_same(routed(lambda: torch.linalg.svdvals(a)), omf.svdvals(a))
+    out = a.new_empty(7, 3)
+    assert routed(lambda: torch.linalg.svdvals(a, out=out)) is out
+    assert_same(out, omf.svdvals(a))
+
+
+@pytest.mark.parametrize(
+    "function", [torch.linalg.pinv, lambda a: torch.svd(a).S, partial(torch.norm, p="nuc")]
+)
+def test_what_torch_builds_on_svd(function):
+    a = torch.randn(5, 3, dtype=torch.float64)
+    torch.testing.assert_close(routed(lambda: function(a)), function(a))
+
+
+@BOTH
+@pytest.mark.parametrize(
+    "a",
+    [
+        torch.eye(3, dtype=torch.complex64),
+        torch.eye(3, dtype=torch.float16),
+        torch.eye(3, dtype=torch.int64),
+        torch.ones(3),
+        torch.ones(2, 0, 3),
+        torch.eye(33),
+        torch.eye(25, dtype=torch.float64),
+        torch.ones(0, 3, 3),
+    ],
+    ids=["complex", "half", "integer", "1-d", "empty", "large", "large float64", "no matrices"],
+)
+def test_other_input_is_torchs(function, a):
+    assert_left_to_torch(lambda: function(a))
+
+
+def test_a_very_long_matrix_is_torchs():
+    a = torch.randn(65537, 2)
+    routed(lambda: torch.linalg.svdvals(a[1:]))
+    assert_left_to_torch(lambda: torch.linalg.svdvals(a))
+
+
+@BOTH
+def test_a_driver_is_torchs(function):
+    assert_left_to_torch(lambda: function(torch.eye(3), driver="gesvd"))
+
+
+@pytest.mark.npu
+@BOTH
+def test_what_the_npu_kernel_lacks_is_torch_npus(function):
+    for a in (torch.randn(33, 2), torch.randn(3, 3, dtype=torch.float64)):
+        assert_left_to_torch(partial(function, a.to("npu")), "npu")
+
+
+@pytest.mark.npu
+def test_no_cpu_fallback():
+    assert_no_cpu_fallback(
+        "factors = torch.linalg.svd(x); torch.linalg.svd(x, out=tuple(factors)); "
+        "torch.linalg.svdvals(x); torch.linalg.svdvals(x, out=factors.S)"
+    )
+
+
+@BOTH
+def test_nan_raises_on_the_cpu_as_torch_documents(function):
+    a = torch.randn(3, 2, 2)
+    a[1, 0, 1] = torch.nan
+    with omf.override(), pytest.raises(torch.linalg.LinAlgError, match="Batch element 1"):
+        function(a)
+
+
+def test_out_is_not_cast():
+    outs = tuple(torch.empty(0, dtype=torch.float64) for _ in range(3))
+    with omf.override(), pytest.raises(RuntimeError, match="Expected out tensor to have dtype"):
+        torch.linalg.svd(torch.eye(3), out=outs)
+
+
+def test_torchs_derivative_works_on_our_factors():
+    def polar(a):
+        u, s, vh = torch.linalg.svd(a, full_matrices=False)
+        return u @ vh, s, torch.linalg.svdvals(a)
+
+    a = torch.randn(3, 2, dtype=torch.float64, requires_grad=True)
+    with omf.override():
+        assert torch.autograd.gradcheck(polar, a, check_forward_ad=True)
+        assert "_omf::svd" in operators_called(lambda: polar(a))

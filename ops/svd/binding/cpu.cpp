@@ -95,6 +95,14 @@ void run_real(const Batch& batch, int64_t count) {
             [&](int64_t begin, int64_t end) { jacobi<T>(batch, begin, end); });
 }
 
+void run_complex128(const Batch& batch, int64_t count) {
+  if (std::max(batch.m, batch.n) > kMaxComplexSide) {
+    return run_lapack<std::complex<double>>(batch, count);
+  }
+  share_out(batch, count, jacobi_group_size<double>(batch),
+            [&](int64_t begin, int64_t end) { complex_jacobi(batch, begin, end); });
+}
+
 // Allocates and returns S, and fills whichever outputs `batch` already points to.
 Tensor run(const Tensor& a, Batch& batch) {
   const ScalarType type = a.scalar_type();
@@ -110,7 +118,7 @@ Tensor run(const Tensor& a, Batch& batch) {
     run_lapack<std::complex<float>>(batch, count);
   } else {
     STD_TORCH_CHECK(type == ScalarType::ComplexDouble, "svd: no kernel for this type");
-    run_lapack<std::complex<double>>(batch, count);
+    run_complex128(batch, count);
   }
   return s;
 }

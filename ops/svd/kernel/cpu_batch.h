@@ -1,4 +1,4 @@
-// What the binding asks of the two CPU solvers.
+// What the binding asks of the CPU solvers.
 #pragma once
 
 #include <algorithm>
@@ -56,6 +56,7 @@ struct TallForm {
 };
 
 constexpr int kMaxOrder = 32;
+constexpr int kMaxComplexSide = 8;  // for complex_jacobi, which takes complex128
 
 // The hand-over rule for real matrices. Past the first limit LAPACK is faster. The second bounds
 // the workspace, which holds a matrix for every lane.
@@ -73,6 +74,7 @@ template <class T>
 void jacobi(const Batch& batch, int64_t begin, int64_t end);
 template <class T>
 void jacobi_long(const Batch& batch, int64_t begin, int64_t end);  // jacobi picks this itself
+void complex_jacobi(const Batch& batch, int64_t begin, int64_t end);
 template <class T>
 bool lapack(const Batch& batch, int64_t begin, int64_t end);
 

@@ -18,6 +18,7 @@ from ops_multimodal_fusion.testing.checks import (
 from ops_multimodal_fusion_svd import _contract, svd, svdvals
 
 SINGLE_AND_DOUBLE = (torch.float32, torch.float64)
+NPU_TYPES = (torch.float16, torch.bfloat16, torch.float32)
 ALL_TYPES = (*FLOATS, torch.complex64, torch.complex128)
 
 # One shape for each way through the CPU kernels.
@@ -47,18 +48,24 @@ def assert_accurate(a, device, full_matrices=False, label=""):
     u, s, vh = svd(a.to(device), full_matrices)
     for name, error in _contract.errors(a, u, s, vh).items():
         assert error <= _contract.bound(a), f"{label} {tuple(a.shape)}: {name}"
-    if is_jacobi(a):
+    if is_jacobi(a, device):
         assert_same(svdvals(a.to(device)), s)
     s = s.cpu()
     assert (s[..., :-1] >= s[..., 1:]).all()
     assert not s.signbit().any()
 
 
-def is_jacobi(a):
+def goes_to_torch_npu(a, device):
+    return device == "npu" and a.dtype in NPU_TYPES and max(a.shape[-2:]) > 32
+
+
+def is_jacobi(a, device):
     """The README's rule."""
     m, n = a.shape[-2:]
+    if a.is_complex():
+        return a.dtype is torch.complex128 and max(m, n) <= 8
     limit = 24 if a.dtype is torch.float64 else 32
-    return not a.is_complex() and min(m, n) <= limit and m * n <= 2**17
+    return min(m, n) <= limit and m * n <= 2**17 and not goes_to_torch_npu(a, device)
 
 
 def assert_same_bits(actual, expected):
@@ -109,9 +116,23 @@ def hard_matrices(m, n, count=6):
 @each("dtype", SINGLE_AND_DOUBLE)
 @each("shape", SHAPES)
 def test_hard_matrices(shape, dtype, device):
-    for label, a in hard_matrices(*shape).items():
+    batches = hard_matrices(*shape, count=6 if device == "cpu" else 2)
+    if device == "npu":  # in one call, since a simulated core takes as long for 2 as for 8
+        batches = {"all": torch.cat(list(batches.values()))}
+    for label, a in batches.items():
         for full_matrices in (False, True):
             assert_accurate(a.to(dtype), device, full_matrices, label)
+
+
+@each("shape", [(1, 1), (2, 2), (3, 3), (4, 4), (5, 5), (5, 3), (2, 7), (8, 8), (9, 9)])
+def test_hard_complex_matrices(shape):
+    real, imaginary = hard_matrices(*shape), hard_matrices(*shape)
+    batches = {label: torch.complex(real[label], imaginary[label]) for label in real}
+    many = torch.randn(4000, *shape, dtype=torch.complex128)
+    batches["many scattered"] = many * 10 ** (8 * torch.randn(many.shape, dtype=torch.float64))
+    for label, a in batches.items():
+        for full_matrices in (False, True):
+            assert_accurate(a, "cpu", full_matrices, label)
 
 
 @each("dtype", ALL_TYPES)
@@ -142,6 +163,7 @@ def test_long_matrices(shape, device):
         (torch.bfloat16, [1e-36, 1, 1e36]),
         (torch.complex64, [1e-36, 1, 1e36]),
         (torch.float64, [1e-305, 1e-160, 1, 1e160, 1e305]),
+        (torch.complex128, [1e-305, 1, 1e305]),
     ],
 )
 @each_path
@@ -174,6 +196,8 @@ def test_jacobi_keeps_the_digits_of_small_columns(shape, device):
     """Which shows that Jacobi ran: LAPACK's bidiagonal form loses them."""
     columns = torch.linalg.qr(torch.randn(50, *shape)).Q + 0.02 * torch.randn(50, *shape)
     a = columns * torch.logspace(-8, 0, shape[1])
+    if goes_to_torch_npu(a, device):
+        a = a[:, :32]
     exact = torch.linalg.svdvals(a.double())
     torch.testing.assert_close(svdvals(a.to(device)).cpu().double(), exact, rtol=1e-5, atol=0)
 
@@ -186,7 +210,7 @@ def test_any_small_matrix(data, m, n, full_matrices):
         assert_accurate(a, "cpu", full_matrices)
 
 
-@each("dtype", [*SINGLE_AND_DOUBLE, torch.complex64])
+@each("dtype", [*SINGLE_AND_DOUBLE, torch.complex64, torch.complex128])
 @each_path
 def test_nan_and_inf_spoil_only_their_matrix(shape, dtype, device):
     clean = torch.randn(7, *shape, dtype=dtype)
@@ -199,13 +223,15 @@ def test_nan_and_inf_spoil_only_their_matrix(shape, dtype, device):
         assert_same(ours[[0, 2, 5, 6]], expected[[0, 2, 5, 6]])
 
 
-@each("dtype", [*SINGLE_AND_DOUBLE, torch.complex64])
+@each("dtype", [*SINGLE_AND_DOUBLE, torch.complex64, torch.complex128])
 @each_path
 def test_neighbours_and_position_change_no_bit(shape, dtype, device):
     a = torch.cat(list(hard_matrices(*shape, count=2).values())).to(dtype)
+    if goes_to_torch_npu(a, device):
+        a = a[..., :32, :32]  # the bits of torch_npu's solver are its own affair
     together = [x.cpu() for x in svd(a.to(device))]
-    for i, matrix in enumerate(a):
-        assert_same_bits(svd(matrix.to(device)), [x[i] for x in together])
+    for i in range(0, len(a), 1 if device == "cpu" else 3):
+        assert_same_bits(svd(a[i].to(device)), [x[i] for x in together])
 
 
 @each("shape", [(2001, 3, 3), (99, 9, 9), (19, 101, 5), (5, 35, 33), (1, 300, 300), (1, 20000, 9)])

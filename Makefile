@@ -1,28 +1,29 @@
 # `OP=ndtri` narrows a target to one operator. Operators are whatever folders ops/ holds.
 PYTHON ?= python3
 OP ?= $(patsubst ops/%/pyproject.toml,%,$(wildcard ops/*/pyproject.toml))
+$(foreach op,$(OP),$(if $(wildcard ops/$(op)/pyproject.toml),,$(error OP=$(op): ops/ has no such operator)))
 
 BIN := .venv/bin
 SIM_BIN := .venv-sim/bin
 SIM := $(SIM_BIN)/omf-sim
-build_in = --config-settings=build-dir="$(CURDIR)/build/$(1)" --config-settings=cmake.define.OMF_WERROR=ON
+CHIPS := dav-3510 dav-2201
+OP_FOLDERS := $(addprefix ./ops/,$(OP))
+OP_TESTS := $(addsuffix /tests,$(OP_FOLDERS))
 PIP_BUILD := --quiet --no-build-isolation --no-deps
-files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/tests/*')
+build_in = --config-settings=build-dir="$(CURDIR)/build/$(1)" --config-settings=cmake.define.OMF_WERROR=ON
+files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/tests/*' -not -name '*.md')
 CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src/ops_multimodal_fusion/cmake)
-OP_FOLDERS := $(addprefix ops/,$(OP))
-export PATH := $(CURDIR)/$(BIN):$(PATH)
+# With CANN, builds use the active environment, whose torch and torch_npu they must match.
+WITH_CANN := $(and $(ASCEND_HOME_PATH),$(filter-out none,$(or $(NPU_ARCH),present)))
+BUILD_TOOLS := 'scikit-build-core>=1.2' hatchling cmake ninja
 
-$(foreach op,$(OP),$(if $(wildcard ops/$(op)/pyproject.toml),,$(error OP=$(op): ops/ has no such operator)))
-
-.PHONY: sim sim-wheel demo test setup wheels bench lint coefficients clean
+.PHONY: demo test test-cpu test-sim test-npu setup sim sim-wheel install wheels bench lint coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
 	@$(BIN)/python tools/demo.py $(OP)
 
-test: setup
-	$(BIN)/pytest -q tests core/tests $(addsuffix /tests,$(OP_FOLDERS))
-	ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not large' $(addsuffix /tests,$(OP_FOLDERS))
+# --- Environments
 
 setup: .venv/.core $(OP:%=.venv/.op-%)
 
@@ -36,7 +37,7 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 	@touch $@
 
 .venv/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
-	$(BIN)/pip install $(PIP_BUILD) ./ops/$* $(call build_in,cpu/$*)
+	NPU_ARCH=none $(BIN)/pip install $(PIP_BUILD) ./ops/$* $(call build_in,cpu/$*)
 	@touch $@
 
 # The simulator has an environment of its own: beside torch_npu, `import torch` needs CANN.
@@ -50,26 +51,61 @@ sim-wheel: .venv-sim/.simulator
 	@touch $@
 
 .venv-sim/.simulator: $(call files,tools/sim) .venv-sim/.requirements
-	PATH="$(CURDIR)/$(SIM_BIN):$$PATH" flock .venv-sim $(SIM_BIN)/pip install $(PIP_BUILD) ./tools/sim \
-	  $(call build_in,sim/simulator)
+	flock .venv-sim $(SIM_BIN)/pip install $(PIP_BUILD) ./tools/sim $(call build_in,sim/simulator)
 	@touch $@
 
 .venv-sim/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) .venv-sim/.simulator
-	NPU_ARCH=dav-3510,dav-2201 flock .venv-sim $(SIM) -- pip install $(PIP_BUILD) ./ops/$* $(call build_in,sim/$*)
+	NPU_ARCH='$(CHIPS)' flock .venv-sim $(SIM) -- pip install $(PIP_BUILD) ./ops/$* $(call build_in,sim/$*)
 	@touch $@
 
+# Into the active environment, leaving its torch and torch_npu as they are.
+install:
+	$(PYTHON) -m pip install --quiet $(BUILD_TOOLS) pluggy
+	$(PYTHON) -m pip install $(PIP_BUILD) ./core $(OP_FOLDERS)
+
+# --- Tests
+
+test: test-cpu test-sim
+
+test-cpu: setup
+	$(BIN)/pytest -q -m 'not npu' tests core/tests $(OP_TESTS)
+	ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' $(OP_TESTS)
+
+test-sim: $(CHIPS:%=test-sim-%)
+	$(SIM) -- pytest -q tools/sim/tests
+
+# The target for real hardware as it is, then again with rounding and saturation at their worst.
+test-sim-%: sim
+	$(SIM) --arch $* -- $(MAKE) --assume-old=install test-npu PYTHON=python OP='$(OP)'
+	$(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) tests \
+	  -m 'simulator or npu' -k 'simulator or not (boundar or layout or neighbours or aclnn)'
+
+test-npu: install
+	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest
+	$(PYTHON) tools/npu_tests.py $(OP) --suites "$$SUITES"
+
+# Set-up compiles every C++ file with -Wall -Wextra -Werror.
+lint: setup sim
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy core/src core/fit.py tools/*.py tools/sim/src $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
+
+# --- Products and measurements
+
+ifeq ($(WITH_CANN),)
 wheels: .venv/.requirements
-	$(BIN)/pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(addprefix ./,$(OP_FOLDERS))
+	$(BIN)/pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(OP_FOLDERS)
+else
+wheels:
+	@simulated=$$(PYTHONPATH=core/src $(PYTHON) -m _omf_cli.build is-simulated) && { test $$simulated = no || \
+	  { echo 'make wheels: this CANN is the simulator, whose builds stay out of dist/.' >&2; false; }; }
+	$(PYTHON) -m pip install --quiet $(BUILD_TOOLS)
+	$(PYTHON) -m pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(OP_FOLDERS)
+endif
 
 bench: setup
 	$(BIN)/python tools/bench.py $(OP) $(ARGS)
-
-# Set-up compiles every C++ file with -Wall -Wextra -Werror.
-lint: setup
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy core/src core/fit.py tools/*.py $(addsuffix /src,$(OP_FOLDERS))
-	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp')
 
 coefficients: .venv/.requirements
 	for script in core/fit.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \

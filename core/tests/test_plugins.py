@@ -23,7 +23,7 @@ def omf_plugin():
     ]
     return Plugin(api={api}, native={native}(__file__), operators=operators)
 """
-OMF = ("-c", "import _omf_cli; _omf_cli.main()")
+OMF = ("-m", "_omf_cli")
 
 
 def plugin(*names, api=1, native="NoLibrary"):

@@ -1,18 +1,15 @@
 # The Ascend back end: kernel libraries, the torch_npu binding and the aclnn library.
 
-function(_omf_choose_chips result)
-  set(chips "$ENV{NPU_ARCH}")
-  if(chips STREQUAL "none" OR (NOT chips AND NOT DEFINED ENV{ASCEND_HOME_PATH}))
-    set(${result} "" PARENT_SCOPE)
-    return()
-  endif()
-  string(REGEX REPLACE "[, ]+" ";" chips "${chips}")
-  set(${result} "${chips}" PARENT_SCOPE)
+# Asks _omf_cli/build.py, which reads NPU_ARCH and ASCEND_HOME_PATH and explains any failure.
+function(_omf_ask question result)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -m _omf_cli.build ${question} WORKING_DIRECTORY "${OMF_INCLUDE_DIR}/../.."
+    OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${result} "${answer}" PARENT_SCOPE)
 endfunction()
 
 function(_omf_add_kernel_libraries OMF_KERNEL_NAMES OMF_KERNEL_FOLDERS OMF_KERNEL_DESTINATION)
   add_subdirectory("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels" kernels)
-  set(OMF_ASC_COMPILER_VERSION "${OMF_ASC_COMPILER_VERSION}" PARENT_SCOPE)
 endfunction()
 
 function(_omf_link_acl target)
@@ -43,11 +40,7 @@ function(_omf_add_npu_libraries name package)
     install(FILES binding/aclnn_${name}.h DESTINATION "${package}/include")
   endif()
 
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -c "import importlib.metadata as m; print(m.version('torch_npu'))"
-    OUTPUT_VARIABLE torch_npu_version OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  string(JOIN "\", \"" chips ${OMF_CHIPS})
-  file(WRITE "${PROJECT_BINARY_DIR}/npu.json"
-       "{\"chips\": [\"${chips}\"], \"torch_npu\": \"${torch_npu_version}\", \"compiler\": \"${OMF_ASC_COMPILER_VERSION}\"}\n")
+  _omf_ask(manifest manifest)
+  file(WRITE "${PROJECT_BINARY_DIR}/npu.json" "${manifest}\n")
   install(FILES "${PROJECT_BINARY_DIR}/npu.json" DESTINATION "${package}/lib")
 endfunction()

@@ -62,7 +62,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 # CANN, from kernel/*.asc, binding/npu.cpp and, if it exists, binding/aclnn.cpp.
 function(omf_add_operator name)
   _omf_add_cpu_libraries(ops_multimodal_fusion_${name})
-  _omf_choose_chips(OMF_CHIPS)
+  _omf_ask(chips OMF_CHIPS)
   if(OMF_CHIPS AND EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp")
     _omf_add_npu_libraries(${name} ops_multimodal_fusion_${name})
   endif()

@@ -30,6 +30,8 @@ class Function:
     """That many inputs from the tails or other rare ranges, in float64."""
     cancelling: Callable[[Array, str], Array] | None = None
     """Beside a zero, the size of the terms that cancel: ULP are measured there. Elsewhere 0."""
+    vector_calls: tuple[str, int] | None = None
+    """The NPU formula's C++ name, and the most calls it may take per tile of ordinary float32."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,7 @@ VALUE = Function(
     bound=lambda x, device: {"cpu": 6, "npu": 12}[device],
     draw=_ordinary,
     draw_hard=_tails,
+    vector_calls=("logndtr::Value", 60),
 )
 FUNCTIONS = [VALUE]
 BENCHMARKS = [

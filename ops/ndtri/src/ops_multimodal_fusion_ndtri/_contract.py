@@ -38,6 +38,7 @@ VALUE = Function(
     bound=lambda x, device: {"cpu": 4, "npu": 8}[device],
     draw=_ordinary,
     draw_hard=_tails,
+    vector_calls=("ndtri::Value", 65),
 )
 FUNCTIONS = [VALUE]
 BENCHMARKS = [

@@ -52,6 +52,7 @@ def function(n: int) -> Function:
         bound=partial(_bound, n),
         draw=partial(_ordinary, n),
         draw_hard=_hard,
+        vector_calls=(f"LowOrder<{n}>", 32 if n == 1 else 48) if 1 <= n <= 6 else None,
         cancelling=None if n % 2 else partial(_reference.cancelling, n),
     )
 

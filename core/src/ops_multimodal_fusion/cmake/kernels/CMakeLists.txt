@@ -20,7 +20,3 @@ foreach(folder name IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES)
     install(TARGETS ${target} LIBRARY DESTINATION "${OMF_KERNEL_DESTINATION}/${chip}")
   endforeach()
 endforeach()
-
-execute_process(COMMAND "${CMAKE_ASC_COMPILER}" --version OUTPUT_VARIABLE version)
-string(REGEX MATCH "^[^\n\"\\]*" version "${version}")
-set(OMF_ASC_COMPILER_VERSION "${version}" PARENT_SCOPE)

@@ -1,0 +1,127 @@
+"""Decides what an operator's wheel is built for. scikit-build-core and CMake both ask here."""
+
+import ctypes
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .ascend import CHIPS, chip_of, release_of
+
+TORCH_NPU_RELEASES = ("2.10", "2.11", "2.12", "2.13")
+# Only its headers are used, and the stable ABI makes the wheel run on any torch from 2.10 on.
+_TORCH_FOR_ISOLATED_BUILDS = "torch==2.13.0"
+
+
+def _stop(message: str) -> NoReturn:
+    sys.exit(f"ops_multimodal_fusion: {message}")
+
+
+def _installed(name: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=name)), None)
+
+
+def _chip_present(cann: Path) -> str:
+    try:
+        soc_name = ctypes.CDLL(str(cann / "lib64/libascendcl.so")).aclrtGetSocName
+        soc_name.restype = ctypes.c_char_p
+        found = (soc_name() or b"no chip").decode()
+    except OSError as error:
+        found = f"no usable runtime ({error})"
+    return chip_of(found) or _stop(
+        f"NPU_ARCH is not set, and this machine has {found}. Set it to dav-3510 (Ascend 950), "
+        "dav-2201 (910B, 910_93), both with a comma between, or none for a CPU-only build."
+    )
+
+
+def chips() -> list[str]:
+    """The architectures to build kernels for."""
+    wanted = os.environ.get("NPU_ARCH", "").strip()
+    cann = os.environ.get("ASCEND_HOME_PATH")
+    if wanted == "none" or not (wanted or cann):
+        return []
+    named = set(re.findall(r"[^,;\s]+", wanted))
+    if not named <= set(CHIPS):
+        _stop(f"NPU_ARCH takes {', '.join(CHIPS)}, a list of both, or none; got {wanted!r}.")
+    if not cann or not Path(cann).is_dir():
+        _stop(
+            f"an NPU build needs CANN, but ASCEND_HOME_PATH is {cann!r}. "
+            "Source CANN's set_env.sh, or set NPU_ARCH=none for a CPU-only build."
+        )
+    return sorted(named) or [_chip_present(Path(cann))]
+
+
+def _torch_npu() -> str:
+    version, torch = _installed("torch_npu"), _installed("torch")
+    if not version or not torch:
+        _stop(
+            "CANN is present, but this build cannot see torch and torch_npu; pip's isolated builds "
+            "never can. In the environment that has them, run:\n"
+            "    pip install scikit-build-core hatchling cmake\n"
+            "    pip install --no-build-isolation ./core ./ops/<name>\n"
+            "Or set NPU_ARCH=none for a CPU-only build."
+        )
+    if release_of(version) not in TORCH_NPU_RELEASES or release_of(torch) != release_of(version):
+        _stop(
+            f"an NPU build needs torch and torch_npu of one release among "
+            f"{', '.join(TORCH_NPU_RELEASES)}; got torch {torch} and torch_npu {version}."
+        )
+    return version
+
+
+def compiler() -> str:
+    """The first line of what the Ascend C compiler says of itself."""
+    cann = Path(os.environ["ASCEND_HOME_PATH"])
+    found = [*cann.glob("bin/bisheng"), *cann.glob("*/ccec_compiler/bin/bisheng"), "bisheng"]
+    try:
+        return subprocess.check_output([found[0], "--version"], text=True).partition("\n")[0]
+    except (OSError, subprocess.CalledProcessError) as error:
+        _stop(f"cannot run CANN's compiler, bisheng ({error}). Is {cann} a whole CANN 9.1 toolkit?")
+
+
+def is_simulated(compiler: str) -> bool:
+    return "omf-sim" in compiler
+
+
+def manifest() -> dict[str, Any] | None:
+    """What a wheel records of its Ascend back end, or None for a CPU-only build."""
+    if not (chosen := chips()):
+        return None
+    return {"chips": chosen, "torch_npu": _torch_npu(), "compiler": compiler()}
+
+
+class Provider:
+    """scikit-build-core's dynamic-metadata hooks: the version's label, and build requirements."""
+
+    _is_sdist = False
+
+    def build_state(self, build_state: str) -> None:
+        self._is_sdist = build_state == "sdist"
+
+    def dynamic_metadata(
+        self, settings: Mapping[str, Any], project: Mapping[str, Any]
+    ) -> dict[str, str]:
+        build = None if self._is_sdist else manifest()
+        if build is None:
+            return {"version": settings["version"]}
+        label = [chip.replace("-", "") for chip in build["chips"]]
+        label.append("torchnpu" + build["torch_npu"].partition("+")[0])
+        label += ["sim"] * is_simulated(build["compiler"])
+        return {"version": f"{settings['version']}+{'.'.join(label)}"}
+
+    def get_requires_for_dynamic_metadata(self, settings: Mapping[str, Any]) -> list[str]:
+        return [] if manifest() or _installed("torch") else [_TORCH_FOR_ISOLATED_BUILDS]
+
+
+if __name__ == "__main__":
+    questions = {
+        "manifest": lambda: json.dumps(manifest()),
+        "chips": lambda: ";".join(chips()),
+        "is-simulated": lambda: "yes" if chips() and is_simulated(compiler()) else "no",
+    }
+    print(questions[sys.argv[1]]())

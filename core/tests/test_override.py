@@ -1,7 +1,9 @@
 """The mechanism, with a route whose answer cannot be taken for torch's: sinc(x) becomes x + 100."""
 
+import gc
 import threading
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -106,17 +108,18 @@ def test_a_broken_route_leaves_nothing_on(toy, monkeypatch):
 
 
 @pytest.mark.npu
-@pytest.mark.filterwarnings("ignore:CAUTION")
 @pytest.mark.parametrize(
-    ("devices", "expected"), [(None, [100, 100]), ("cpu", [100, 0]), ("npu", [0, 100])]
+    ("devices", "expected"), [(None, ["cpu", "npu"]), ("cpu", ["cpu", "cpu"]), ("npu", ["npu"])]
 )
 def test_it_can_be_limited_to_one_device(monkeypatch, devices, expected):
-    route = Route(aten="special_entr", compute=lambda x: torch.tensor(100.0).to(x.device))
+    """torch_npu has no entr, so an NPU call that is not routed comes back as a CPU call."""
+    seen = []
+    route = Route(aten="special_entr", compute=lambda x: seen.append(x.device.type))
     install_routes(monkeypatch, route)
-    x = torch.tensor(0.0)
     with override(devices):
-        results = [torch.special.entr(x.to(device)).item() for device in ("cpu", "npu")]
-    assert results == expected
+        for device in ("cpu", "npu"):
+            torch.special.entr(X.to(device))
+    assert seen == expected
 
 
 def test_threads_share_it_and_may_switch_it_during_calls(toy):
@@ -144,6 +147,22 @@ def test_threads_share_it_and_may_switch_it_during_calls(toy):
             done.set()
         assert callers[0].result() | callers[1].result() <= {1, 100}
     assert not is_on()
+
+
+def test_a_removed_kernel_is_not_freed_under_a_thread_that_has_picked_it(monkeypatch):
+    def compute(x):
+        return x
+
+    alive = weakref.ref(compute)
+    install_routes(monkeypatch, Route(aten="sinc", compute=compute))
+    override("cpu").undo()
+    monkeypatch.undo()
+    # torch itself holds on to the latest Python kernel of each operator.
+    install_routes(monkeypatch, Route(aten="sinc", compute=marked))
+    override("cpu").undo()
+    del compute
+    gc.collect()
+    assert alive()
 
 
 def observe(make):

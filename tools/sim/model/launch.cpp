@@ -1,0 +1,144 @@
+// Runs a launch on its stream: each core in turn, then the checks that span cores.
+#include <algorithm>
+#include <cfenv>
+#include <cmath>
+#include <cstdlib>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "core.h"
+#include "global_memory.h"
+#include "omf_sim/runtime.h"
+#include "report.h"
+
+namespace omf_sim {
+namespace {
+
+struct Job {
+  Launch launch;
+  void (*run)(const void*);
+  std::vector<char> closure;
+  std::vector<const void*> pointers;
+  bool perturbs, saturates;
+};
+
+struct Tally {
+  Counters counters{.launches = 1};
+  std::vector<Tile> tiles;
+  std::vector<double> cycles = std::vector<double>(chip().vector_cores);
+
+  void add_core() {
+    counters.peak_buffer_bytes = std::max(counters.peak_buffer_bytes, core.peak_bytes);
+    counters.vector_calls += core.vector_calls;
+    counters.scalar_reads += core.scalar_reads;
+    counters.bytes_in += core.bytes_in;
+    counters.bytes_out += core.bytes_out;
+    if (!core.tiles.empty())
+      core.tiles.back().vector_calls += core.vector_calls - core.calls_in_tiles;
+    tiles.insert(tiles.end(), core.tiles.begin(), core.tiles.end());
+    // Blocks beyond the number of cores wait for the first that is free.
+    *std::ranges::min_element(cycles) += std::ranges::max(core.clocks, {}, &Clock::cycle).cycle;
+  }
+
+  const Counters& finish() {
+    counters.cores = std::min<int64_t>(core.setting.blocks, cycles.size());
+    counters.tiles = tiles.size();
+    const int64_t full =
+        tiles.empty() ? 0 : std::ranges::max(tiles, {}, &Tile::bytes_out).bytes_out;
+    for (const Tile& tile : tiles) {
+      if (tile.bytes_out != full) continue;
+      ++counters.full_tiles;
+      counters.full_tile_vector_calls += tile.vector_calls;
+    }
+    const double floor =
+        memory_floor_cycles(core.setting.arch, counters.bytes_in + counters.bytes_out);
+    counters.memory_floor_cycles = std::ceil(floor);
+    counters.estimated_cycles = std::ceil(std::max(floor, std::ranges::max(cycles)));
+    return counters;
+  }
+};
+
+bool variable_is(const char* name, std::string_view value) {
+  const char* actual = std::getenv(name);
+  return actual && actual == value;
+}
+
+// The signature ends in "[with auto Kernel = NAME]".
+std::string kernel_name(std::string_view signature) {
+  signature.remove_prefix(signature.find("= ") + 2);
+  signature.remove_suffix(1);
+  return std::string(signature);
+}
+
+void run_cores(const Job& job, Tally& tally) {
+  core.start(0);
+  enter("launch");
+  if (job.launch.arch != chip().arch) {
+    fail("it was built for dav-%d, but the chip is dav-%d", job.launch.arch, chip().arch);
+  }
+  check_range("the number of blocks", job.launch.blocks, 1, 65535);
+  if (job.launch.dynamic_bytes) fail("a dynamic buffer size is not modelled: pass 0");
+  for (size_t i = 0; i < job.pointers.size(); ++i) check_pointer_argument(i + 1, job.pointers[i]);
+
+  for (int64_t block = 0; block < job.launch.blocks; ++block) {
+    core.start(block);
+    job.run(job.closure.data());
+    enter("return");
+    check_all_released();
+    if (const uint64_t changed = core.control ^ core.setting.control) {
+      fail("SetCtrlSpr changed control bit %d, which must be left as it was found",
+           __builtin_ctzll(changed));
+    }
+    tally.add_core();
+  }
+  check_global_races();
+}
+
+[[gnu::noinline]] bool runs_cleanly(const Job& job, Tally& tally) {
+  if (setjmp(core.on_fault)) return false;
+  run_cores(job, tally);
+  return true;
+}
+
+void execute(const Job& job, int device) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  // Bit 48 clear means saturation. On the 950 it counts only with bit 60, which start-up sets.
+  const uint64_t control = uint64_t{!job.saturates} << 48 | uint64_t{chip().arch == 3510} << 60;
+  core.setting = {chip().arch, device, job.launch.blocks, job.perturbs, control};
+
+  std::fenv_t host;  // the thread may have been told to flush subnormals
+  std::fegetenv(&host);
+  std::fesetenv(FE_DFL_ENV);
+  Tally tally;
+  core.running = true;
+  const bool clean = runs_cleanly(job, tally);
+  core.running = false;
+  forget_global_accesses();
+  std::fesetenv(&host);
+
+  const std::string name = kernel_name(job.launch.signature);
+  if (!clean) {
+    throw std::runtime_error("kernel " + name + ", core " + std::to_string(core.index) + ": " +
+                             core.call + ": " + core.fault);
+  }
+  record_launch(name, tally.finish());
+}
+
+}  // namespace
+
+void launch(const Launch& launch, void (*run)(const void*), const void* closure,
+            size_t closure_bytes, const void* const* pointer_arguments, size_t arguments) {
+  const char* bytes = static_cast<const char*>(closure);
+  const Job job{launch,
+                run,
+                {bytes, bytes + closure_bytes},
+                std::vector(pointer_arguments, pointer_arguments + arguments),
+                variable_is("OMF_SIM_PERTURB", "1"),
+                !variable_is("OMF_SIM_SATURATION", "off")};
+  enqueue(launch.stream, [job](int device) { execute(job, device); });
+}
+
+}  // namespace omf_sim

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,6 +20,8 @@ else:
 
 _HALVES = frozenset({torch.float16, torch.bfloat16})
 _TYPES = _HALVES | {torch.float32, torch.float64, torch.complex64, torch.complex128}
+_NPU_TYPES = _HALVES | {torch.float32}
+_NPU_MAX_SIDE = 32
 
 
 def svd(a: Tensor, full_matrices: bool = True) -> _Result:
@@ -86,10 +88,35 @@ def _svd_of_empty(a: Tensor, full_matrices: bool) -> _Factors:
     return u, s, vh
 
 
-def _portable_svd(a: Tensor, full_matrices: bool) -> _Factors:
+def _laid_out(a: Tensor, full_matrices: bool, factors: _Factors) -> _Factors:
+    """`factors` with the device, type and strides that svd gives for `a`."""
     u, s, vh = _fake_svd(a, full_matrices)
-    theirs = torch.linalg.svd(_widened(a), full_matrices)
-    return u.copy_(theirs.U), s.copy_(theirs.S), vh.copy_(theirs.Vh)
+    return u.copy_(factors[0]), s.copy_(factors[1]), vh.copy_(factors[2])
+
+
+def _tamed(a: Tensor) -> tuple[Tensor, Tensor]:
+    """Finite float32 matrices with entries near 1, for a solver that promises nothing about others.
+
+    Also each matrix's unit: a power of two, or NaN where zeros stand in for one with NaN or inf.
+    """
+    a = a.float()
+    finite = a.isfinite().flatten(-2).all(-1)[..., None, None]
+    a = a.where(finite, 0.0)
+    exponent_field = a.abs().amax((-2, -1), keepdim=True).view(torch.int32) & 0x7F800000
+    unit = exponent_field.view(torch.float32).clamp(2.0**-126, 2.0**126)
+    return a * unit.reciprocal(), unit.where(finite, torch.nan)
+
+
+def _torch_npu_svd(a: Tensor, full_matrices: bool) -> _Factors:
+    tame, unit = _tamed(a)
+    u, s, vh = torch.linalg.svd(tame, full_matrices)
+    poison = unit * 0
+    return u + poison, s.abs() * unit[..., 0], vh + poison
+
+
+def _torch_npu_svdvals(a: Tensor) -> Tensor:
+    tame, unit = _tamed(a)
+    return torch.linalg.svdvals(tame).abs() * unit[..., 0]
 
 
 @hookimpl
@@ -98,13 +125,30 @@ def omf_plugin() -> Plugin:
     svd_kernel = native.kernel("svd(Tensor a, bool full_matrices) -> (Tensor, Tensor, Tensor)")
     svdvals_kernel = native.kernel("svdvals(Tensor a) -> Tensor")
 
+    def pick_solver(name: str, a: Tensor) -> Literal["ours", "cpu", "torch_npu", "torch"]:
+        if a.device.type != "npu":
+            return "ours" if native.serves(a) else "torch"
+        if a.dtype not in _NPU_TYPES:
+            native.hand_over(name, "float64 or complex types", "the CPU")
+            return "cpu"
+        if max(a.shape[-2:]) > _NPU_MAX_SIDE or not native.serves(a):
+            case = f"more than {_NPU_MAX_SIDE} rows or columns"
+            native.hand_over(name, case, "torch_npu's svd, in float32")
+            return "torch_npu"
+        return "ours"
+
     def compute_svd(a: Tensor, full_matrices: bool = True) -> _Factors:
         _check("svd", a)
         if a.numel() == 0:
             return _svd_of_empty(a, full_matrices)
-        if not native.serves(a):
-            return _portable_svd(a, full_matrices)
-        if a.dtype not in _HALVES:
+        solver = pick_solver("svd", a)
+        if solver == "cpu":
+            return _laid_out(a, full_matrices, svd_kernel(a.cpu(), full_matrices))
+        if solver == "torch_npu":
+            return _laid_out(a, full_matrices, _torch_npu_svd(a, full_matrices))
+        if solver == "torch":
+            return _laid_out(a, full_matrices, torch.linalg.svd(_widened(a), full_matrices))
+        if a.dtype not in _HALVES or not a.is_cpu:
             return svd_kernel(a, full_matrices)
         u, s, vh = svd_kernel(a.float(), full_matrices)
         return u.to(a.dtype), s.to(a.dtype), vh.to(a.dtype)
@@ -113,9 +157,14 @@ def omf_plugin() -> Plugin:
         _check("svdvals", a)
         if a.numel() == 0:
             return _fake_svdvals(a)
-        if not native.serves(a):
+        solver = pick_solver("svdvals", a)
+        if solver == "cpu":
+            return _fake_svdvals(a).copy_(svdvals_kernel(a.cpu()))
+        if solver == "torch_npu":
+            return _fake_svdvals(a).copy_(_torch_npu_svdvals(a))
+        if solver == "torch":
             return _fake_svdvals(a).copy_(torch.linalg.svdvals(_widened(a)))
-        if a.dtype not in _HALVES:
+        if a.dtype not in _HALVES or not a.is_cpu:
             return svdvals_kernel(a)
         return svdvals_kernel(a.float()).to(a.dtype)
 

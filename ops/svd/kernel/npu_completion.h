@@ -1,0 +1,81 @@
+// Gram-Schmidt for the columns of U that A does not determine.
+#pragma once
+
+#include "kernel/npu_rows.h"
+
+namespace omf::svd {
+
+// Works in group.matrices, on a U whose columns are in their natural order.
+class Completion {
+ public:
+  OMF_INLINE Completion(const Group& group, const Rows& u)
+      : u_(u),
+        m_(group.rows),
+        lanes_(group.lanes),
+        size_(group.rows * group.lanes),
+        x_(group.matrices),
+        spare_(x_[size_]),
+        row_numbers_(spare_[size_]),
+        products_(row_numbers_[size_]),
+        along_(group.line(1)) {
+    write_quotients(spare_, lanes_, size_);
+    AscendC::Cast(row_numbers_, spare_, AscendC::RoundMode::CAST_FLOOR, uint32_t(size_));
+  }
+
+  // Where `missing` is 1, column j is zero and becomes a unit vector orthogonal to those before it.
+  // Where it is 0, the column stays.
+  OMF_INLINE void fill(int32_t j, const Floats& missing) const {
+    pick_axis(j);
+    for (int32_t pass = 0; pass < 2 && j > 0; ++pass) project_out(j);
+    const Rows x{x_, lanes_};
+    AscendC::Mul(spare_, x_, x_, size_);
+    fold<Op::kAdd>(spare_, m_, lanes_);
+    AscendC::Sqrt(spare_, spare_, lanes_);
+    apply<Op::kDiv>(x, x, {spare_, 0}, m_, lanes_);
+    apply<Op::kAddProduct>({u_.first[j * lanes_], u_.pitch}, x, {missing, 0}, m_, lanes_);
+  }
+
+ private:
+  // x becomes the axis that the first j columns cover least, about 1/sqrt(m) of which survives.
+  // Keys are whole numbers that end in the row number, so exactly one is the least.
+  OMF_INLINE void pick_axis(int32_t j) const {
+    using namespace AscendC;
+    const Rows x{x_, lanes_}, squares{products_, j * lanes_};
+    if (j == 0) {
+      copy(x_, row_numbers_, size_);
+    } else {
+      apply<Op::kMul>(squares, u_, u_, m_, squares.pitch);
+      fold_each_row(squares, m_, j, lanes_);
+      copy({spare_, lanes_}, squares, m_, lanes_);
+      Muls(spare_, spare_, 1024.0f, size_);
+      Cast(x_, spare_, RoundMode::CAST_FLOOR, uint32_t(size_));
+      Muls(x_, x_, float(kMaxNpuSide), size_);
+      Add(x_, x_, row_numbers_, size_);
+    }
+    copy(spare_, x_, size_);
+    fold<Op::kMin>(spare_, m_, lanes_);
+    Adds(spare_, spare_, 1.0f, lanes_);
+    apply<Op::kSub>(x, {spare_, 0}, x, m_, lanes_);
+    Maxs(x_, x_, 0.0f, size_);
+  }
+
+  // x -= U U^T x, over the first j columns.
+  OMF_INLINE void project_out(int32_t j) const {
+    const int32_t width = j * lanes_;
+    const Rows x{x_, lanes_}, products{products_, width};
+    copy(products, x, m_, lanes_);
+    spread_each_row(products, m_, j, lanes_);
+    apply<Op::kMul>(products, products, u_, m_, width);
+    fold<Op::kAdd>(products_, m_, width);
+    copy(along_, products_, width);
+    apply<Op::kMul>(products, u_, {along_, 0}, m_, width);
+    fold_each_row(products, m_, j, lanes_);
+    apply<Op::kSub>(x, x, products, m_, lanes_);
+  }
+
+  const Rows u_;
+  const int32_t m_, lanes_, size_;
+  const Floats x_, spare_, row_numbers_, products_, along_;
+};
+
+}  // namespace omf::svd

@@ -1,0 +1,127 @@
+// One-sided Jacobi on a group of matrices, all disjoint pairs of columns at once.
+//
+// Rounds pair each column with its right and its left neighbour in turn, and every pair changes
+// places. In n rounds all pairs meet, in an order equivalent to the row-cyclic one, and the columns
+// end up reversed. With even and odd columns stored apart, a round's operands are two plain runs.
+//
+// Sweeps that only its neighbours need just reverse a converged matrix, which sorting undoes.
+#pragma once
+
+#include "kernel/npu_rows.h"
+#include "kernel/rotation.h"
+
+namespace omf::svd {
+
+// Where the two sides of a round's pairs start in a row, and how many floats each has.
+struct Round {
+  int32_t p, q, width;
+};
+
+OMF_INLINE Round round_of(const Group& group, int32_t index) {
+  const int32_t first = index % 2;
+  return {group.slot(first), group.slot(first + 1), (group.columns - first) / 2 * group.lanes};
+}
+
+// Leaves the squared norm of every column in the first row of the scratch.
+OMF_INLINE void measure_columns(const Group& group) {
+  AscendC::Mul(group.scratch, group.matrices, group.matrices, group.rows * group.pitch());
+  fold<Op::kAdd>(group.scratch, group.rows, group.pitch());
+}
+
+// Div and Sqrt may be 1 ULP off, always the same way, and a column meets hundreds of rotations. One
+// Newton step brings cos^2 + sin^2 back to 1, and leaves (1, 0) as it is.
+OMF_INLINE Rotation<npu::Tile> renormalized(const Rotation<npu::Tile>& by) {
+  const npu::Tile change = fma(by.sin, by.sin, by.cos * by.cos - 1.0f) * -0.5f;
+  return {by.cos * change + by.cos, by.sin * change + by.sin};
+}
+
+OMF_INLINE Rotation<npu::Tile> find_rotations(const Group& group, npu::Pool& pool, const Rows& p,
+                                              const Rows& q, const Round& round) {
+  measure_columns(group);
+  const Floats products = group.scratch[group.pitch()];
+  apply<Op::kMul>({products, round.width}, p, q, group.rows, round.width);
+  fold<Op::kAdd>(products, group.rows, round.width);
+
+  pool.count = int32_t(whole_repeats(round.width));
+  pool.inputs[0] = group.scratch[round.p];
+  pool.inputs[1] = group.scratch[round.q];
+  const ColumnPair<npu::Tile> pair{npu::Tile(pool, 0), npu::Tile(pool, 1), npu::Tile(pool)};
+  copy(pair.pq.data(), products, pool.count);
+  return rotation(pair, needs_rotation(pair, group.rows));
+}
+
+// Rotates a round's pairs in the first `height` rows and makes p and q change places. Adds a
+// positive number to `moved` for each pair that needed it.
+OMF_INLINE void rotate_and_swap(const Group& group, npu::Pool& pool, const Round& round,
+                                int32_t height, const Floats& moved) {
+  const int32_t width = round.width;
+  const Rows p{group.matrices[round.p], group.pitch()}, q{group.matrices[round.q], group.pitch()};
+  const Rotation<npu::Tile> by = renormalized(find_rotations(group, pool, p, q, round));
+  AscendC::Add(moved, moved, abs(by.sin).data(), width);
+
+  const npu::Tile minus_sin = -by.sin;
+  const Rows cos{by.cos.data(), 0}, p_cos{group.scratch, width};
+  apply<Op::kMul>(p_cos, p, cos, height, width);
+  apply<Op::kMul>(p, p, {minus_sin.data(), 0}, height, width);
+  apply<Op::kAddProduct>(p, q, cos, height, width);
+  apply<Op::kScaleAndAdd>(q, {by.sin.data(), 0}, p_cos, height, width);
+}
+
+// Makes the columns of A orthogonal, and rotates any rows below A (those of V) with them. Returns
+// whether the columns are left reversed. Uses lines 0 to 2.
+OMF_INLINE bool orthogonalize(const Group& group, npu::Pool& pool, int32_t height) {
+  const int32_t n = group.columns, widest = n / 2 * group.lanes;
+  const Floats moved = group.line(2);
+  bool reversed = false;
+  for (int32_t sweep = 0; sweep < kMaxSweeps && n > 1; ++sweep) {
+    AscendC::Duplicate(moved, 0.0f, widest);
+    for (int32_t step = 0; step < n; ++step) {
+      const Round round = round_of(group, sweep * n + step);
+      if (round.width == 0) continue;
+      rotate_and_swap(group, pool, reversed ? Round{round.q, round.p, round.width} : round, height,
+                      moved);
+    }
+    reversed = !reversed;
+    if (!any_positive(moved, group.line(0), group.line(1), widest)) break;
+  }
+  return reversed;
+}
+
+OMF_INLINE void swap_marked(const Floats& line, const Round& round, const Bits& mask,
+                            const Floats& spare) {
+  const Floats left = line[round.p], right = line[round.q];
+  choose(spare, mask, right, left, round.width);
+  choose(right, mask, left, right, round.width);
+  copy(left, spare, round.width);
+}
+
+// A stable odd-even sort of the columns by falling norm, which moves no column. Leaves the norms in
+// line 0, and in line 1 the byte offset in a row of the column that has each. Uses lines 0 to 4.
+OMF_INLINE void sort_columns(const Group& group, bool reversed) {
+  using namespace AscendC;
+  const int32_t n = group.columns, lanes = group.lanes;
+  const Floats norms = group.line(2), places = group.line(3), lane = group.line(0);
+  measure_columns(group);
+  CreateVecIndex(lane, 0.0f, uint32_t(lanes));
+  for (int32_t j = 0; j < n; ++j) {
+    const int32_t from = group.slot(reversed ? n - 1 - j : j);
+    Sqrt(norms[group.slot(j)], group.scratch[from], lanes);
+    Adds(places[group.slot(j)], lane, float(from), lanes);
+  }
+  const Bits rising = as_bits(group.line(4));
+  for (int32_t step = 0; step < n; ++step) {
+    const Round round = round_of(group, step);
+    if (round.width == 0) continue;
+    mark_greater(rising, norms[round.q], norms[round.p], round.width);
+    swap_marked(norms, round, rising, group.line(0));
+    swap_marked(places, round, rising, group.line(0));
+  }
+  Muls(places, places, float(kFloatBytes), group.pitch());
+  for (int32_t j = 0; j < n; ++j) {
+    copy(group.line(0)[j * lanes], norms[group.slot(j)], lanes);
+    Cast(as_ints(group.line(1))[j * lanes], places[group.slot(j)], RoundMode::CAST_RINT,
+         uint32_t(lanes));
+  }
+}
+
+}  // namespace omf::svd

@@ -1,0 +1,105 @@
+"""What is particular to the Ascend kernel. test_svd.py runs on it too."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from ops_multimodal_fusion.testing.checks import assert_same, operators_called
+from ops_multimodal_fusion_svd import _contract, svd, svdvals
+
+pytestmark = pytest.mark.npu
+
+HALVES = [torch.float16, torch.bfloat16]
+
+
+def assert_accurate(a, full_matrices):
+    errors = _contract.errors(a, *svd(a.npu(), full_matrices))
+    assert all(error <= _contract.bound(a) for error in errors.values()), (a.shape, errors)
+
+
+@pytest.mark.parametrize("m", range(1, 33))
+def test_every_side(m):
+    for n in {1, 2, m // 2 + 1, m, 33 - m}:
+        a = torch.randn(3, m, n)
+        a[1, :, 0] = 0
+        assert_accurate(a, full_matrices=(m + n) % 2 == 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (2, 5)], ids=str)
+def test_batches_around_block_and_core_boundaries(shape, dtype):
+    a = torch.randn(521, *shape).to(dtype)
+    assert_accurate(a, True)
+    whole = [x.cpu() for x in svd(a.npu())]
+    for count in (1, 7, 8, 9, 319, 320, 321, 384, 385, 511, 512, 513):
+        for part, expected in zip(svd(a[-count:].npu()), whole, strict=True):
+            assert_same(part, expected[-count:])
+
+
+@pytest.mark.parametrize("shape", [(400_001, 1, 1), (100_003, 3, 2), (1100, 32, 2)], ids=str)
+def test_several_groups_on_each_core(shape):
+    a = torch.randn(shape)
+    a[::97, :, 0] = 0
+    assert_accurate(a, True)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (3, 3), (7, 4), (31, 32)], ids=str)
+def test_with_div_and_sqrt_off_by_an_ulp(shape, monkeypatch):
+    monkeypatch.setenv("OMF_SIM_PERTURB", "1")
+    a = torch.randn(4000 // (shape[0] * shape[1]) + 4, *shape)
+    a[0], a[1], a[2] = 0, 1, torch.eye(*shape) + 1e-7 * a[2]
+    assert_accurate(a, True)
+
+
+@pytest.mark.parametrize("saturation", ["on", "off"])
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+def test_half_results_keep_inf_and_nan(dtype, saturation, monkeypatch):
+    monkeypatch.setenv("OMF_SIM_SATURATION", saturation)
+    a = torch.full((3, 2, 2), torch.finfo(dtype).max, dtype=dtype)
+    a[1, 0, 1], a[2, 1, 0] = torch.nan, torch.inf
+    u, s, vh = (x.cpu() for x in svd(a.npu()))
+    assert s[0, 0] == torch.inf
+    assert torch.cat([u[0], vh[0]]).isfinite().all()
+    assert all(x[1:].isnan().all() for x in (u, s, vh))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, *HALVES], ids=str)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_dense_input_is_neither_copied_nor_read_by_the_host(dtype, transposed):
+    a = torch.randn(3, 5, 4).to(dtype).npu()
+    a = a.mT if transposed else a
+    called = operators_called(lambda: (svd(a), svdvals(a)))
+    assert "_omf::svd" in called
+    assert not {"aten::copy_", "aten::_to_copy", "aten::item"} & called
+
+
+def test_larger_matrices_go_to_torch_npu_without_a_host_read():
+    a = torch.randn(2, 33, 3).npu()
+    called = operators_called(lambda: svd(a))
+    assert "aten::_linalg_svd" in called
+    assert not {"_omf::svd", "aten::item"} & called
+
+
+def test_each_hand_over_warns_once():
+    script = """
+import warnings, torch, ops_multimodal_fusion as omf
+warnings.simplefilter("always")
+for a in [torch.eye(32), torch.ones(33, 2), torch.ones(2, 40).half(), torch.eye(2).double()] * 2:
+    omf.svd(a.npu())
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    warned = [line for line in run.stderr.splitlines() if "RuntimeWarning: svd" in line]
+    assert len(warned) == 2
+    assert "32 rows or columns, so this call runs on torch_npu" in warned[0]
+    assert "float64 or complex types, so this call runs on the CPU" in warned[1]
+
+
+def test_the_kernel_refuses_what_it_does_not_cover():
+    svd(torch.eye(2).npu())  # loads it
+    with pytest.raises(RuntimeError, match="at most 32, got 33 x 2"):
+        torch.ops._omf.svd(torch.ones(33, 2).npu(), True)
+    with pytest.raises(RuntimeError, match="bfloat16, got Int"):
+        torch.ops._omf.svdvals(torch.ones(2, 2, dtype=torch.int32).npu())

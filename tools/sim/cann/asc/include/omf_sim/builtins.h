@@ -68,7 +68,7 @@ template <class T>
 constexpr bool kPassesByValue = __is_trivially_copyable(T) && __is_standard_layout(T);
 
 // The compiler wrapper turns a launch of `kernel` into Launcher<kernel>(configuration)(arguments).
-template <auto Kernel, int Arch = __NPU_ARCH__, class Signature = decltype(Kernel)>
+template <auto Kernel, int Arch = __NPU_ARCH__, class Signature = decltype(&*Kernel)>
 class Launcher {
   static_assert(Arch < 0, "a kernel is a function that returns void");
 };

@@ -18,10 +18,8 @@ execute_process(
 set(ACL_INCLUDE_DIR "${TORCH_NPU_DIR}/include/third_party/acl/inc")
 
 add_subdirectory(runtime)
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/model/CMakeLists.txt")
-  add_subdirectory(model)
-  install(TARGETS omf_sim_model LIBRARY DESTINATION ${OMF_SIM_CANN}/lib64)
-endif()
+add_subdirectory(model)
+install(TARGETS omf_sim_model LIBRARY DESTINATION ${OMF_SIM_CANN}/lib64)
 
 install(DIRECTORY cann/ runtime/installation/ DESTINATION ${OMF_SIM_CANN}
         USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)

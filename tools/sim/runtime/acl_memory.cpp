@@ -21,7 +21,8 @@ void check_copy(void* to, size_t capacity, const void* from, size_t size, aclrtM
   require(to && from, "a required pointer is null");
   require(size <= capacity, "the count is larger than the destination");
   if (kind != ACL_MEMCPY_DEFAULT) {
-    const bool upload = kind == ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
+    const bool upload =
+        kind == ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
     const bool from_host = upload || kind == ACL_MEMCPY_HOST_TO_HOST;
     const bool to_host = kind == ACL_MEMCPY_DEVICE_TO_HOST || kind == ACL_MEMCPY_HOST_TO_HOST;
     require(is_device_address(from) != from_host && is_device_address(to) != to_host,

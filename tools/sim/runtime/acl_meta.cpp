@@ -48,9 +48,13 @@ aclTensor* aclCreateTensor(const int64_t* shape, uint64_t rank, aclDataType type
   } else {
     for (uint64_t d = rank; d > 1; --d) steps[d - 2] = steps[d - 1] * shape[d - 1];
   }
-  return new aclTensor{
-      {shape, shape + rank}, steps, {storage_shape, storage_shape + storage_rank}, offset, type,
-      format, storage};
+  return new aclTensor{{shape, shape + rank},
+                       steps,
+                       {storage_shape, storage_shape + storage_rank},
+                       offset,
+                       type,
+                       format,
+                       storage};
 }
 
 aclnnStatus aclDestroyTensor(const aclTensor* tensor) {

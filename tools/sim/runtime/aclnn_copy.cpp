@@ -1,4 +1,4 @@
-// libopapi: the two operators behind torch_npu's copy_, to and contiguous.
+// libopapi: the operators behind torch_npu's copy_, to and contiguous.
 #include <memory>
 
 #include "elements.h"
@@ -14,6 +14,8 @@ namespace {
 struct Copy {
   aclTensor to, from;
 };
+
+using Plan = std::vector<Copy>;  // what an aclOpExecutor points to
 
 struct Cursor {
   char* bytes;
@@ -66,31 +68,41 @@ aclTensor broadcast(aclTensor tensor, const std::vector<int64_t>& shape) {
   return tensor;
 }
 
-aclnnStatus plan(const char* call, const aclTensor* to, const aclTensor* from,
-                 uint64_t* workspace_size, aclOpExecutor** executor) {
-  return guarded(call, [&] {
-    if (!to || !from || !workspace_size || !executor) {
-      throw Error(kNullParameter, "a required pointer is null");
-    }
-    for (const aclDataType type : {to->type, from->type}) {
-      if (element_type(type)) continue;
-      throw Error(kInvalidParameter, "the simulator lacks aclDataType " + std::to_string(type));
-    }
-    *workspace_size = 0;
-    *executor = reinterpret_cast<aclOpExecutor*>(new Copy{*to, broadcast(*from, to->shape)});
-  });
+const aclTensor& checked(const aclTensor* tensor) {
+  if (!tensor) throw Error(kNullParameter, "a tensor is null");
+  if (element_type(tensor->type)) return *tensor;
+  throw Error(kInvalidParameter, "the simulator lacks aclDataType " + std::to_string(tensor->type));
+}
+
+// The real (0) or imaginary (1) part of a complex tensor.
+aclTensor part_of(aclTensor tensor, int part) {
+  if (tensor.type != ACL_COMPLEX64 && tensor.type != ACL_COMPLEX128) {
+    throw Error(kInvalidParameter, "out must be complex");
+  }
+  tensor.type = tensor.type == ACL_COMPLEX64 ? ACL_FLOAT : ACL_DOUBLE;
+  tensor.offset = 2 * tensor.offset + part;
+  for (int64_t& stride : tensor.strides) stride *= 2;
+  return tensor;
+}
+
+void hand_out(Plan plan, uint64_t* workspace_size, aclOpExecutor** executor) {
+  if (!workspace_size || !executor) throw Error(kNullParameter, "a required pointer is null");
+  for (Copy& copy : plan) copy.from = broadcast(copy.from, copy.to.shape);
+  *workspace_size = 0;
+  *executor = reinterpret_cast<aclOpExecutor*>(new Plan(std::move(plan)));
 }
 
 aclnnStatus launch(const char* call, aclOpExecutor* executor, aclrtStream stream) {
   return guarded(call, [&] {
     if (!executor) throw Error(kNullParameter, "the executor is null");
-    const std::shared_ptr<Copy> copy(reinterpret_cast<Copy*>(executor));
-    const auto& shape = copy->to.shape;
+    const std::shared_ptr<Plan> plan(reinterpret_cast<Plan*>(executor));
+    const auto& shape = plan->front().to.shape;
     if (std::count(shape.begin(), shape.end(), 0)) return;
-    enqueue(stream, [call, copy, &shape](int) {
+    enqueue(stream, [call, plan](int) {
       try {
-        copy_elements(first_element(copy->to), first_element(copy->from), shape.data(),
-                      shape.size());
+        for (const auto& [to, from] : *plan) {
+          copy_elements(first_element(to), first_element(from), to.shape.data(), to.shape.size());
+        }
       } catch (const Error& error) {
         throw Error(error.code, std::string(call) + ": " + error.what());
       }
@@ -104,7 +116,8 @@ extern "C" {
 
 aclnnStatus aclnnInplaceCopyGetWorkspaceSize(aclTensor* to, const aclTensor* from,
                                              uint64_t* workspace_size, aclOpExecutor** executor) {
-  return plan(__func__, to, from, workspace_size, executor);
+  return guarded(__func__,
+                 [&] { hand_out({{checked(to), checked(from)}}, workspace_size, executor); });
 }
 
 aclnnStatus aclnnInplaceCopy(void*, uint64_t, aclOpExecutor* executor, aclrtStream stream) {
@@ -113,13 +126,29 @@ aclnnStatus aclnnInplaceCopy(void*, uint64_t, aclOpExecutor* executor, aclrtStre
 
 aclnnStatus aclnnCastGetWorkspaceSize(const aclTensor* from, aclDataType type, aclTensor* to,
                                       uint64_t* workspace_size, aclOpExecutor** executor) {
-  if (to && from && (to->type != type || to->shape != from->shape)) {
-    return fail(__func__, kInvalidParameter, "out must have the given type and the input's shape");
-  }
-  return plan(__func__, to, from, workspace_size, executor);
+  return guarded(__func__, [&] {
+    if (checked(to).type != type || to->shape != checked(from).shape) {
+      throw Error(kInvalidParameter, "out must have the given type and the input's shape");
+    }
+    hand_out({{*to, *from}}, workspace_size, executor);
+  });
 }
 
 aclnnStatus aclnnCast(void*, uint64_t, aclOpExecutor* executor, aclrtStream stream) {
+  return launch(__func__, executor, stream);
+}
+
+// torch_npu copies a conjugate view with this.
+aclnnStatus aclnnComplexGetWorkspaceSize(const aclTensor* real, const aclTensor* imaginary,
+                                         aclTensor* to, uint64_t* workspace_size,
+                                         aclOpExecutor** executor) {
+  return guarded(__func__, [&] {
+    hand_out({{part_of(checked(to), 0), checked(real)}, {part_of(*to, 1), checked(imaginary)}},
+             workspace_size, executor);
+  });
+}
+
+aclnnStatus aclnnComplex(void*, uint64_t, aclOpExecutor* executor, aclrtStream stream) {
   return launch(__func__, executor, stream);
 }
 

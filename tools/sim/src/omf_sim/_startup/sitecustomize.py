@@ -16,7 +16,7 @@ def _load(name: str, folders: list[str]) -> None:
         spec.loader.exec_module(module)
 
 
-if "omf_sim" not in sys.modules and sys.version_info >= (3, 10):  # noqa: UP036
+if "omf_sim" not in sys.modules and sys.version_info >= (3, 10):
     _load("omf_sim", [os.path.dirname(os.path.dirname(_here))])
     importlib.import_module("omf_sim._autoload")
 _load("sitecustomize", _others)  # the one that this file hides

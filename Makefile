@@ -16,6 +16,8 @@ CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src
 # With CANN, builds use the active environment, whose torch and torch_npu they must match.
 WITH_CANN := $(and $(ASCEND_HOME_PATH),$(filter-out none,$(or $(NPU_ARCH),present)))
 BUILD_TOOLS := 'scikit-build-core>=1.2' hatchling cmake ninja
+# Set-up skips compiling torch's thousands of modules, so those in use must be cached on import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-cpu test-sim test-npu setup sim sim-wheel install wheels bench lint coefficients clean
 .SECONDEXPANSION:
@@ -88,7 +90,7 @@ test-npu: install
 lint: setup sim
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy core/src core/fit.py tools/*.py tools/sim/src $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/mypy core/src core/fit.py tools/*.py tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
 
 # --- Products and measurements

@@ -13,7 +13,14 @@ def dense(x: Tensor, dtype: torch.dtype) -> Tensor:
     """`x` in the layout of `torch.empty_like(x, dtype=dtype)`, copied only if it must be."""
     if x.dtype is dtype and x.is_contiguous():
         return x
-    return conform(x, torch.empty_like(x, dtype=dtype, device="meta"))
+    return conform(x, dense_layout(x, dtype))
+
+
+def dense_layout(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`torch.empty_like(x, dtype=dtype)` as a meta tensor."""
+    if not x.is_cpu:  # torch_npu's empty_like forgets the order of dimensions on the way to meta
+        x = torch.empty_strided(x.shape, x.stride(), device="meta")
+    return torch.empty_like(x, dtype=dtype, device="meta")
 
 
 def conform(x: Tensor, like: Tensor) -> Tensor:

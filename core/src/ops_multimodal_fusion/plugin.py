@@ -1,7 +1,7 @@
 """What an operator's package uses to describe itself to core."""
 
 from ._elementwise import elementwise
-from ._layout import conform, dense, require_strided
+from ._layout import conform, dense, dense_layout, require_strided
 from ._native import Native
 from ._routing import serves_elementwise
 from ._spec import Operator, Plugin, Route, hookimpl
@@ -13,6 +13,7 @@ __all__ = [
     "Route",
     "conform",
     "dense",
+    "dense_layout",
     "elementwise",
     "hookimpl",
     "require_strided",

@@ -9,6 +9,7 @@ from ops_multimodal_fusion.plugin import (
     Operator,
     Plugin,
     conform,
+    dense_layout,
     hookimpl,
     require_strided,
 )
@@ -33,8 +34,8 @@ def _device(x: Tensor, y: Tensor) -> torch.device:
     )
 
 
-def _empty_result(x: Tensor, y: Tensor, device: torch.device | str) -> Tensor:
-    """Laid out like the first operand that needs no broadcast."""
+def _result_layout(x: Tensor, y: Tensor) -> Tensor:
+    """A meta tensor, laid out like the first operand that needs no broadcast."""
     require_strided("add", x)
     require_strided("add", y)
     dtype = torch.result_type(x, y)
@@ -46,12 +47,16 @@ def _empty_result(x: Tensor, y: Tensor, device: torch.device | str) -> Tensor:
         ) from None
     for operand in (x, y):
         if operand.shape == shape:
-            return torch.empty_like(operand, dtype=dtype, device=device)
-    return torch.empty(shape, dtype=dtype, device=device)
+            return dense_layout(operand, dtype)
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
+def _empty(like: Tensor, device: torch.device) -> Tensor:
+    return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=device)
 
 
 def _fake(x: Tensor, y: Tensor) -> Tensor:
-    return _empty_result(x, y, _device(x, y))
+    return _empty(_result_layout(x, y), _device(x, y))
 
 
 def _compute(
@@ -60,7 +65,7 @@ def _compute(
     if _alike(x, y) and x.dtype in _KERNEL_TYPES and native.serves(x):
         return kernel(x, y)
     device = _device(x, y)
-    like = _empty_result(x, y, "meta")
+    like = _result_layout(x, y)
     if like.dtype in _KERNEL_TYPES and native.serves(x if x.device == device else y, like.dtype):
         return kernel(_operand(x, like, device), _operand(y, like, device))
     if device.type == "npu":
@@ -72,8 +77,7 @@ def _operand(x: Tensor, like: Tensor, device: torch.device) -> Tensor:
     if x.device == device:
         return conform(x, like)
     # A 0-d CPU tensor. Copying it would make the host wait for the device; filling does not.
-    filled = torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=device)
-    return filled.fill_(x.to(like.dtype).item())
+    return _empty(like, device).fill_(x.to(like.dtype).item())
 
 
 def _alike(x: Tensor, y: Tensor) -> bool:

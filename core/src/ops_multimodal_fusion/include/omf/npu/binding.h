@@ -8,6 +8,7 @@
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 #include <torch_npu/csrc/framework/OpCommand.h>
 
+#include <array>
 #include <atomic>
 
 #include "omf/dense.h"
@@ -27,8 +28,15 @@ inline at::Tensor in_plain_format(const at::Tensor& tensor) {
       .copy_(at_npu::native::npu_format_cast(tensor, ACL_FORMAT_ND));
 }
 
+// Keeps the tensors' memory alive. Holding the tensors themselves would make the queue's thread
+// take Python's lock to let go of them, which aborts a process that is exiting.
+template <class... Tensors>
+auto memory_of(const Tensors&... tensors) {
+  return std::array{(tensors.defined() ? tensors.storage() : c10::Storage())...};
+}
+
 // Runs `launch(stream)` in its turn in torch_npu's task queue, later and on another thread. It must
-// not fail, and must hold its tensors by value. The caller has set the device.
+// not fail, and must hold memory_of its tensors. The caller has set the device.
 template <class Function>
 void enqueue(const char* name, Function launch) {
   // stream(false) leaves the queue alone; stream() would wait for it to drain.
@@ -57,7 +65,7 @@ at::Tensor run_elementwise(at::Tensor x, at::Tensor y, int order) {
   // Addresses are taken now: by the time the queue runs, set_() may have moved a tensor.
   const Launch launch{type,           order,  x.data_ptr(), y.defined() ? y.data_ptr() : nullptr,
                       out.data_ptr(), tiling, nullptr};
-  enqueue(Operator::kName, [launcher, launch, alive = std::tuple(x, y, out)](aclrtStream stream) {
+  enqueue(Operator::kName, [launcher, launch, alive = memory_of(x, y, out)](aclrtStream stream) {
     Launch on_stream = launch;
     on_stream.stream = stream;
     launcher(on_stream);

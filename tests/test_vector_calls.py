@@ -1,0 +1,36 @@
+"""Each function's mean vector calls per full float32 tile, from the simulator's report."""
+
+import importlib
+import json
+import os
+import subprocess
+
+import pytest
+
+from _omf_cli.flags import package_folders
+
+pytestmark = [pytest.mark.npu, pytest.mark.simulator]
+
+PROGRAM = """
+import importlib, sys, torch
+for name in sys.argv[1:]:
+    contract = importlib.import_module(f"ops_multimodal_fusion_{name}._contract")
+    for function in contract.FUNCTIONS:
+        if function.vector_calls:
+            function.ours(function.draw(1 << 20).float().npu()).cpu()
+"""
+
+
+def test_no_function_exceeds_its_budget(tmp_path):
+    names, report = list(package_folders()), tmp_path / "report.json"
+    simulator = ["omf-sim", "--arch", os.environ["OMF_SIM_ARCH"], "--report", report]
+    subprocess.run([*simulator, "--", "python", "-c", PROGRAM, *names], check=True)
+    kernels = json.loads(report.read_text())["kernels"]
+    for name in names:
+        for function in importlib.import_module(
+            f"ops_multimodal_fusion_{name}._contract"
+        ).FUNCTIONS:
+            if function.vector_calls:
+                formula, budget = function.vector_calls
+                (kernel,) = [kernels[key] for key in kernels if formula in key]
+                assert 0 < kernel["vector_calls_per_tile"] <= budget, function.name

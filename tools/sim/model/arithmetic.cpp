@@ -61,24 +61,24 @@ void approximate(Op op, const Operands<float>& operands, bool flushes) {
   const auto flush = [=](float x) {
     return std::fabs(x) < least ? from_bits(to_bits(x) & kSign) : x;
   };
-  const auto finish = [=](float rounded, bool exact, float a, float b) {
-    return Perturbs ? perturb(flush(rounded), exact, a, b) : flush(rounded);
+  const auto finish = [=](float rounded, float error, float a, float b) {
+    return Perturbs ? perturb(flush(rounded), error, a, b) : flush(rounded);
   };
   switch (op) {
     case Op::kDiv:
       return operands.binary([=](float a, float b) {
         const float quotient = flush(a) / flush(b);
-        return finish(quotient, float(double(quotient) * b - a) == 0, a, b);
+        return finish(quotient, std::fma(quotient, b, -a), a, b);
       });
     case Op::kSqrt:
       return operands.unary([=](float a) {
         const float root = std::sqrt(flush(a));
-        return finish(root, float(double(root) * root - a) == 0, a, 0);
+        return finish(root, std::fma(root, root, -a), a, 0);
       });
     case Op::kLn:
-      return operands.unary([=](float a) { return finish(logarithm(flush(a)), a == 1, a, 0); });
+      return operands.unary([=](float a) { return finish(logarithm(flush(a)), a - 1, a, 0); });
     default:
-      return operands.unary([=](float a) { return finish(exponential(a), flush(a) == 0, a, 0); });
+      return operands.unary([=](float a) { return finish(exponential(a), flush(a), a, 0); });
   }
 }
 

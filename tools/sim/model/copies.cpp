@@ -32,6 +32,7 @@ void copy(const Copy& copy, const Local& dst, const Global& src, const Padding& 
   const int64_t left = padding.left * copy.width, right = padding.right * copy.width;
   check_range("the left padding in bytes", left, 0, kBlock);
   check_range("the right padding in bytes", right, 0, kBlock);
+  if (copy.width == 8 && padding.has_value && padding.value) fail("64-bit padding must be zero");
   const Runs to =
       local_runs("dst", dst, copy.blocks, left + copy.length + right, copy.destination_gap);
   const Runs from{copy.blocks, copy.length, copy.length + copy.source_gap};

@@ -119,6 +119,11 @@ void Core::issue_vector(Cost cost, int64_t repeats, bool two_tensor_count_form) 
   issue(kVector, vector_cycles(setting.arch, cost, repeats, two_tensor_count_form));
 }
 
+void Core::stall_for(Pipe writer) {
+  double& cycle = clocks[kScalar].cycle;
+  cycle = std::max(cycle, clocks[writer].cycle) + kScalarAccessCycles;
+}
+
 Clock Core::snapshot(Pipe pipe) const {
   Clock clock = clocks[pipe];
   clock.finished[pipe] = serial;
@@ -293,12 +298,8 @@ void get_value(const Local& tensor, int64_t index, void* value, int width) {
   core.check("the tensor", tensor, (index + 1) * width, width);
   const int64_t address = tensor.address + index * width;
   std::memcpy(value, core.read(kScalar, "the tensor", address, width), width);
-
-  // The compiler's event stalls the scalar pipe until the writer has drained.
   const int64_t block = address / kBlock;
-  const Pipe writer = core.last_copy_in[block] > core.last_vector_write[block] ? kCopyIn : kVector;
-  double& cycle = core.clocks[kScalar].cycle;
-  cycle = std::max(cycle, core.clocks[writer].cycle) + kScalarAccessCycles;
+  core.stall_for(core.last_copy_in[block] > core.last_vector_write[block] ? kCopyIn : kVector);
   ++core.scalar_reads;
 }
 

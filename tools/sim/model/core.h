@@ -103,6 +103,8 @@ struct Core : CoreState {
   // Numbers the call and advances its pipe's time.
   void issue(Pipe pipe, double cycles);
   void issue_vector(Cost cost, int64_t repeats, bool two_tensor_count_form = false);
+  // Holds the scalar pipe, and so every later call, until `writer` has drained.
+  void stall_for(Pipe writer);
   Clock snapshot(Pipe pipe) const;
   void learn(Pipe pipe, const Clock& clock);
 

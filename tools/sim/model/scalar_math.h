@@ -87,15 +87,15 @@ inline double exponential(float x) {
   return std::fma(series, r, 1.0) * power;
 }
 
-// Moves an inexact result to a neighbour. The side depends on the operands alone, so equal inputs
-// give equal outputs wherever they lie. No step reaches zero, infinity or the subnormal range.
-inline float perturb(float rounded, bool exact, float a, float b) {
-  uint32_t hash = (to_bits(a) + std::rotl(to_bits(b), 13)) * 0x9e3779b1;
+// Moves a result to a neighbour, unless `error` is zero. The side depends on the operands alone, so
+// equal inputs give equal outputs anywhere. No step reaches zero, infinity or the subnormal range.
+inline float perturb(float rounded, float error, float a, float b) {
+  uint32_t hash = (to_bits(a) + (to_bits(b) ^ to_bits(b) >> 13)) * 0x9e3779b1;
   hash = (hash ^ hash >> 15) * 0x9e3779b1;
   const uint32_t magnitude = to_bits(rounded) & ~kSign;
-  const bool moves =
-      !exact & (magnitude > 1) & (magnitude != to_bits(FLT_MIN)) & (magnitude < kInfinity - 1);
-  return from_bits(to_bits(rounded) + (moves ? (hash >> 31) * 2 - 1 : 0));
+  const uint32_t moves = uint32_t(error != 0) & uint32_t(magnitude - 2 < kInfinity - 3) &
+                         uint32_t(magnitude != to_bits(FLT_MIN));
+  return from_bits(to_bits(rounded) + moves * ((hash >> 31) * 2 - 1));
 }
 
 }  // namespace omf_sim

@@ -54,6 +54,8 @@ void gather(int width, const Local& dst, const Local& src, const Local& offsets,
   enter("Gather");
   check_count(count);
   const int64_t bytes = count * width;
+  // There the vendor's count form keeps its whole repeats in a uint8_t.
+  if (core.setting.arch == 2201) check_range("the number of repeats", bytes / kRepeat, 0, 255);
   core.issue_vector(Cost::kGather, ceil_div(bytes, kRepeat));
   core.check("dst", dst, bytes);
   core.check("src", src, width);
@@ -116,6 +118,7 @@ void reduce_sum(Type type, const Local& dst, const Local& src, const Local& work
     for (int64_t repeat = 1; repeat < repeats; ++repeat) {
       compute({"", Op::kAdd, type, type}, numerics(), sums, sums, sums + repeat * width, 1);
     }
+    core.stall_for(kVector);  // the total comes through a scalar register
   }
   core.write(kVector, "the work tensor", work.address, work_bytes);
   core.poison(work.address, work_bytes);

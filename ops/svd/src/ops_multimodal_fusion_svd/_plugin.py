@@ -91,7 +91,10 @@ def _svd_of_empty(a: Tensor, full_matrices: bool) -> _Factors:
 def _laid_out(a: Tensor, full_matrices: bool, factors: _Factors) -> _Factors:
     """`factors` with the device, type and strides that svd gives for `a`."""
     u, s, vh = _fake_svd(a, full_matrices)
-    return u.copy_(factors[0]), s.copy_(factors[1]), vh.copy_(factors[2])
+    # Transposed, they are contiguous, which a copy between devices wants.
+    u.mT.copy_(factors[0].mT)
+    vh.mT.copy_(factors[2].mT)
+    return u, s.copy_(factors[1]), vh
 
 
 def _tamed(a: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,9 +105,10 @@ def _tamed(a: Tensor) -> tuple[Tensor, Tensor]:
     a = a.float()
     finite = a.isfinite().flatten(-2).all(-1)[..., None, None]
     a = a.where(finite, 0.0)
-    exponent_field = a.abs().amax((-2, -1), keepdim=True).view(torch.int32) & 0x7F800000
-    unit = exponent_field.view(torch.float32).clamp(2.0**-126, 2.0**126)
-    return a * unit.reciprocal(), unit.where(finite, torch.nan)
+    size = a.abs().amax((-2, -1), keepdim=True).clamp(2.0**-126, 2.0**126)
+    bits = size.view(torch.int32) & 0x7F800000
+    unit, inverse = bits.view(torch.float32), (0x7F000000 - bits).view(torch.float32)
+    return a * inverse, unit.where(finite, torch.nan)
 
 
 def _torch_npu_svd(a: Tensor, full_matrices: bool) -> _Factors:

@@ -41,9 +41,8 @@ __aicore__ inline uint64_t bits_of(const T& value) {
 
 }  // namespace omf_sim
 
-#define OMF_SIM_TYPES(call, ...)                                                                  \
-  static_assert(__VA_ARGS__, #call ": this chip lacks the type, or the simulator does not model " \
-                                   "it")
+#define OMF_SIM_TYPES(call, ...) \
+  static_assert(__VA_ARGS__, #call ": this chip lacks the type, or it is not modelled")
 
 namespace AscendC {
 

@@ -19,7 +19,7 @@ BUILD_TOOLS := 'scikit-build-core>=1.2' hatchling cmake ninja
 # Set-up skips compiling torch's thousands of modules, so those in use must be cached on import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cpu test-sim test-npu setup sim sim-wheel install wheels bench lint coefficients clean
+.PHONY: demo test test-cpu test-sim test-npu setup sim sim-wheel install wheels opp check-torch-npu bench lint coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
@@ -75,22 +75,28 @@ test-cpu: setup
 
 test-sim: $(CHIPS:%=test-sim-%)
 	$(SIM) -- pytest -q tools/sim/tests
+	$(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
 
 # The target for real hardware as it is, then again with rounding and saturation at their worst.
 test-sim-%: sim
 	$(SIM) --arch $* -- $(MAKE) --assume-old=install test-npu PYTHON=python OP='$(OP)'
-	$(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) tests \
-	  -m 'simulator or npu' -k 'simulator or not (boundar or layout or neighbours or aclnn)'
+	$(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) \
+	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override)'
 
 test-npu: install
 	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest
 	$(PYTHON) tools/npu_tests.py $(OP) --suites "$$SUITES"
 
+# Outside CI: it downloads another torch.
+TORCH_NPU ?= 2.12.0
+check-torch-npu: .venv/.requirements
+	tools/other_torch_npu.sh $(TORCH_NPU) $(OP)
+
 # Set-up compiles every C++ file with -Wall -Wextra -Werror.
 lint: setup sim
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy core/src core/fit.py tools/*.py tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
+	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
+	$(BIN)/mypy core/src core/fit.py tools/*.py tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
 
 # --- Products and measurements
@@ -105,6 +111,9 @@ wheels:
 	$(PYTHON) -m pip install --quiet $(BUILD_TOOLS)
 	$(PYTHON) -m pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(OP_FOLDERS)
 endif
+
+opp:
+	PYTHONPATH=core/src $(PYTHON) tools/opp/package.py $(OP) --into "$${OPP:-opp}"
 
 bench: setup
 	$(BIN)/python tools/bench.py $(OP) $(ARGS)

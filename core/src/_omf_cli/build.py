@@ -77,7 +77,11 @@ def _torch_npu() -> str:
 def compiler() -> str:
     """The first line of what the Ascend C compiler says of itself."""
     cann = Path(os.environ["ASCEND_HOME_PATH"])
-    found = [*cann.glob("bin/bisheng"), *cann.glob("*/ccec_compiler/bin/bisheng"), "bisheng"]
+    found: list[Path | str] = [
+        *cann.glob("bin/bisheng"),
+        *cann.glob("*/ccec_compiler/bin/bisheng"),
+        "bisheng",
+    ]
     try:
         return subprocess.check_output([found[0], "--version"], text=True).partition("\n")[0]
     except (OSError, subprocess.CalledProcessError) as error:

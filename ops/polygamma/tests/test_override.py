@@ -11,7 +11,6 @@ from ops_multimodal_fusion.testing.routes import (
     check_elementwise_route,
     routed,
 )
-from ops_multimodal_fusion_polygamma import _plugin
 
 
 @pytest.mark.parametrize(("theirs", "n"), [(torch.digamma, 0), (partial(torch.polygamma, 2), 2)])
@@ -51,7 +50,7 @@ def test_in_place_on_a_view(device, in_place, n):
 
 
 def test_orders_past_ours_are_torchs(device):
-    limit = _plugin._MAX_ORDER if device == "cpu" else _plugin._MAX_NPU_ORDER
+    limit = 200
     x = torch.linspace(70, 80, 5).to(device)
     assert_same(routed(lambda: x.polygamma(limit)), omf.polygamma_any(x, limit))
     for n in (-1, limit + 1):
@@ -68,5 +67,5 @@ def test_it_stays_differentiable():
 def test_no_cpu_fallback():
     assert_no_cpu_fallback(
         "x.digamma(); torch.special.psi(x, out=x); x.digamma_(); "
-        "x.half().polygamma(1); torch.special.polygamma(2, x, out=x); x.polygamma_(16)"
+        "x.half().polygamma(1); torch.special.polygamma(2, x, out=x); x.polygamma_(200)"
     )

@@ -1,6 +1,3 @@
-#include <torch_npu/csrc/core/npu/NPUFunctions.h>
-
-#include <array>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -27,14 +24,6 @@ at::Tensor allocate(const at::Tensor& a, std::initializer_list<int64_t> shape) {
 }
 
 uint8_t* address(const at::Tensor& tensor) { return static_cast<uint8_t*>(tensor.data_ptr()); }
-
-// The task queue drops its tasks on a thread that has no device. Without the caching allocator,
-// freeing memory there could not wait for the kernel, so the device is set first.
-struct Alive {
-  c10::DeviceIndex device;
-  std::array<c10::Storage, 4> memory;
-  ~Alive() { c10_npu::SetDevice(device); }
-};
 
 // With Factors::kNone, only the middle output means anything.
 Outputs run(const char* name, at::Tensor a, Factors factors) {
@@ -64,8 +53,7 @@ Outputs run(const char* name, at::Tensor a, Factors factors) {
 
   static Launcher* const launcher = npu::find_launcher<Launcher>("svd", "omf_launch_svd");
   const Launch launch{address(a), address(u), address(s), address(vh), plan};
-  const Alive alive{a.device().index(), npu::memory_of(a, u, s, vh)};
-  npu::enqueue(name, [launch, alive](aclrtStream stream) { launcher(launch, stream); });
+  npu::enqueue(name, {a, u, s, vh}, [launch](aclrtStream stream) { launcher(launch, stream); });
   return {u, s, vh};
 }
 

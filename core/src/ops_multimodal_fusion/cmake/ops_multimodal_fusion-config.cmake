@@ -20,11 +20,6 @@ function(_omf_find_python_package name result)
   set(${result} "${folder}" PARENT_SCOPE)
 endfunction()
 
-_omf_find_python_package(torch OMF_TORCH_DIR)
-if(NOT OMF_TORCH_DIR)
-  message(FATAL_ERROR "${Python_EXECUTABLE} has no torch. Install it, then build again.")
-endif()
-
 function(_omf_configure_host_target target folder)
   target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${folder}")
   # Formulas say where they fuse; a contraction of the compiler's own would break exact products.
@@ -61,6 +56,10 @@ include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 # Builds the package ops_multimodal_fusion_<name> from kernel/cpu*.cpp and binding/cpu.cpp and, with
 # CANN, from kernel/*.asc, binding/npu.cpp and, if it exists, binding/aclnn.cpp.
 function(omf_add_operator name)
+  _omf_find_python_package(torch OMF_TORCH_DIR)
+  if(NOT OMF_TORCH_DIR)
+    message(FATAL_ERROR "${Python_EXECUTABLE} has no torch. Install it, then build again.")
+  endif()
   _omf_add_cpu_libraries(ops_multimodal_fusion_${name})
   _omf_ask(chips OMF_CHIPS)
   if(OMF_CHIPS AND EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp")

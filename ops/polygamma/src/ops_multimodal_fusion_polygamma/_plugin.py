@@ -6,7 +6,6 @@ from ops_multimodal_fusion.plugin import Native, Plugin, elementwise, hookimpl
 from ._routes import routes
 
 _MAX_ORDER = 200
-_MAX_NPU_ORDER = 16
 
 
 def polygamma(x: Tensor, n: int) -> Tensor:
@@ -56,5 +55,4 @@ def omf_plugin() -> Plugin:
         )
         for function, order in [(polygamma, _low_order), (polygamma_any, _any_order)]
     ]
-    routed = routes(native, max_cpu_order=_MAX_ORDER, max_npu_order=_MAX_NPU_ORDER)
-    return Plugin(api=1, native=native, operators=operators, routes=routed)
+    return Plugin(api=1, native=native, operators=operators, routes=routes(native, _MAX_ORDER))

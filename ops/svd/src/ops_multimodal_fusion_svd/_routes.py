@@ -15,11 +15,11 @@ _NPU_MAX_SIDE = 32
 
 def _suits_jacobi(a: Tensor) -> bool:
     """Half precision is left out, because torch documents that it refuses it."""
-    if a.dim() < 2 or a.numel() == 0 or a.dtype not in _CPU_MAX_RANK:
+    if a.dim() < 2 or a.dtype not in _CPU_MAX_RANK:
         return False
     m, n = a.shape[-2:]
     if a.is_cpu:
-        return min(m, n) <= _CPU_MAX_RANK[a.dtype] and m * n <= _CPU_MAX_ENTRIES
+        return a.numel() > 0 and min(m, n) <= _CPU_MAX_RANK[a.dtype] and m * n <= _CPU_MAX_ENTRIES
     return max(m, n) <= _NPU_MAX_SIDE
 
 

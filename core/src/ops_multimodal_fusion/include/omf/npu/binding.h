@@ -5,11 +5,12 @@
 #include <ATen/ATen.h>
 #include <torch/library.h>
 #include <torch_npu/csrc/core/npu/NPUFormat.h>
+#include <torch_npu/csrc/core/npu/NPUFunctions.h>
 #include <torch_npu/csrc/core/npu/NPUStream.h>
 #include <torch_npu/csrc/framework/OpCommand.h>
 
-#include <array>
 #include <atomic>
+#include <memory>
 
 #include "omf/dense.h"
 #include "omf/npu/runtime.h"
@@ -28,20 +29,36 @@ inline at::Tensor in_plain_format(const at::Tensor& tensor) {
       .copy_(at_npu::native::npu_format_cast(tensor, ACL_FORMAT_ND));
 }
 
-// Keeps the tensors' memory alive. Holding the tensors themselves would make the queue's thread
-// take Python's lock to let go of them, which aborts a process that is exiting.
-template <class... Tensors>
-auto memory_of(const Tensors&... tensors) {
-  return std::array{(tensors.defined() ? tensors.storage() : c10::Storage())...};
-}
+// Keeps tensors' memory alive. Holding the tensors themselves would make the queue's thread take
+// Python's lock to let go of them, which aborts a process that is exiting.
+class HeldMemory {
+ public:
+  explicit HeldMemory(std::initializer_list<at::Tensor> tensors)
+      : device_(tensors.begin()->device().index()) {
+    for (const at::Tensor& tensor : tensors) {
+      if (tensor.defined()) storages_.push_back(tensor.storage());
+    }
+  }
+  // The queue drops its tasks on a thread that starts with no device. Without the caching
+  // allocator, freeing memory there could not wait for the kernel.
+  ~HeldMemory() {
+    int32_t current = 0;
+    if (aclrtGetDevice(&current) != ACL_SUCCESS) c10_npu::SetDevice(device_);
+  }
 
-// Runs `launch(stream)` in its turn in torch_npu's task queue, later and on another thread. It must
-// not fail, and must hold memory_of its tensors. The caller has set the device.
+ private:
+  c10::DeviceIndex device_;
+  c10::SmallVector<c10::Storage, 4> storages_;
+};
+
+// Runs `launch(stream)`, which must not fail, in its turn in torch_npu's task queue: later, and on
+// another thread. `tensors` live until then. The caller has made their device the current one.
 template <class Function>
-void enqueue(const char* name, Function launch) {
+void enqueue(const char* name, std::initializer_list<at::Tensor> tensors, Function launch) {
+  const auto held = std::make_shared<HeldMemory>(tensors);
   // stream(false) leaves the queue alone; stream() would wait for it to drain.
   const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
-  at_npu::native::OpCommand::RunOpApiV2(name, [launch, stream]() -> int {
+  at_npu::native::OpCommand::RunOpApiV2(name, [launch, stream, held]() -> int {
     launch(stream);
     ++launches;
     return 0;
@@ -65,7 +82,7 @@ at::Tensor run_elementwise(at::Tensor x, at::Tensor y, int order) {
   // Addresses are taken now: by the time the queue runs, set_() may have moved a tensor.
   const Launch launch{type,           order,  x.data_ptr(), y.defined() ? y.data_ptr() : nullptr,
                       out.data_ptr(), tiling, nullptr};
-  enqueue(Operator::kName, [launcher, launch, alive = memory_of(x, y, out)](aclrtStream stream) {
+  enqueue(Operator::kName, {x, y, out}, [launcher, launch](aclrtStream stream) {
     Launch on_stream = launch;
     on_stream.stream = stream;
     launcher(on_stream);

@@ -1,0 +1,73 @@
+"""What a build is for, given the environment; each wrong set-up stops with its remedy."""
+
+import pytest
+
+from _omf_cli import build
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """Sets up a machine with a stand-in CANN folder and the given packages."""
+
+    def set_up(npu_arch=None, cann=True, compiler="clang version 15", **packages):
+        (tmp_path / "bin").mkdir(exist_ok=True)
+        (tmp_path / "bin/bisheng").write_text(f"#!/bin/sh\necho '{compiler}'\n")
+        (tmp_path / "bin/bisheng").chmod(0o755)
+        for name, value in {"NPU_ARCH": npu_arch, "ASCEND_HOME_PATH": cann and tmp_path}.items():
+            monkeypatch.setenv(name, str(value or ""))
+        monkeypatch.setattr(build, "_installed", packages.get)
+
+    return set_up
+
+
+PAIR = {"torch": "2.12.0+cpu", "torch_npu": "2.12.0.post1"}
+
+
+def version(state="wheel"):
+    provider = build.Provider()
+    provider.build_state(state)
+    return provider.dynamic_metadata({"version": "1.0"}, {})["version"]
+
+
+@pytest.mark.parametrize(
+    ("set_up", "expected"),
+    [
+        ({"cann": False}, "1.0"),
+        ({"npu_arch": "none"}, "1.0"),
+        ({"npu_arch": "dav-3510", **PAIR}, "1.0+dav3510.torchnpu2.12.0.post1"),
+        ({"npu_arch": "dav-3510, dav-2201", **PAIR}, "1.0+dav2201.dav3510.torchnpu2.12.0.post1"),
+        (
+            {"npu_arch": "dav-2201", "compiler": "omf-sim", **PAIR},
+            "1.0+dav2201.torchnpu2.12.0.post1.sim",
+        ),
+    ],
+)
+def test_the_version_says_what_the_wheel_is_for(machine, set_up, expected):
+    machine(**set_up)
+    assert version() == expected
+    assert version("sdist") == "1.0"
+
+
+@pytest.mark.parametrize(
+    ("set_up", "message"),
+    [
+        ({"npu_arch": "dav-3510"}, "pip install --no-build-isolation ./core"),
+        ({"npu_arch": "dav-3510", "cann": False}, "an NPU build needs CANN"),
+        ({"npu_arch": "910B", **PAIR}, "NPU_ARCH takes dav-3510, dav-2201.*got '910B'"),
+        (PAIR, "NPU_ARCH is not set, and this machine has no usable runtime"),
+        ({"npu_arch": "dav-3510", "torch": "2.9.0", "torch_npu": "2.9.0"}, "got torch 2.9.0"),
+        ({"npu_arch": "dav-3510", **PAIR, "torch": "2.13.0"}, "of one release"),
+    ],
+)
+def test_a_wrong_set_up_stops_the_build(machine, set_up, message):
+    machine(**set_up)
+    with pytest.raises(SystemExit, match=message):
+        version()
+
+
+def test_torch_is_fetched_only_for_an_isolated_cpu_build(machine):
+    requirements = build.Provider().get_requires_for_dynamic_metadata
+    machine(cann=False)
+    assert requirements({}) == ["torch==2.13.0"]
+    machine(npu_arch="dav-3510", **PAIR)
+    assert requirements({}) == []

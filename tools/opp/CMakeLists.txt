@@ -1,0 +1,21 @@
+# libcust_opapi.so: the aclnn APIs of the operators in NAMES as one library, for package.py.
+cmake_minimum_required(VERSION 3.20)
+project(opp LANGUAGES CXX)
+get_filename_component(root "${PROJECT_SOURCE_DIR}/../.." ABSOLUTE)
+find_package(ops_multimodal_fusion CONFIG REQUIRED HINTS "${root}/core/src")
+
+list(TRANSFORM NAMES PREPEND "${root}/ops/" OUTPUT_VARIABLE folders)
+_omf_ask(chips OMF_CHIPS)
+_omf_add_kernel_libraries("${NAMES}" "${folders}" op_api/lib)
+
+add_library(cust_opapi SHARED)
+_omf_link_acl(cust_opapi nnopbase)
+install(TARGETS cust_opapi LIBRARY DESTINATION op_api/lib)
+foreach(name folder IN ZIP_LISTS NAMES folders)
+  add_library(aclnn_${name} OBJECT "${folder}/binding/aclnn.cpp")
+  _omf_configure_host_target(aclnn_${name} "${folder}")
+  _omf_link_acl(aclnn_${name})
+  target_link_libraries(cust_opapi PRIVATE aclnn_${name})
+  install(FILES "${folder}/binding/aclnn_${name}.h" DESTINATION op_api/include)
+endforeach()
+install(PROGRAMS set_env.bash DESTINATION bin)

@@ -26,11 +26,11 @@ OMF_INLINE V positive_digamma(const V& x, const V& past_root) {
   // Past this only the logarithm still changes, and 1 + z is x / 2.
   constexpr T kBound = kIsFloat<V> ? T(0x1p25) : T(0x1p54);
   const V bounded = min(x, kBound);
-  const V z = (min(past_root, kBound) - kRootLow<T>)*T(0.5);
+  const V z = (min(past_root, kBound) - kRootLow<T>)*T(0.5f);
   const V sum = z + T(1);
-  const V log1p = log(max(x * T(0.5), sum)) + (z - (sum - T(1))) / sum;
+  const V log1p = log(max(x * T(0.5f), sum)) + (z - (sum - T(1))) / sum;
   const V ratio = divide_by_tiny(z, bounded);
-  return fma(digamma_remainder(bounded) + T(0.375), ratio, log1p) + ratio;
+  return fma(digamma_remainder(bounded) + T(0.375f), ratio, log1p) + ratio;
 }
 
 // pi cot(pi x) = (1 - 4 r^2) A(r^2) / r, with r = x - round(x) and a fitted A. NaN at the poles.

@@ -71,7 +71,7 @@ struct HighOrder {
   // b = 1/2 - a. At even orders both are multiples of b, so the zero at b = 0 is exact.
   template <class V>
   OMF_INLINE V pole_sum(const V& a) const {
-    const V b = T(0.5) - a;
+    const V b = T(0.5f) - a;
     const V deficit = power_deficit((b + b) / (T(1) - a), order + 1);  // 1 - (a / (1 - a))^s
     const V far = polynomial(b * b, far_poles) * power(a, order + 1);
     if (order % 2 == 1) return term(a, far - deficit + T(2));
@@ -95,7 +95,7 @@ struct HighOrder {
   template <class V>
   OMF_INLINE V tail_factor(const V& y) const {
     const V reciprocal = T(1) / y;
-    const V series = fma(polynomial(reciprocal * reciprocal, tail), reciprocal, T(0.5));
+    const V series = fma(polynomial(reciprocal * reciprocal, tail), reciprocal, T(0.5f));
     return max(fma(y, reciprocal_order, series), T(1));
   }
 };

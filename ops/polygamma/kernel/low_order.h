@@ -45,7 +45,7 @@ struct LowOrder {
     constexpr int kLeading[] = {1, -1, 2, -6, 24, -120};
     constexpr T c = kLeading[N - 1];
     // Past this, x R(x) is as good as constant, and R's polynomials could overflow.
-    const V bounded = min(x, kIsFloat<V> ? T(0x1p16) : T(0x1p32));
+    const V bounded = min(x, kIsFloat<V> ? T(0x1p16f) : T(0x1p32f));
     const V residue = fma(minus_remainder<N>(bounded), bounded, N * c);
     return divide_by_power<N>(residue / x + c, x);
   }

@@ -1,0 +1,137 @@
+"""Each rule of the device check catches a wrong kernel, and lets a right one pass."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("clang.cindex")
+main = runpy.run_path(str(Path(__file__).parents[1] / "tools/device_check.py"))["main"]
+
+SOURCE = """#include "omf/npu/device.h"
+{}
+template <class T> __global__ __vector__ void kernel(T x, uint32_t u) {{ {} }}
+void launch() {{ kernel<float><<<1, 0, nullptr>>>(1.0f, 1); }}
+"""
+UNMARKED, DOUBLE, CAST = "not marked __aicore__", "uses double", "float and an unsigned"
+STANDARD = "from the standard library"
+BOX = "template <class T> struct Box { T v; %s };"
+HOLDER = " template <class T> struct Holder { Box<T> box[2]; OMF_INLINE Holder() {} };"
+WRONG = {
+    "unmarked": ("inline void f() {}", "f();", UNMARKED),
+    "unmarked constexpr": ("constexpr float f(float x) { return x; }", "f(x);", UNMARKED),
+    "operator": (BOX % "void operator-() {}", "-Box<T>{};", UNMARKED),
+    "conversion": (BOX % "operator T() { return v; }", "x = Box<T>{};", UNMARKED),
+    "constructor": (BOX % "Box() {}", "Box<T> b;", UNMARKED),
+    "destructor": ("struct S { ~S() {} };", "S s;", UNMARKED),
+    "temporary's destructor": (BOX % "~Box() {}", "Box<T>{};", UNMARKED),
+    "member's constructor": (BOX % "Box() {}" + HOLDER, "Holder<T> h;", UNMARKED),
+    "member's destructor": (BOX % "~Box() {}" + HOLDER, "Holder<T> h;", UNMARKED),
+    "member's copy": (
+        BOX % "OMF_INLINE Box() {} Box(const Box&) {}" + HOLDER,
+        "Holder<T> h; auto g = h;",
+        UNMARKED,
+    ),
+    "base": ("struct B { B() {} }; struct D : B { OMF_INLINE D() {} };", "D d;", UNMARKED),
+    "lambda": ("", "[&] { x = 1; }();", UNMARKED),
+    "maths builtin": ("", "x = __builtin_sinf(x);", UNMARKED),
+    "not inline": ("__aicore__ void f() {}", "f();", "not inline"),
+    "template not inline": ("template <class T> __aicore__ void f(T) {}", "f(x);", "not inline"),
+    "double literal": ("", "x = x * 0.5;", DOUBLE),
+    "double variable": ("", "double d;", DOUBLE),
+    "double cast": ("", "x = static_cast<double>(u);", DOUBLE),
+    "double in a destructor": (BOX % "OMF_INLINE ~Box() { v = v / 3.0; }", "Box<T> b;", DOUBLE),
+    "double in a field": (BOX % "T w = v * 0.1;", "Box<T> b;", DOUBLE),
+    "double in a lambda": ("", "[](auto y) __aicore__ { return y * 0.1; }(x);", DOUBLE),
+    "branch taken": ("", "if constexpr (sizeof(T) == 4) x *= 0.1;", DOUBLE),
+    "one chip": (
+        "#if __NPU_ARCH__ == 3510\n#define K 0.1\n#else\n#define K 1\n#endif",
+        "x *= K;",
+        DOUBLE,
+    ),
+    "std function": ("#include <algorithm>", "x = std::max(x, x);", STANDARD),
+    "std type": ("#include <array>", "std::array<int, 2> a;", STANDARD),
+    "std constant": (
+        "#include <limits>",
+        "constexpr T m = std::numeric_limits<T>::max();",
+        STANDARD,
+    ),
+    "libc": ("#include <math.h>", "x = sqrtf(x);", STANDARD),
+    "explicit cast": ("", "u = static_cast<uint32_t>(x);", CAST),
+    "implicit cast": ("", "x = x * u;", CAST),
+    "compound cast": ("", "u += x;", CAST),
+    "argument cast": ("OMF_INLINE void f(uint8_t) {}", "f(x);", CAST),
+    "recursion": (
+        "__aicore__ inline int f(int n) { return n ? f(n - 1) : 0; }",
+        "f(2);",
+        "recursively",
+    ),
+    "virtual": ("struct S { virtual OMF_INLINE void f() {} };", "S s; s.f();", "is virtual"),
+    "heap": ("", "new int;", "the heap"),
+    "global": ("const float kTable[] = {1, 2};", "x = kTable[u];", "not constexpr"),
+    "syntax": ("", "x = ;", "does not parse"),
+    "missing header": ('#include "absent.h"', "", "does not parse"),
+}
+
+
+@pytest.fixture
+def check(tmp_path, capsys):
+    def run(source):
+        (tmp_path / "kernel").mkdir()
+        (tmp_path / "kernel/npu.asc").write_text(source)
+        return main([str(tmp_path)]), capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize("case", WRONG)
+def test_wrong_kernel_is_refused(check, case):
+    declarations, body, fault = WRONG[case]
+    status, report = check(SOURCE.format(declarations, body))
+    assert status == 1
+    assert fault in report
+
+
+def test_right_kernel_passes(check):
+    declarations = """
+        constexpr float kTable[] = {0.1, 1.0 / 3};
+        inline double host_only(unsigned n) { return n * 0.5f; }
+        template <int N> OMF_INLINE float power(float x) {
+          if constexpr (N == 0) return 1; else return x * power<N - 1>(x);
+        }
+        OMF_INLINE void plain() { if constexpr (false) host_only(1); }
+    """
+    body = """
+        constexpr float kThird = 1.0 / 3;
+        if constexpr (sizeof(T) == sizeof(double)) x = host_only(u);
+        x = kTable[u] * kThird + power<3>(x) + static_cast<int32_t>(u);
+        u = __builtin_bit_cast(uint32_t, x);
+        [&](auto y) __aicore__ { x += y; }(x);
+        Holder<T> holder;
+        plain();
+    """
+    declarations += BOX % "OMF_INLINE Box() {} OMF_INLINE ~Box() {}" + HOLDER
+    assert check(SOURCE.format(declarations, body)) == (0, "")
+
+
+def test_report_gives_the_line_and_the_chain(check):
+    declarations = "inline void host() {}\nOMF_INLINE void outer() { host(); }"
+    _, report = check(SOURCE.format(declarations, "outer();"))
+    fault, inner, outer, chips = report.splitlines()
+    assert fault.endswith("npu.asc:3: calls host, which is not marked __aicore__")
+    assert inner.startswith("    in outer, from ")
+    assert inner.endswith("npu.asc:4")
+    assert outer.startswith("    in kernel, from ")
+    assert chips == "    on dav-2201 and dav-3510"
+
+
+def test_source_without_a_kernel_fails(check):
+    status, report = check("template <class T> __global__ void never_launched(T) {}")
+    assert status == 1
+    assert "found no __global__ kernel" in report
+
+
+def test_folder_without_a_source_fails(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([str(tmp_path)])
+    assert "has no kernel/*.asc" in capsys.readouterr().err

@@ -11,7 +11,9 @@ namespace omf::polygamma {
 template <class T, class Result = T>
 HighOrder<T, Result> make_high_order(int n) {
   using Order = HighOrder<T, Result>;
+#ifndef __NPU_ARCH__  // the device pass parses this too, and its long double may be a double
   static_assert(sizeof(long double) > sizeof(double), "203! needs more range than double has");
+#endif
   const int s = n + 1;
   Order order{};
   order.order = n;

@@ -173,7 +173,8 @@ OMF_INLINE bool any(const Mask& m) {
   AscendC::Cast(bytes, m.data(), AscendC::RoundMode::CAST_NONE,
                 static_cast<uint32_t>(m.count() / 8));
   AscendC::ReduceSum(sum, bytes, work, m.count() / 8);
-  return sum.ReinterpretCast<uint16_t>().GetValue(0) != 0;
+  // Read as a half: on dav-2201 ReduceSum ends in a scalar store, which no other type may alias.
+  return static_cast<float>(sum.GetValue(0)) > 0.0f;
 }
 
 OMF_INLINE Tile select(const Mask& m, Tile a, Tile b) {

@@ -98,6 +98,7 @@ lint: setup sim
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
 	$(BIN)/mypy core/src core/fit.py tools/*.py tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
+	$(BIN)/python tools/device_check.py $(OP_FOLDERS)
 
 # --- Products and measurements
 

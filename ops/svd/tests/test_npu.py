@@ -75,11 +75,14 @@ def test_dense_input_is_neither_copied_nor_read_by_the_host(dtype, transposed):
     assert not {"aten::copy_", "aten::_to_copy", "aten::item"} & called
 
 
-def test_larger_matrices_go_to_torch_npu():
-    a = torch.randn(2, 33, 3).npu()
-    called = operators_called(lambda: svd(a))
-    assert "aten::_linalg_svd" in called
-    assert "_omf::svd" not in called
+def on_a_950():
+    return "Ascend950" in torch.npu.get_device_name()
+
+
+def test_larger_matrices_are_handed_over():
+    a = torch.randn(2, *[1] * 7, 33, 3).npu()
+    called = operators_called(lambda: svd(a)) & {"aten::_linalg_svd", "_omf::svd"}
+    assert called == {"_omf::svd" if on_a_950() else "aten::_linalg_svd"}
 
 
 def test_each_hand_over_warns_once(monkeypatch):
@@ -91,7 +94,8 @@ def test_each_hand_over_warns_once(monkeypatch):
     assert all(x.device == inputs[0].device for result in results for x in result)
     warned = [str(warning.message) for warning in record]
     assert len(warned) == 2
-    assert "32 rows or columns, so this call runs on torch_npu" in warned[0]
+    solver = "the CPU" if on_a_950() else "torch_npu"
+    assert f"32 rows or columns, so this call runs on {solver}" in warned[0]
     assert "float64 or complex types, so this call runs on the CPU" in warned[1]
 
 

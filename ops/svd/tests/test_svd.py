@@ -236,6 +236,8 @@ def test_neighbours_and_position_change_no_bit(shape, dtype, device):
 
 @each("shape", [(2001, 3, 3), (99, 9, 9), (19, 101, 5), (5, 35, 33), (1, 300, 300), (1, 20000, 9)])
 def test_thread_count_changes_no_bit(shape, set_threads):
+    if shape[0] == 1 and not torch.backends.mkl.is_available():
+        pytest.skip("only MKL's LAPACK can be held to one thread")
     a = torch.randn(shape)
     set_threads(1)
     expected = [*svd(a, False), svdvals(a)]

@@ -92,9 +92,9 @@ def _laid_out(a: Tensor, full_matrices: bool, factors: _Factors) -> _Factors:
     """`factors` with the device, type and strides that svd gives for `a`."""
     u, s, vh = _fake_svd(a, full_matrices)
     # Transposed, they are contiguous, which a copy between devices wants.
-    u.mT.copy_(factors[0].mT)
-    vh.mT.copy_(factors[2].mT)
-    return u, s.copy_(factors[1]), vh
+    u.mT.copy_(factors[0].reshape(u.shape).mT)
+    vh.mT.copy_(factors[2].reshape(vh.shape).mT)
+    return u, s.copy_(factors[1].reshape(s.shape)), vh
 
 
 def _tamed(a: Tensor) -> tuple[Tensor, Tensor]:
@@ -102,13 +102,18 @@ def _tamed(a: Tensor) -> tuple[Tensor, Tensor]:
 
     Also each matrix's unit: a power of two, or NaN where zeros stand in for one with NaN or inf.
     """
-    a = a.float()
+    a = a.float().reshape(-1, *a.shape[-2:])  # aclnnSvd takes at most 8 dimensions
     finite = a.isfinite().flatten(-2).all(-1)[..., None, None]
     a = a.where(finite, 0.0)
     size = a.abs().amax((-2, -1), keepdim=True).clamp(2.0**-126, 2.0**126)
     bits = size.view(torch.int32) & 0x7F800000
     unit, inverse = bits.view(torch.float32), (0x7F000000 - bits).view(torch.float32)
     return a * inverse, unit.where(finite, torch.nan)
+
+
+def _has_vendor_svd(device: torch.device) -> bool:
+    """The vendor's documents disagree on whether CANN 9.1 has aclnnSvd for the 950."""
+    return "Ascend950" not in torch.get_device_module("npu").get_device_name(device)
 
 
 def _torch_npu_svd(a: Tensor, full_matrices: bool) -> _Factors:
@@ -137,6 +142,9 @@ def omf_plugin() -> Plugin:
             return "cpu"
         if max(a.shape[-2:]) > _NPU_MAX_SIDE or not native.serves(a):
             case = f"more than {_NPU_MAX_SIDE} rows or columns"
+            if not _has_vendor_svd(a.device):
+                native.hand_over(name, case, "the CPU")
+                return "cpu"
             native.hand_over(name, case, "torch_npu's svd, in float32")
             return "torch_npu"
         return "ours"
@@ -147,7 +155,7 @@ def omf_plugin() -> Plugin:
             return _svd_of_empty(a, full_matrices)
         solver = pick_solver("svd", a)
         if solver == "cpu":
-            return _laid_out(a, full_matrices, svd_kernel(a.cpu(), full_matrices))
+            return _laid_out(a, full_matrices, svd_kernel(_widened(a.cpu()), full_matrices))
         if solver == "torch_npu":
             return _laid_out(a, full_matrices, _torch_npu_svd(a, full_matrices))
         if solver == "torch":
@@ -163,9 +171,9 @@ def omf_plugin() -> Plugin:
             return _fake_svdvals(a)
         solver = pick_solver("svdvals", a)
         if solver == "cpu":
-            return _fake_svdvals(a).copy_(svdvals_kernel(a.cpu()))
+            return _fake_svdvals(a).copy_(svdvals_kernel(_widened(a.cpu())))
         if solver == "torch_npu":
-            return _fake_svdvals(a).copy_(_torch_npu_svdvals(a))
+            return _fake_svdvals(a).copy_(_torch_npu_svdvals(a).view(*a.shape[:-2], -1))
         if solver == "torch":
             return _fake_svdvals(a).copy_(torch.linalg.svdvals(_widened(a)))
         if a.dtype not in _HALVES or not a.is_cpu:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ._layout import conform, dense, require_strided
 from ._native import Native
-from ._spec import Operator
+from ._spec import Derivative, Operator
 
 _FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 
@@ -24,6 +24,14 @@ def _result_type(name: str, x: Tensor) -> torch.dtype:
     return torch.get_default_dtype()
 
 
+def _chain_rule(slope: Callable[..., Tensor]) -> Derivative:
+    return Derivative(
+        save=lambda arguments, result: arguments,
+        backward=lambda arguments, gradient: (gradient * slope(*arguments),),
+        forward=lambda arguments, tangent: tangent * slope(*arguments),
+    )
+
+
 def elementwise(
     schema: str,
     *,
@@ -32,17 +40,21 @@ def elementwise(
     portable: Callable[..., Tensor],
     function: Callable[..., Tensor] | None = None,
     order: Callable[..., int] = lambda: 0,
+    slope: Callable[..., Tensor] | None = None,
 ) -> Operator:
     """An operator `name(Tensor x, ...)` that applies `kernel(x, order(...))` to each element.
 
     `order` checks the arguments after `x` and picks the kernel's order. `portable(x, ...)` is the
     same function in torch's operators, for float32 and float64 on devices without our kernels.
+    `slope(x, ...)` is its derivative, in differentiable operators.
     """
     name = schema.partition("(")[0]
 
     def compute(x: Tensor, *arguments: int) -> Tensor:
         chosen = order(*arguments)
-        x = dense(x, _result_type(name, x))
+        # The common case is spelt out, because each further call is a few percent of a small one.
+        if not (x.dtype in _FLOATS and x.layout is torch.strided and x.is_contiguous()):
+            x = dense(x, _result_type(name, x))
         if native.serves(x):
             return kernel(x, chosen)
         if x.device.type == "npu":
@@ -55,4 +67,10 @@ def elementwise(
         order(*arguments)
         return torch.empty_like(x, dtype=_result_type(name, x))
 
-    return Operator(schema=schema, compute=compute, fake=fake, function=function)
+    return Operator(
+        schema=schema,
+        compute=compute,
+        fake=fake,
+        function=function,
+        derivative=_chain_rule(slope) if slope else None,
+    )

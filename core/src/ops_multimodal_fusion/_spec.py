@@ -16,6 +16,18 @@ _hookspec = pluggy.HookspecMarker(NAMESPACE)
 
 
 @dataclass(frozen=True, kw_only=True)
+class Derivative:
+    """Written in differentiable operators, which is what gives the higher orders."""
+
+    save: Callable[[tuple[Any, ...], Any], tuple[Any, ...]]
+    """From the arguments and the result, picks the tensors and other values that the rules need."""
+    backward: Callable[..., tuple[Any, ...]]
+    """(saved, each result's gradient or None) -> each leading tensor argument's gradient."""
+    forward: Callable[..., Any]
+    """(saved, each tensor argument's tangent or None) -> the result's tangent, or a tuple."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Operator:
     """One entry of `torch.ops.ops_multimodal_fusion`."""
 
@@ -27,6 +39,13 @@ class Operator:
     """Makes the same checks and gives empty results with the same shapes, types and strides."""
     function: Callable[..., Any] | None = None
     """The typed, documented function that `ops_multimodal_fusion.<name>` becomes."""
+    derivative: Derivative | None = None
+    """Without one, asking for a derivative raises."""
+    core_dims: int = 0
+    """How many trailing dimensions make one problem: 0 for an element, 2 for a matrix. The others
+    broadcast and lead each result, so `vmap` may add to them and DTensor may shard them."""
+    autocast_to_float32: bool = False
+    """Whether autocast widens half types first, as it does for torch's linear algebra."""
 
     @property
     def name(self) -> str:

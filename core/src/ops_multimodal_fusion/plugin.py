@@ -4,9 +4,10 @@ from ._elementwise import elementwise
 from ._layout import conform, dense, dense_layout, require_strided
 from ._native import Native
 from ._routing import serves_elementwise
-from ._spec import Operator, Plugin, Route, hookimpl
+from ._spec import Derivative, Operator, Plugin, Route, hookimpl
 
 __all__ = [
+    "Derivative",
     "Native",
     "Operator",
     "Plugin",

@@ -1,10 +1,12 @@
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ops_multimodal_fusion.plugin import (
+    Derivative,
     Native,
     Operator,
     Plugin,
@@ -92,6 +94,25 @@ def _alike(x: Tensor, y: Tensor) -> bool:
     )
 
 
+def _save(operands: tuple[Tensor, ...], result: Tensor) -> tuple[Any, ...]:
+    """No tensors, so that operands and result may be changed in place, as after `torch.add`."""
+    return [x.is_complex() for x in operands], result.shape, result.dtype, result.device
+
+
+def _backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Tensor, ...]:
+    """Autograd itself sums each gradient over the broadcast dimensions, and casts it."""
+    is_complex = saved[0]
+    return tuple(gradient.real if any(is_complex) and not c else gradient for c in is_complex)
+
+
+def _forward(saved: tuple[Any, ...], dx: Tensor | None, dy: Tensor | None) -> Tensor:
+    _, shape, dtype, device = saved
+    tangents = [tangent for tangent in (dx, dy) if tangent is not None]
+    if len(tangents) == 2:
+        return add(*tangents)
+    return tangents[0].to(device, dtype).expand(shape).clone()
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
@@ -101,5 +122,6 @@ def omf_plugin() -> Plugin:
         function=add,
         compute=partial(_compute, native, kernel),
         fake=_fake,
+        derivative=Derivative(save=_save, backward=_backward, forward=_forward),
     )
     return Plugin(api=1, native=native, operators=[operator])

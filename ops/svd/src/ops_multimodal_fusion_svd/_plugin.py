@@ -186,12 +186,14 @@ def omf_plugin() -> Plugin:
             compute=compute_svd,
             fake=_fake_svd,
             function=svd,
+            core_dims=2,
         ),
         Operator(
             schema="svdvals(Tensor a) -> Tensor",
             compute=compute_svdvals,
             fake=_fake_svdvals,
             function=svdvals,
+            core_dims=2,
         ),
     ]
     return Plugin(api=1, native=native, operators=operators, routes=routes(native))

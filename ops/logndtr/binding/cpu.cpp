@@ -3,5 +3,6 @@
 omf::cpu::Kernel logndtr_cpu;
 
 STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, m) {
-  m.impl("logndtr", TORCH_BOX(&omf::cpu::unary<logndtr_cpu>));
+  constexpr auto kRun = &omf::cpu::unary<logndtr_cpu, /*kMaxOrder=*/3>;
+  m.impl("logndtr", TORCH_BOX(kRun));
 }

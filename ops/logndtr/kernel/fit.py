@@ -31,6 +31,19 @@ def scaled_rest(ctype: str, *degrees: int) -> Fit:
     )
 
 
+def excess(a: mp.mpf) -> mp.mpf:
+    """h(a) - a"""
+    with mp.extradps(60):
+        return scaled_hazard(a) / mp.sqrt(2 * mp.pi) - a
+
+
+def third_derivative(a: mp.mpf) -> mp.mpf:
+    """The third derivative of log Φ at -a."""
+    with mp.extradps(60):
+        g = excess(a)
+        return (a + g) * (g * (a + 2 * g) - 1)
+
+
 write_header(
     Path(__file__).with_name("coefficients.h"),
     "omf::logndtr",
@@ -39,5 +52,17 @@ write_header(
         "(sqrt(2 pi) (h(x) - x) - 2) / x for x >= 0.",
         scaled_rest("float", 3, 4),
         scaled_rest("double", 8, 9),
+    ),
+    function(
+        "hazard_excess",
+        "h(x) - x for x >= 0.",
+        fit(excess, points(RANGES["float"][1]), "float", 4, 5),
+        fit(excess, points(RANGES["double"][1]), "double", 10, 11),
+    ),
+    function(
+        "lower_third_derivative",
+        "The third derivative of log Phi at -x, for x >= 0.",
+        fit(third_derivative, points(RANGES["float"][1]), "float", 4, 7),
+        fit(third_derivative, points(RANGES["double"][1]), "double", 10, 13),
     ),
 )

@@ -10,11 +10,14 @@
 
 namespace omf::logndtr {
 
+// The fits are frozen from here, where 1 / a^2 is below rounding, so that they stay finite.
+template <class V>
+constexpr float kFar = kIsFloat<V> ? 0x1p12f : 0x1p26f;
+
 template <class V>
 OMF_INLINE V scaled_hazard(const V& size) {
   constexpr typename V::Scalar kRootTwoPi = 2.5066282746310007;
-  // Freezing the argument keeps everything finite; by there a^2 / 2 has swallowed log H.
-  const V a = min(size, kIsFloat<V> ? 0x1p12f : 0x1p26f);
+  const V a = min(size, kFar<V>);
   // H(0) = 2 and the slope at infinity stand outside the fit, which damps its rounding errors.
   return fma(a, kRootTwoPi, fma(scaled_hazard_rest(a), a, 2.0f));
 }

@@ -2,4 +2,7 @@
 
 omf::cpu::Kernel ndtri_cpu;
 
-STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, m) { m.impl("ndtri", TORCH_BOX(&omf::cpu::unary<ndtri_cpu>)); }
+STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, m) {
+  constexpr auto kRun = &omf::cpu::unary<ndtri_cpu, /*kMaxOrder=*/1>;
+  m.impl("ndtri", TORCH_BOX(kRun));
+}

@@ -52,6 +52,20 @@ def tail(ctype: str, *degrees: int) -> Fit:
     return fit(rest, tail_points(ctype), ctype, *degrees, scale=size)
 
 
+def scaled_derivative(w: mp.mpf) -> mp.mpf:
+    """4 p (1 - p) ndtri'(p)"""
+    return mp.exp(-w) / mp.npdf(quantile(w))
+
+
+def centre_derivative(ctype: str, *degrees: int) -> Fit:
+    middle = TAIL**2 / 2
+    return fit(lambda x: scaled_derivative(middle - x), nodes(-middle, middle), ctype, *degrees)
+
+
+def tail_derivative(ctype: str, *degrees: int) -> Fit:
+    return fit(lambda x: scaled_derivative((x + TAIL) ** 2), tail_points(ctype), ctype, *degrees)
+
+
 write_header(
     Path(__file__).with_name("coefficients.h"),
     "omf::ndtri",
@@ -66,5 +80,17 @@ write_header(
         f"|ndtri(p)| - {SLOPE} sqrt(w) at x = sqrt(w) - 2.5 >= 0.",
         tail("float", 4, 3),
         tail("double", 15, 14),
+    ),
+    function(
+        "centre_scaled_derivative",
+        "4 p (1 - p) ndtri'(p) at x = 3.125 - w, for w <= 6.25.",
+        centre_derivative("float", 10),
+        centre_derivative("double", 24),
+    ),
+    function(
+        "tail_scaled_derivative",
+        "4 p (1 - p) ndtri'(p) at x = sqrt(w) - 2.5 >= 0.",
+        tail_derivative("float", 4, 5),
+        tail_derivative("double", 16, 17),
     ),
 )

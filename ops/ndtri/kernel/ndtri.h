@@ -48,4 +48,21 @@ struct Value {
   }
 };
 
+// 1 / phi(ndtri(p)) would multiply ndtri's error by ndtri(p)^2. But 4 p (1 - p) times it is a
+// slowly falling function of w, so that is fitted instead.
+struct Derivative {
+  template <class V>
+  OMF_INLINE V operator()(const V& p) const {
+    const V variance = scaled_variance(p);
+    const V minus_w = log(variance);
+    const V centre = centre_scaled_derivative(minus_w + kTailRoot * kTailRoot / 2);
+    const auto in_tail = minus_w < -kTailRoot * kTailRoot;
+    if (!any(in_tail)) return centre / variance;
+    const V root = min(sqrt(-minus_w), kIsFloat<V> ? 10.1f : 27.3f);
+    const V scaled = select(in_tail, tail_scaled_derivative(root - kTailRoot), centre);
+    // Scaled, because a tile divides by a subnormal as by zero; abs, because p = -0 gives +inf too.
+    return (scaled * 64.0f) / abs(variance * 64.0f);
+  }
+};
+
 }  // namespace omf::ndtri

@@ -5,7 +5,7 @@ namespace omf::ndtri {
 
 struct Npu {
   static constexpr const char* kName = "ndtri";
-  static constexpr int kMaxOrder = 0;
+  static constexpr int kMaxOrder = 1;
   // The most tiles that the formula holds at once, in any branch. Fewer make each one larger.
   static constexpr int live_tiles(int) { return 11; }
 };

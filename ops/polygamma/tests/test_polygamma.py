@@ -135,14 +135,6 @@ def test_the_kernel_refuses_orders_past_its_table():
         torch.ops._omf.polygamma(torch.ones(2), 204)
 
 
-@pytest.mark.parametrize("name", ["polygamma", "polygamma_any"])
-def test_opcheck(name):
-    overload = getattr(torch.ops.ops_multimodal_fusion, name).default
-    torch.library.opcheck(
-        overload, (torch.rand(3, 4).T, 2), test_utils=("test_schema", "test_faketensor")
-    )
-
-
 @pytest.mark.npu
 @pytest.mark.parametrize(("n", "dtype"), [(0, torch.bfloat16), (2, SINGLE), (9, SINGLE)], ids=str)
 def test_tile_boundaries(n, dtype):

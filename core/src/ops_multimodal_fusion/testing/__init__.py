@@ -1,6 +1,15 @@
 """For operators' tests and the project's tools. Needs the `testing` extra."""
 
-from ._contract import Benchmark, Function
+from ._contract import Array, Benchmark, Function, gradient
 from ._ulp import assert_within, bit_sweep, exact_error, reference_error
 
-__all__ = ["Benchmark", "Function", "assert_within", "bit_sweep", "exact_error", "reference_error"]
+__all__ = [
+    "Array",
+    "Benchmark",
+    "Function",
+    "assert_within",
+    "bit_sweep",
+    "exact_error",
+    "gradient",
+    "reference_error",
+]

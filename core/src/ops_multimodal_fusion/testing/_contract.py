@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor, dtype
+from torch import Tensor, autograd, dtype
 
 Array = NDArray[np.float64]
 
@@ -42,3 +42,14 @@ class Benchmark:
     ours: Callable[..., Any]
     torch: Callable[..., Any]
     inputs: Callable[[dtype], tuple[Tensor, ...]]
+
+
+def gradient(f: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """Forward and then backward through `f`, as a training step does."""
+
+    def run(x: Tensor) -> Tensor:
+        x = x.detach().requires_grad_()
+        y = f(x)
+        return autograd.grad(y, x, y.new_ones(()).expand_as(y))[0]
+
+    return run

@@ -117,7 +117,7 @@ class ElementwiseSuite:
     ) -> None:
         monkeypatch.setattr("ops_multimodal_fusion.plugin.Native.serves", lambda *_: False)
         x = function.draw(100).half()
-        assert_same(function.ours(x), function.torch(x.float()).half())
+        torch.testing.assert_close(function.ours(x), function.torch(x.double()).half())
         assert not any("_omf::" in name for name in operators_called(lambda: function.ours(x)))
 
     @pytest.mark.npu

@@ -1,11 +1,14 @@
 """logndtr's error bounds, references and benchmark input."""
 
+from dataclasses import replace
+
 import mpmath as mp
+import numpy as np
 import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, gradient
 
 from . import logndtr
 
@@ -16,6 +19,17 @@ def _exact(x: mp.mpf) -> mp.mpf:
     if abs(x) > _FAR:
         return mp.mpf(0) if x > 0 else -x * x / 2 - mp.log(-x * mp.sqrt(2 * mp.pi))
     return mp.log1p(-mp.ncdf(-x)) if x > 0 else mp.log(mp.ncdf(x))
+
+
+def _exact_derivative(x: mp.mpf) -> mp.mpf:
+    if abs(x) > _FAR:
+        return mp.mpf(0) if x > 0 else -x - 1 / x
+    with mp.extradps(30):
+        return mp.npdf(x) / mp.ncdf(x)
+
+
+def _reference_derivative(x: Array) -> Array:
+    return np.sqrt(2 / np.pi) / scipy.special.erfcx(-x / np.sqrt(2))
 
 
 def _ordinary(count: int) -> Tensor:
@@ -38,12 +52,23 @@ VALUE = Function(
     draw_hard=_tails,
     vector_calls=("logndtr::Value", 60),
 )
-FUNCTIONS = [VALUE]
+DERIVATIVE = replace(
+    VALUE,
+    name="logndtr derivative",
+    ours=lambda x: torch.ops.ops_multimodal_fusion._logndtr_derivative(x, 1),
+    torch=gradient(torch.special.log_ndtr),
+    exact=_exact_derivative,
+    reference=_reference_derivative,
+    bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
+    vector_calls=None,
+)
+FUNCTIONS = [VALUE, DERIVATIVE]
 BENCHMARKS = [
     Benchmark(
-        name="logndtr",
-        ours=logndtr,
-        torch=torch.special.log_ndtr,
-        inputs=lambda dtype: (_ordinary(1 << 20).to(dtype),),
+        name=name, ours=ours, torch=theirs, inputs=lambda dtype: (_ordinary(1 << 20).to(dtype),)
     )
+    for name, ours, theirs in [
+        ("logndtr", logndtr, torch.special.log_ndtr),
+        ("logndtr and backward", gradient(logndtr), gradient(torch.special.log_ndtr)),
+    ]
 ]

@@ -1,11 +1,14 @@
 """ndtri's error bounds, references and benchmark input."""
 
+from dataclasses import replace
+
 import mpmath as mp
+import numpy as np
 import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, gradient
 
 from . import ndtri
 
@@ -18,6 +21,14 @@ def _exact(p: mp.mpf) -> mp.mpf:
     if p == 0 or p > 1e-3:
         return mp.sqrt(2) * mp.erfinv(2 * p - 1)
     return mp.findroot(lambda y: mp.log(mp.ncdf(y) / p), -mp.sqrt(-2 * mp.log(p)))
+
+
+def _exact_derivative(p: mp.mpf) -> mp.mpf:
+    return mp.sqrt(2 * mp.pi) * mp.exp(_exact(p) ** 2 / 2)
+
+
+def _reference_derivative(p: Array) -> Array:
+    return np.sqrt(2 * np.pi) * np.exp(scipy.special.ndtri(p) ** 2 / 2)
 
 
 def _ordinary(count: int) -> Tensor:
@@ -40,12 +51,23 @@ VALUE = Function(
     draw_hard=_tails,
     vector_calls=("ndtri::Value", 65),
 )
-FUNCTIONS = [VALUE]
+DERIVATIVE = replace(
+    VALUE,
+    name="ndtri derivative",
+    ours=torch.ops.ops_multimodal_fusion._ndtri_derivative,
+    torch=gradient(torch.special.ndtri),
+    exact=_exact_derivative,
+    reference=_reference_derivative,
+    bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
+    vector_calls=None,
+)
+FUNCTIONS = [VALUE, DERIVATIVE]
 BENCHMARKS = [
     Benchmark(
-        name="ndtri",
-        ours=ndtri,
-        torch=torch.special.ndtri,
-        inputs=lambda dtype: (_ordinary(1 << 20).to(dtype),),
+        name=name, ours=ours, torch=theirs, inputs=lambda dtype: (_ordinary(1 << 20).to(dtype),)
     )
+    for name, ours, theirs in [
+        ("ndtri", ndtri, torch.special.ndtri),
+        ("ndtri and backward", gradient(ndtri), gradient(torch.special.ndtri)),
+    ]
 ]

@@ -1,3 +1,5 @@
+import math
+
 import torch
 from torch import Tensor
 
@@ -14,14 +16,29 @@ def ndtri(x: Tensor) -> Tensor:
     return torch.ops.ops_multimodal_fusion.ndtri.default(x)
 
 
+def _derivative(x: Tensor) -> Tensor:
+    return torch.ops.ops_multimodal_fusion._ndtri_derivative.default(x)
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
-    operator = elementwise(
+    kernel = native.kernel("ndtri(Tensor x, int order) -> Tensor")
+    value = elementwise(
         "ndtri(Tensor x) -> Tensor",
         function=ndtri,
         native=native,
-        kernel=native.kernel("ndtri(Tensor x, int order) -> Tensor"),
+        kernel=kernel,
         portable=torch.special.ndtri,
+        slope=_derivative,
     )
-    return Plugin(api=1, native=native, operators=[operator], routes=routes(native))
+    derivative = elementwise(
+        "_ndtri_derivative(Tensor x) -> Tensor",
+        native=native,
+        kernel=kernel,
+        order=lambda: 1,
+        portable=lambda x: math.sqrt(math.tau) * (torch.special.ndtri(x).square() / 2).exp(),
+        # y'' = y y'^2, which closes the rule for every higher order.
+        slope=lambda x: ndtri(x) * (first := _derivative(x)) * first,
+    )
+    return Plugin(api=1, native=native, operators=[value, derivative], routes=routes(native))

@@ -1,13 +1,14 @@
 """polygamma's error bounds, references and benchmark inputs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function
+from ops_multimodal_fusion.testing import Benchmark, Function, gradient
 
 from . import _reference, polygamma_any
 from ._reference import Array
@@ -70,4 +71,9 @@ FUNCTIONS = [function(n) for n in (*range(9), 17)]
 BENCHMARKS = [
     *(_benchmark(n, partial(_ordinary, n)) for n in (*range(7), 12)),
     *(_benchmark(n, _negative, " x<0") for n in (0, 1, 2)),
+    replace(
+        _second := _benchmark(2, partial(_ordinary, 2), " and backward"),
+        ours=gradient(_second.ours),
+        torch=gradient(_second.torch),
+    ),
 ]

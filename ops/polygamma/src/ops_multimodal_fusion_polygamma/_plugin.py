@@ -40,19 +40,36 @@ def _any_order(n: int) -> int:
     return n
 
 
+def _derivative_order(n: int) -> int:
+    if not 0 <= n <= _MAX_ORDER + 3:
+        raise NotImplementedError(
+            f"polygamma: has derivatives up to order {_MAX_ORDER + 3}, got {n}"
+        )
+    return n
+
+
+def _next_order(x: Tensor, n: int) -> Tensor:
+    return torch.ops.ops_multimodal_fusion._polygamma_derivative.default(x, n + 1)
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
     kernel = native.kernel("polygamma(Tensor x, int order) -> Tensor")
     operators = [
         elementwise(
-            f"{function.__name__}(Tensor x, int n) -> Tensor",
+            f"{name}(Tensor x, int n) -> Tensor",
             function=function,
             native=native,
             kernel=kernel,
             order=order,
             portable=torch.Tensor.polygamma,
+            slope=_next_order,
         )
-        for function, order in [(polygamma, _low_order), (polygamma_any, _any_order)]
+        for name, function, order in [
+            ("polygamma", polygamma, _low_order),
+            ("polygamma_any", polygamma_any, _any_order),
+            ("_polygamma_derivative", None, _derivative_order),
+        ]
     ]
     return Plugin(api=1, native=native, operators=operators, routes=routes(native, _MAX_ORDER))

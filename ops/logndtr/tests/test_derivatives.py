@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import mpmath as mp
+import pytest
+import torch
+
+from ops_multimodal_fusion.testing import assert_within, gradient
+from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
+from ops_multimodal_fusion_logndtr import _contract, _plugin, logndtr
+
+
+@pytest.fixture
+def function():
+    return _contract.VALUE
+
+
+class TestLogndtr(DerivativeSuite):
+    pass
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_the_gradient_in_the_lower_tail(dtype, device):
+    through_autograd = replace(_contract.DERIVATIVE, ours=gradient(logndtr))
+    x = torch.tensor([-20.0, -1000.0, -100000.0], dtype=dtype)
+    assert_within(through_autograd, x.to(device), exact=True)
+
+
+def exact_higher(x):
+    with mp.workdps(120):
+        f = mp.npdf(x) / mp.ncdf(x)
+        u = x + f
+        return [float(-f * u), float(f * (u * (u + f) - 1))]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rtol"), [(torch.float32, 1e-5), (torch.float64, 1e-13)], ids=str
+)
+def test_second_and_third_derivatives_keep_their_digits(dtype, rtol, device):
+    x = torch.cat([-torch.logspace(-3, 10, 300), torch.linspace(-3, 12, 200)]).to(dtype)
+    expected = torch.tensor([exact_higher(v) for v in x.tolist()], dtype=torch.float64)
+    second = backward(backward(logndtr))
+    got = torch.stack([second(x.to(device)).cpu(), backward(second)(x.to(device)).cpu()], dim=1)
+    torch.testing.assert_close(got.double(), expected, rtol=rtol, atol=0)
+
+
+def test_other_devices_get_sound_derivatives_too():
+    x = torch.cat([-torch.logspace(-3, 6, 100), torch.linspace(-4, 12, 100)])
+    expected = torch.tensor([exact_higher(v) for v in x.tolist()])
+    got = torch.stack([_plugin._portable_derivative(x, order) for order in (2, 3)], dim=1)
+    torch.testing.assert_close(got, expected, rtol=1e-4, atol=0)
+
+
+def test_the_fourth_derivative_raises():
+    with pytest.raises(NotImplementedError, match=r"logndtr: .* orders 1 to 3, got order 4"):
+        backward(backward(backward(backward(logndtr))))(torch.ones(2))

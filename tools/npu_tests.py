@@ -10,7 +10,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 OMF = [sys.executable, "-m", "_omf_cli"]
-PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "ops_multimodal_fusion.testing.gate"]
+PYTEST = [
+    "-m",
+    "pytest",
+    "-q",
+    "-p",
+    "no:cacheprovider",
+    "-p",
+    "ops_multimodal_fusion.testing.gate",
+]
 
 
 def run(*command: str | Path, **environment: str) -> None:

@@ -65,7 +65,8 @@ def _function(operator: Operator, overload: Any) -> Any:
             primals = (torch._unpack_dual(x, 0).primal for x in ctx.saved_tensors)
             return rules().forward(restore(ctx, primals), *tangents[:tensor_count])
 
-    methods = {f.__name__: staticmethod(f) for f in (forward, backward, jvp)}
+    hooks: list[Any] = [forward, backward, jvp]
+    methods = {hook.__name__: staticmethod(hook) for hook in hooks}
     return type(operator.name, (_SingleLevelFunction,), methods)
 
 

@@ -55,11 +55,12 @@ struct Derivative {
   OMF_INLINE V operator()(const V& p) const {
     const V variance = scaled_variance(p);
     const V minus_w = log(variance);
-    const V centre = centre_scaled_derivative(minus_w + kTailRoot * kTailRoot / 2);
+    V scaled = centre_scaled_derivative(minus_w + kTailRoot * kTailRoot / 2);
     const auto in_tail = minus_w < -kTailRoot * kTailRoot;
-    if (!any(in_tail)) return centre / variance;
-    const V root = min(sqrt(-minus_w), kIsFloat<V> ? 10.1f : 27.3f);
-    const V scaled = select(in_tail, tail_scaled_derivative(root - kTailRoot), centre);
+    if (any(in_tail)) {
+      const V root = min(sqrt(-minus_w), kIsFloat<V> ? 10.1f : 27.3f);
+      scaled = select(in_tail, tail_scaled_derivative(root - kTailRoot), scaled);
+    }
     // Scaled, because a tile divides by a subnormal as by zero; abs, because p = -0 gives +inf too.
     return (scaled * 64.0f) / abs(variance * 64.0f);
   }

@@ -1,5 +1,6 @@
 #include <atomic>
 #include <complex>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -137,11 +138,36 @@ Tensor svdvals(Tensor a) {
   return run(a, batch);
 }
 
+// The rotation, or its derivative along `direction`.
+Tensor nearest_rotation(Tensor a, std::optional<Tensor> direction) {
+  Batch batch = describe("nearest_rotation", a, false);
+  const ScalarType type = a.scalar_type();
+  const bool single = type == ScalarType::Float;
+  STD_TORCH_CHECK(
+      batch.m == batch.n &&
+          (single ? suits_jacobi<float>(batch.m, batch.n)
+                  : type == ScalarType::Double && suits_jacobi<double>(batch.m, batch.n)),
+      "nearest_rotation: this kernel takes square matrices up to order 32 in float32 or 24 in "
+      "float64, got ",
+      batch.m, " x ", batch.n);
+  if (direction) {
+    STD_TORCH_CHECK(direction->is_cpu() && direction->scalar_type() == type &&
+                        direction->numel() == a.numel() && direction->is_contiguous(),
+                    "nearest_rotation: this kernel takes a contiguous direction like the matrices");
+    batch.direction = direction->const_data_ptr();
+  }
+  Tensor result = torch::stable::new_empty(a, a.sizes());
+  batch.rotation = result.mutable_data_ptr();
+  (single ? run_real<float> : run_real<double>)(batch, a.numel() / (batch.m * batch.n));
+  return result;
+}
+
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, m) {
   m.impl("svd", TORCH_BOX(&svd));
   m.impl("svdvals", TORCH_BOX(&svdvals));
+  m.impl("nearest_rotation", TORCH_BOX(&nearest_rotation));
 }
 
 }  // namespace omf::svd

@@ -7,6 +7,7 @@
 #include "kernel/cpu_batch.h"
 #include "kernel/cpu_householder.h"
 #include "kernel/cpu_jacobi.h"
+#include "kernel/cpu_nearest_rotation.h"
 
 namespace omf::svd {
 namespace {
@@ -28,7 +29,7 @@ class Solver {
 
  public:
   Solver(const Batch& batch, Size m, Size n) : batch_(batch), tall_(batch), m_(m), n_(n) {
-    const int reduces = m > n, expands = reduces && batch.u;
+    const int reduces = m > n, expands = reduces && batch.u, projects = bool(batch.rotation);
     const std::pair<V**, int> parts[] = {
         {&w_, n * n},
         {&v_, n * n},
@@ -36,7 +37,8 @@ class Solver {
         {&y_, reduces * n * (m | 1)},
         {&tau_, reduces * n},
         {&scratch_, expands * LongFactor<T, V>::scratch_size(n, int(tall_.columns))},
-        {&line_, expands * m}};
+        {&line_, expands * m},
+        {&result_, projects * 2 * n * n}};
     size_t total = 0;
     for (const auto& part : parts) total += part.second;
     workspace_.assign(total, V(T(0)));
@@ -51,7 +53,8 @@ class Solver {
     const Reflectors<T, V> q{y_, tau_, m_, m_ | 1, n_};
     const V unit = read(m_ > n_ ? y_ : w_, m_ > n_ ? q.stride : int(n_));
     if (m_ > n_) q.factor(w_);
-    decompose_square(w_, s_, batch_.u ? v_ : nullptr, n_);
+    decompose_square(w_, s_, batch_.u || batch_.rotation ? v_ : nullptr, n_);
+    if (batch_.rotation) return write_rotation(unit);
 
     for (int j = 0; j < n_; ++j) s_[j] = s_[j] * T(1 / kScale) * unit;
     write(s_, n_, batch_.s, n_, 0);
@@ -118,6 +121,29 @@ class Solver {
     }
   }
 
+  void write_rotation(const V& unit) {
+    const int size = n_ * n_;
+    V* const spare = result_ + size;
+    orient(w_, s_, v_, spare, n_);
+    if (batch_.direction) {
+      const T* directions = static_cast<const T*>(batch_.direction) + first_ * size;
+      for (int i = 0; i < size; ++i) {
+        T entries[kLanes];
+        for (int lane = 0; lane < kLanes; ++lane) {
+          entries[lane] = directions[std::min(lane, count_ - 1) * size + i];
+        }
+        result_[i] = V::load(entries);
+      }
+      for (int j = 0; j < n_; ++j) s_[j] = s_[j] * T(1 / kScale);
+      differentiate_rotation(w_, s_, v_, result_, spare, n_);
+      const V inverse = T(1) / unit;
+      for (int i = 0; i < size; ++i) result_[i] = result_[i] * inverse;
+    } else {
+      sum_outer_products(w_, v_, result_, n_);
+    }
+    write(result_, size, batch_.rotation, size, 0);
+  }
+
   // Q [w 0; 0 I]: by columns into U, or for a wide matrix by rows into Vh.
   void write_long_factor(const Reflectors<T, V>& q) {
     const int columns = int(tall_.columns);
@@ -136,7 +162,7 @@ class Solver {
   const TallForm tall_;
   const Size m_, n_;
   std::vector<V> workspace_;
-  V *w_, *v_, *s_, *y_, *tau_, *scratch_, *line_;
+  V *w_, *v_, *s_, *y_, *tau_, *scratch_, *line_, *result_;
   int64_t first_ = 0;
   int count_ = 0;
 };

@@ -21,6 +21,10 @@ struct Batch {
   void* u;  // null, with vh, when only the singular values are wanted
   void* s;
   void* vh;
+  // In place of the factors, jacobi can give each square matrix's nearest rotation or, with a
+  // direction, its derivative along that. Both are dense and row-major.
+  void* rotation;
+  const void* direction;
 
   int64_t rank() const { return std::min(m, n); }
   int64_t u_columns() const { return full_matrices ? m : rank(); }

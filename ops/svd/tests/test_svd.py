@@ -5,7 +5,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.autograd import forward_ad
 
 from ops_multimodal_fusion.plugin import Native
 from ops_multimodal_fusion.testing.checks import (
@@ -334,12 +333,3 @@ def test_bad_input(function, a, message):
 def test_an_enormous_full_factor_is_refused():
     with pytest.raises(RuntimeError, match="got 100000 x 3 with full_matrices=True"):
         svd(torch.ones(100000, 3))
-
-
-def test_derivatives_are_refused():
-    a = torch.randn(3, 3, requires_grad=True)
-    for result in (*svd(a), svdvals(a)):
-        with pytest.raises(NotImplementedError, match="no derivative"):
-            result.sum().backward()
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no derivative"):
-        svd(forward_ad.make_dual(a.detach(), a.detach()))

@@ -2,6 +2,6 @@
 
 import ops_multimodal_fusion  # noqa: F401 (registers the operators)
 
-from ._plugin import svd, svdvals
+from ._functions import nearest_rotation, svd, svdvals
 
-__all__ = ["svd", "svdvals"]
+__all__ = ["nearest_rotation", "svd", "svdvals"]

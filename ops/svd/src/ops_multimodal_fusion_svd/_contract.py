@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.testing import Benchmark, Function
 
-from . import svd, svdvals
+from . import nearest_rotation, svd, svdvals
 
 
 def bound(a: Tensor) -> float:
@@ -38,6 +38,18 @@ def _gaussian(*shape: int) -> Callable[[torch.dtype], tuple[Tensor, ...]]:
     return lambda dtype: (torch.randn(shape, dtype=torch.float64).to(dtype),)
 
 
+def _rotation_by_torch(a: Tensor) -> Tensor:
+    u, _, vh = torch.linalg.svd(a)
+    signs = torch.ones_like(a[..., :1, :])
+    signs[..., 0, -1] = torch.linalg.det(u.detach() @ vh.detach()).sign()
+    return (u * signs) @ vh
+
+
+def _forward_and_backward(f: Callable[[Tensor], Tensor], a: Tensor, gradient: Tensor) -> Tensor:
+    a = a.detach().requires_grad_()
+    return torch.autograd.grad(f(a), a, gradient)[0]
+
+
 _SHAPES = [
     (100000, 3, 3),
     (10000, 4, 4),
@@ -65,5 +77,11 @@ BENCHMARKS = [
         ours=svdvals,
         torch=torch.linalg.svdvals,
         inputs=_gaussian(100000, 3, 3),
+    ),
+    Benchmark(
+        name="nearest_rotation + backward",
+        ours=partial(_forward_and_backward, nearest_rotation),
+        torch=partial(_forward_and_backward, _rotation_by_torch),
+        inputs=lambda dtype: _gaussian(2, 100000, 3, 3)(dtype)[0].unbind(),
     ),
 ]

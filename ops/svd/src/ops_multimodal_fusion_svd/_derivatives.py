@@ -1,0 +1,165 @@
+"""The derivatives of svd and svdvals.
+
+For a tall a = U diag(s) Vᴴ, split P = Uᴴ da V into its Hermitian part H and the rest K. Then
+
+    ds = diag H,    Uᴴ dU = H / gaps + K / sums,    Vᴴ dV = H / gaps - K / sums,
+
+with gaps_ij = s_j - s_i (the diagonal left out) and sums_ij = s_i + s_j. No singular value is
+squared, so nothing overflows or underflows before the result does. Outside its own span, U moves by
+da V / s, and the further columns of a full U move just enough to stay orthogonal to it. A wide
+matrix is handled as its adjoint. The reverse rule is the adjoint of all this.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ops_multimodal_fusion.plugin import Derivative
+
+from ._shapes import HALVES, Factors, widened
+
+
+def _svd(a: Tensor, full_matrices: bool) -> Factors:
+    return torch.ops.ops_multimodal_fusion.svd.default(widened(a), full_matrices)
+
+
+def _save(arguments: tuple[Any, ...], factors: Factors) -> tuple[Any, ...]:
+    # Rounding to a half type makes distinct singular values equal, so those are computed again.
+    return arguments if arguments[0].dtype in HALVES else tuple(factors)
+
+
+def _factors(saved: tuple[Any, ...]) -> Factors:
+    return _svd(*saved) if saved[0].dtype in HALVES else saved
+
+
+def _like(saved: tuple[Any, ...], x: Tensor) -> Tensor:
+    return x.to(saved[0].dtype) if saved[0].dtype in HALVES else x
+
+
+def _divisors(s: Tensor, is_complex: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """The diagonal's mask, the gaps and half the sums, with 1 where no quotient is needed."""
+    diagonal = torch.diag_embed(torch.ones_like(s)) > 0
+    rows, columns = s.unsqueeze(-1), s.unsqueeze(-2)
+    gaps, means = (columns - rows).masked_fill(diagonal, 1), columns * 0.5 + rows * 0.5
+    return diagonal, gaps, means if is_complex else means.masked_fill(diagonal, 1)
+
+
+def _tall_forward(u: Tensor, s: Tensor, v: Tensor, da: Tensor) -> Factors:
+    m, n = u.shape[-2], v.shape[-1]
+    thin = u.narrow(-1, 0, n)
+    moved = da @ v
+    p = thin.mH @ moved
+    diagonal, gaps, means = _divisors(s, u.is_complex())
+    common = ((p + p.mH) * 0.5 / gaps).masked_fill(diagonal, 0)
+    opposed = (p - p.mH) * 0.25 / means
+    du = thin @ (common + opposed)
+    if m > n:
+        outside = (moved - thin @ p) / s.unsqueeze(-2)
+        du = du + outside
+        if u.shape[-1] > n:
+            du = torch.cat([du, -(thin @ (outside.mH @ u.narrow(-1, n, m - n)))], -1)
+    return du, torch.real(p.diagonal(0, -2, -1)), v @ (common - opposed)
+
+
+def _svd_forward(saved: tuple[Any, ...], da: Tensor) -> tuple[Tensor, ...]:
+    u, s, vh = _factors(saved)
+    da = da.to(u.dtype)
+    if da.shape[-2] >= da.shape[-1]:
+        du, ds, dv = _tall_forward(u, s, vh.mH, da)
+    else:
+        dv, ds, du = _tall_forward(vh.mH, s, u, da.mH)
+    # A tangent takes its result's layout, which for U and Vh is column-major.
+    du, dvh = du.mT.contiguous().mT, dv.conj().resolve_conj().contiguous().mT
+    return tuple(_like(saved, x) for x in (du, ds.contiguous(), dvh))
+
+
+def _tall_backward(u: Tensor, s: Tensor, v: Tensor, gu: Tensor, gv: Tensor) -> Tensor:
+    """The part of the gradient that comes through the singular vectors."""
+    m, n = u.shape[-2], v.shape[-1]
+    # torch.compile and vmap pass zeros for unused results, which must not become 0 / 0.
+    unused = ~((gu != 0).any(-1).any(-1) | (gv != 0).any(-1).any(-1))[..., None, None]
+
+    def divide(x: Tensor, by: Tensor) -> Tensor:
+        return x / torch.where(unused & (by == 0), torch.ones_like(by), by)
+
+    thin, g_thin = u.narrow(-1, 0, n), gu.narrow(-1, 0, n)
+    x, y = thin.mH @ g_thin, v.mH @ gv
+    common = torch.ops.ops_multimodal_fusion._svd_phase_checked(x, y) if u.is_complex() else x + y
+    opposed = x - y
+    diagonal, gaps, means = _divisors(s, u.is_complex())
+    p = divide((common - common.mH) * 0.5, gaps).masked_fill(diagonal, 0)
+    moved = thin @ (p + divide((opposed - opposed.mH) * 0.25, means))
+    if m > n:
+        outside = g_thin - thin @ x
+        if u.shape[-1] > n:
+            outside = outside - u.narrow(-1, n, m - n) @ (gu.narrow(-1, n, m - n).mH @ thin)
+        moved = moved + divide(outside, s.unsqueeze(-2))
+    return moved @ v.mH
+
+
+def _through_values(u: Tensor, gs: Tensor, vh: Tensor) -> Tensor:
+    rank = gs.shape[-1]
+    return (u.narrow(-1, 0, rank) * widened(gs).unsqueeze(-2)) @ vh.narrow(-2, 0, rank)
+
+
+def _svd_backward(
+    saved: tuple[Any, ...], gu: Tensor | None, gs: Tensor | None, gvh: Tensor | None
+) -> tuple[Tensor]:
+    u, s, vh = _factors(saved)
+    terms = [] if gs is None else [_through_values(u, gs, vh)]
+    if gu is not None or gvh is not None:
+        gu = torch.zeros_like(u) if gu is None else widened(gu)
+        gvh = torch.zeros_like(vh) if gvh is None else widened(gvh)
+        if u.shape[-2] >= vh.shape[-1]:
+            terms.append(_tall_backward(u, s, vh.mH, gu, gvh.mH))
+        else:
+            terms.append(_tall_backward(vh.mH, s, u, gvh.mH, gu).mH.resolve_conj())
+    return (_like(saved, sum(terms[1:], terms[0])),)
+
+
+def _svdvals_backward(saved: tuple[Any, ...], gs: Tensor) -> tuple[Tensor]:
+    u, _, vh = _svd(saved[0], False)
+    return (_like(saved, _through_values(u, gs, vh)),)
+
+
+def _svdvals_forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
+    u, _, vh = _svd(saved[0], False)
+    return _like(saved, torch.real((u.conj() * (da.to(u.dtype) @ vh.mH)).sum(-2)).contiguous())
+
+
+def fake_phase_checked(x: Tensor, y: Tensor) -> Tensor:
+    return x.new_empty(torch.broadcast_shapes(x.shape, y.shape))
+
+
+def phase_checked(x: Tensor, y: Tensor) -> Tensor:
+    """x + y, for x = Uᴴ gU and y = Vᴴ gV. As an operator it can read them under vmap and compile.
+
+    The imaginary diagonal of the sum is the loss's slope along the phase of each pair of vectors.
+    """
+    total = fake_phase_checked(x, y).copy_(x + y)
+    if total.numel() > 0:
+        slopes = total.diagonal(0, -2, -1).imag.abs()
+        allowed = 0.01 * (1 + (x.abs() + y.abs()).amax((-2, -1)).unsqueeze(-1))
+        if (slopes > allowed).any():
+            raise RuntimeError(
+                "svd: complex singular vectors are defined only up to a phase e^{i phi}, so a loss "
+                f"must not depend on it, got a slope of {slopes.max().item():.3g} along that phase"
+            )
+    return total
+
+
+def _sum_forward(saved: tuple[Any, ...], dx: Tensor | None, dy: Tensor | None) -> Tensor:
+    x, y = saved
+    return (torch.zeros_like(x) if dx is None else dx) + (torch.zeros_like(y) if dy is None else dy)
+
+
+SVD = Derivative(save=_save, backward=_svd_backward, forward=_svd_forward)
+SVDVALS = Derivative(
+    save=lambda arguments, _: arguments, backward=_svdvals_backward, forward=_svdvals_forward
+)
+PHASE_CHECKED = Derivative(
+    save=lambda arguments, _: arguments,
+    backward=lambda saved, gradient: tuple(gradient.sum_to_size(x.shape) for x in saved),
+    forward=_sum_forward,
+)

@@ -1,0 +1,40 @@
+"""The typed functions that users call."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:  # torch's stubs lack this type
+
+    class _Result(NamedTuple):
+        U: Tensor
+        S: Tensor
+        Vh: Tensor
+else:
+    _Result = torch.return_types.linalg_svd
+
+
+def svd(a: Tensor, full_matrices: bool = True) -> _Result:
+    """The named tuple (U, S, Vh) with a = U diag(S) Vh, for each matrix in the last two dimensions.
+
+    Shapes and conventions are those of `torch.linalg.svd`. A matrix that holds NaN or inf gives
+    NaN in its own outputs only. float16 and bfloat16 are computed in float32.
+    """
+    factors = torch.ops.ops_multimodal_fusion.svd.default(a, full_matrices)
+    return _Result(factors)  # type: ignore[call-arg]
+
+
+def svdvals(a: Tensor) -> Tensor:
+    """The singular values of each matrix in the last two dimensions, largest first."""
+    return torch.ops.ops_multimodal_fusion.svdvals.default(a)
+
+
+def nearest_rotation(a: Tensor) -> Tensor:
+    """For each real square matrix, the closest orthogonal one with determinant +1.
+
+    Distance is the Frobenius norm. The derivative is finite wherever the answer is unique, which
+    includes every rotation. Elsewhere the value is one valid answer, and the undefined part of the
+    derivative is zero. A matrix that holds NaN or inf gives NaN in its own result only.
+    """
+    return torch.ops.ops_multimodal_fusion.nearest_rotation.default(a)

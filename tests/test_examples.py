@@ -1,0 +1,131 @@
+"""Each example runs, matches its independent reference, and does the same on the NPU."""
+
+import functools
+import re
+import runpy
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion.testing.checks import npu_launches
+
+FOLDER = Path(__file__).resolve().parents[1] / "examples"
+
+# Each example's plugin, the package of its data or reference, and (rtol, atol) for each result.
+EXAMPLES = {
+    "probit": ("logndtr", "statsmodels", [(1e-4, 1e-6), (1e-4, 0)]),
+    # Rounding in digamma is magnified by the total concentration, which is in the hundreds.
+    "dirichlet": ("polygamma", "sklearn", [(1e-3, 0)]),
+    # As many random paths have a standard error of 0.02 to 0.05.
+    "sobol": ("ndtri", "scipy", [(0, 5e-3)]),
+    # Weights fitted to 512 poses only estimate the best ones.
+    "kabsch": ("svd", "scipy", [(0, 0.04), (1e-2, 0)]),
+}
+
+
+@functools.cache
+def imported(name):
+    plugin, package, tolerances = EXAMPLES[name]
+    if plugin not in _registry.loaded:
+        pytest.skip(f"the {plugin} plugin is not installed")
+    pytest.importorskip(package, reason=f"{package} is not installed")
+    path = str(FOLDER / f"{name}.py")
+    example = SimpleNamespace(**runpy.run_path(path), path=path, plugin=plugin)
+    example.data, example.tolerances = example.load(), tolerances
+    example.expected = example.reference(*example.data)
+    return example
+
+
+@pytest.fixture(params=EXAMPLES)
+def example(request):
+    return imported(request.param)
+
+
+def assert_matches_reference(example, results):
+    for result, expected, (rtol, atol) in zip(
+        results, example.expected, example.tolerances, strict=True
+    ):
+        np.testing.assert_allclose(result, expected, rtol, atol, equal_nan=False)
+
+
+def test_every_example_is_tested():
+    assert {path.stem for path in FOLDER.glob("*.py")} == set(EXAMPLES)
+
+
+def test_the_script_prints_its_result_and_the_reference(example, device, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [example.path, "--device", device])
+    before = npu_launches()[example.plugin] if device == "npu" else None
+    runpy.run_path(example.path, run_name="__main__")
+    if device == "npu":
+        assert npu_launches()[example.plugin] > before
+
+    printed = re.findall(r"-?\d+\.\d+", capsys.readouterr().out)
+    numbers = np.array(printed, dtype=float)
+    rounding = np.array([0.5 * 10.0 ** -len(text.partition(".")[2]) for text in printed])
+    for expected, (rtol, atol) in zip(example.expected, example.tolerances, strict=True):
+        for value in expected.flat:
+            close = abs(numbers - value) <= rtol * abs(value) + atol + rounding
+            assert close.sum() >= 2, f"{value} and our value for it are not both printed"
+
+
+def test_the_result_matches_the_reference(example):
+    assert_matches_reference(example, example.solve(*example.data))
+
+
+def test_kabsch_finds_scipys_rotations():
+    example = imported("kabsch")
+    cube, seen, _ = example.data
+    weights = example.expected[0]
+    found = example.kabsch(cube, seen, torch.tensor(weights).float())
+    source = cube.numpy() - weights @ cube.numpy()
+    for rotation, target in zip(found, seen.numpy(), strict=True):
+        expected, _ = example.Rotation.align_vectors(target - weights @ target, source, weights)
+        np.testing.assert_allclose(rotation, expected.as_matrix(), rtol=0, atol=1e-5)
+
+
+@pytest.mark.npu
+def test_the_npu_gives_the_cpus_answer(example):
+    before = npu_launches()[example.plugin]
+    results = example.solve(*(tensor.to("npu") for tensor in example.data))
+    assert npu_launches()[example.plugin] > before
+    assert {(result.device.type, result.dtype) for result in results} == {("npu", torch.float32)}
+
+    results = [result.cpu() for result in results]
+    assert_matches_reference(example, results)
+    rtol = 1e-3 if example.plugin == "polygamma" else 1e-4
+    torch.testing.assert_close(results, example.solve(*example.data), rtol=rtol, atol=1e-6)
+
+
+def waits_and_served(call):
+    import omf_sim
+
+    waits, served = omf_sim.host_waits(), omf_sim.served_by_cpu()
+    call()
+    names = {name for name, calls in omf_sim.served_by_cpu().items() if calls > served.get(name, 0)}
+    return omf_sim.host_waits() - waits, names
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+def test_only_native_operators_run_and_the_host_never_waits(example):
+    import omf_sim
+
+    data = [tensor.to("npu") for tensor in example.data]
+    waits, served = waits_and_served(lambda: example.solve(*data))
+    assert served
+    assert served <= omf_sim.native_operators()
+    assert waits == 0  # torch_npu's fallback is not served, and shows here: see the next test
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+@pytest.mark.filterwarnings("ignore:.*fall back")
+def test_an_operator_that_torch_npu_lacks_makes_the_host_wait():
+    x = torch.ones(3).to("npu")
+    waits, _ = waits_and_served(lambda: torch.lgamma(x))
+    assert waits > 0

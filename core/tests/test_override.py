@@ -5,11 +5,13 @@ import threading
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._pytree import tree_map_only
 
 from ops_multimodal_fusion import _registry, override
 from ops_multimodal_fusion.plugin import Route
@@ -31,7 +33,7 @@ def install_routes(monkeypatch, *routes, npu_build=True):
 
 @pytest.fixture
 def toy(monkeypatch):
-    install_routes(monkeypatch, Route(aten="sinc", compute=marked))
+    install_routes(monkeypatch, Route(aten="sinc", compute=marked, own_derivative=True))
     before = [torch._C._dispatch_dump(name) for name in FORMS]
     yield
     assert [torch._C._dispatch_dump(name) for name in FORMS] == before
@@ -212,6 +214,84 @@ def test_uncovered_input_reaches_the_original(toy):
     with override():
         answers = [torch.sinc(z), torch.sinc(z, out=z.clone()), z.clone().sinc_()]
     assert torch.cat(answers).eq(1).all()
+
+
+def slope(function, x=X):
+    """The route's slope at 0 is 1, and that of sinc is 0."""
+    x = x.clone().requires_grad_()
+    return torch.autograd.grad(function(x).real.sum(), x)[0].tolist()
+
+
+@pytest.mark.parametrize("own", [False, True])
+@pytest.mark.parametrize("function", [torch.sinc, lambda x: x.clone().sinc_()])
+def test_a_route_chooses_whose_derivative_is_used(monkeypatch, function, own):
+    install_routes(monkeypatch, Route(aten="sinc", compute=marked, own_derivative=own))
+    with override():
+        assert function(X.clone().requires_grad_()).tolist() == [100] * 3
+        assert slope(function) == [own] * 3
+        assert slope(function, X.cfloat()) == [0] * 3
+    assert slope(function) == [0] * 3
+
+
+def overwritten_before_backward(x):
+    y = x.clone()
+    square = y * y
+    y.sinc_()
+    square.sum().backward()
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda x: x.sinc_(), "a leaf Variable that requires grad"),
+        (lambda x: x[1:].sinc_(), "a view of a leaf Variable"),
+        (lambda x: x.clone().expand(2, 3).sinc_(), "more than one element"),
+        (lambda x: x.clone().unbind()[0].sinc_(), "returns multiple views"),
+        (lambda x: torch.func.jvp(lambda _: x.long().sinc_(), (X,), (X,)), "can't be cast"),
+        (overwritten_before_backward, "modified by an inplace operation"),
+    ],
+)
+def test_autograd_raises_torchs_errors(toy, misuse, message):
+    for context in (nullcontext, override):
+        with context(), pytest.raises(RuntimeError, match=message):
+            misuse(X.clone().requires_grad_())
+
+
+def test_a_tensor_subclass_is_given_torchs_operator(toy):
+    seen = []
+
+    class Wrapper(torch.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, function, types, arguments, keywords=None):
+            seen.append(function)
+            return function(*tree_map_only(cls, lambda _: X, arguments))
+
+    with override():
+        torch.sinc(torch.Tensor._make_wrapper_subclass(Wrapper, (3,), requires_grad=True))
+    assert seen[0] is torch.ops.aten.sinc.default
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
+def test_graphs_do_not_hold_its_derivative(toy):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return torch.sinc(x) + x.clone().sinc_()
+
+    model, leaf = Model(), X.clone().requires_grad_()
+    gradient = torch.func.grad(lambda x: model(x).sum())
+    with override():
+        assert slope(model) == [2] * 3
+        graphs = [
+            torch.export.export(model, (leaf,)).run_decompositions({}).module(),
+            make_fx(model)(leaf),
+            make_fx(model, pre_dispatch=True)(leaf),
+            torch.compile(model, backend="eager", fullgraph=True),
+            torch.compile(model, backend="aot_eager", fullgraph=True),
+        ]
+        assert [slope(graph) for graph in graphs] == [[0] * 3] * 5
+        assert make_fx(gradient)(X)(X).tolist() == [0] * 3
+        traced = torch.jit.trace(model, leaf, check_trace=False)
+    assert slope(traced) == [0] * 3
 
 
 def test_graphs_neither_hold_it_nor_call_it(toy):

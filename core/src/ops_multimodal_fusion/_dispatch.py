@@ -8,6 +8,7 @@ import torch
 
 from ._autograd import autograd_kernel
 from ._batching import vmap_rule
+from ._sharding import shardable
 from ._spec import NAMESPACE, Operator
 
 # Registrations last as long as their Library does.
@@ -31,7 +32,7 @@ def register(operators: Sequence[Operator]) -> None:
             overload = getattr(getattr(torch.ops, NAMESPACE), operator.name).default
             library.impl(operator.name, operator.compute, "CompositeExplicitAutograd")
             library.impl(operator.name, operator.fake, "Meta")
-            kernel = autograd_kernel(operator, overload)
+            kernel = autograd_kernel(shardable(operator, overload), overload)
             library.impl(operator.name, kernel, "Autograd", with_keyset=True)
             torch.library.register_vmap(overload, vmap_rule(operator, overload), lib=library)
             if operator.autocast_to_float32:

@@ -3,7 +3,8 @@
 import threading
 import warnings
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ import torch
 from . import _registry, _routing
 
 # Device keys lie below autograd, torch.func and every tracer, so those all see torch's operator.
+# A route with its own derivative also takes the device's autograd key.
 _KEYS = {"cpu": "CPU", "npu": "PrivateUse1"}
 
 _lock = threading.RLock()
@@ -92,14 +94,20 @@ def _install(key: str) -> torch.library.Library:
     routes = [route for entry in _registry.loaded.values() for route in entry.plugin.routes]
     kernels: list[Any] = []
     _recent_kernels.append(kernels)
+
+    def put(overload: Any, key: str, wrap: Callable[[Any], Callable[..., Any]]) -> None:
+        kernel = wrap(torch.library.get_kernel(overload, key))
+        library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
+        kernels.append(torch.library.get_kernel(overload, key))
+
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
             for route in routes:
+                for overload, attempt in _routing.autograd_forms(route).items():
+                    put(overload, "Autograd" + key, partial(_routing.autograd_kernel, attempt))
                 for overload, attempt in _routing.forms(route).items():
-                    kernel = _routing.kernel(attempt, torch.library.get_kernel(overload, key))
-                    library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
-                    kernels.append(torch.library.get_kernel(overload, key))
+                    put(overload, key, partial(_routing.kernel, attempt))
     except BaseException:
         library._destroy()
         raise

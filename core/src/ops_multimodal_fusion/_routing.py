@@ -6,10 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _functorch
 from torch._guards import CompileContext, TracingContext
 from torch._prims_common.wrappers import _maybe_resize_out
+from torch.autograd import forward_ad
 
 from ._native import Native
+from ._sharding import is_dtensor
 from ._spec import Route
 
 _FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
@@ -29,6 +32,8 @@ _NOT_EAGER = (
 )
 _FX_FILE = "<eval_with_key>"
 _HOOKS = ("__torch_function__", "__torch_dispatch__")  # they pass on someone else's call
+_MODE_KEYS = torch._C._TorchDispatchModeKey
+_TRACING_MODES = (_MODE_KEYS.FAKE, _MODE_KEYS.PROXY, _MODE_KEYS.FUNCTIONAL)
 
 # Takes the arguments of one form. Gives its result, or None if the call is the original's.
 _Attempt = Callable[..., Any]
@@ -49,11 +54,25 @@ def forms(route: Route) -> dict[Any, _Attempt]:
         if names := [argument.name for argument in overload._schema.arguments if argument.is_out]:
             found[overload] = _out_form(route, names, torch.Tag.pointwise in packet.default.tags)
     if in_place := getattr(torch.ops.aten, route.aten + "_", None):
-        # polygamma(n, self) and polygamma_(self, n) differ in order.
-        given = [argument.name for argument in in_place.default._schema.arguments]
-        order = [given.index(argument.name) for argument in packet.default._schema.arguments]
-        found[in_place.default] = _in_place_form(route, order)
+        found[in_place.default] = _in_place_form(route, _order(packet, in_place))
     return found
+
+
+def autograd_forms(route: Route) -> dict[Any, _Attempt]:
+    """The overloads that get our derivative. `out=` is left to torch, which refuses it one."""
+    if not route.own_derivative:
+        return {}
+    packet = getattr(torch.ops.aten, route.aten)
+    found: dict[Any, _Attempt] = {packet.default: route.compute}
+    if in_place := getattr(torch.ops.aten, route.aten + "_", None):
+        found[in_place.default] = _differentiable_in_place_form(route, _order(packet, in_place))
+    return found
+
+
+def _order(functional: Any, in_place: Any) -> list[int]:
+    """Where each argument is in the in-place form: polygamma(n, self), but polygamma_(self, n)."""
+    given = [argument.name for argument in in_place.default._schema.arguments]
+    return [given.index(argument.name) for argument in functional.default._schema.arguments]
 
 
 def kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
@@ -62,12 +81,41 @@ def kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
             return result
         return original.call_boxed(keyset, *arguments, **keywords)
 
+    return _hidden_from_compiler(routed)
+
+
+def autograd_kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
+    def differentiated(keyset: Any, *arguments: Any) -> Any:
+        wanted = forward_ad._current_level >= 0 or (
+            torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
+        )
+        eligible = wanted and _is_eager() and _may_see_our_operators(arguments)
+        if eligible and (result := attempt(*arguments)) is not None:
+            return result
+        return original.call_boxed(keyset, *arguments)
+
+    return _hidden_from_compiler(differentiated)
+
+
+def _may_see_our_operators(arguments: tuple[Any, ...]) -> bool:
+    """Tracers and tensor subclasses lie below autograd, and must be given torch's operator."""
+    if any(torch._C._get_dispatch_mode(key) is not None for key in _TRACING_MODES):
+        return False
+    x = next(argument for argument in arguments if isinstance(argument, Tensor))
+    while _functorch.is_functorch_wrapped_tensor(x):
+        x = _functorch.get_unwrapped(x)
+    if x.layout is not torch.strided or not x.is_floating_point():
+        return False
+    return is_dtensor(x) or not torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python)
+
+
+def _hidden_from_compiler(function: Callable[..., Any]) -> Callable[..., Any]:
     # Where torch.compile gives up on a function it still traces the Python that this one calls,
-    # which would include `routed`. torch.compiler.disable says the same, but imports the compiler.
+    # which would include ours. torch.compiler.disable says the same, but imports the compiler.
     frames = torch._C._dynamo.eval_frame
     skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(routed.__code__, frames._FrameExecStrategy(skip, skip))
-    return routed
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
 
 
 def _is_eager() -> bool:
@@ -77,10 +125,11 @@ def _is_eager() -> bool:
     caller = sys._getframe(1).f_back
     while caller:
         code, module = caller.f_code, str(caller.f_globals.get("__name__"))
-        if module.startswith(_NOT_EAGER) or code.co_filename.startswith(_FX_FILE):
-            return False
-        if module != "torch._ops" and code.co_name not in _HOOKS:
-            break
+        if (module, code.co_name) != (__name__, "differentiated"):  # which passes on a call too
+            if module.startswith(_NOT_EAGER) or code.co_filename.startswith(_FX_FILE):
+                return False
+            if module != "torch._ops" and code.co_name not in _HOOKS:
+                break
         caller = caller.f_back
     return True
 
@@ -96,6 +145,15 @@ def _out_form(route: Route, names: list[str], casts: bool) -> _Attempt:
 def _in_place_form(route: Route, order: list[int]) -> _Attempt:
     def attempt(*arguments: Any) -> Any:
         return _compute_into([arguments[0]], True, route, *(arguments[i] for i in order))
+
+    return attempt
+
+
+def _differentiable_in_place_form(route: Route, order: list[int]) -> _Attempt:
+    def attempt(x: Tensor, *others: Any) -> Any:
+        arguments = (x.clone(), *others)  # the derivative needs the values that are overwritten
+        result = route.compute(*(arguments[i] for i in order))
+        return None if result is None else x.copy_(result)
 
     return attempt
 

@@ -60,6 +60,9 @@ class Route:
     """Its name in `torch.ops.aten`. Core routes the functional, `out=` and in-place forms."""
     compute: Callable[..., Any]
     """Takes the functional form's arguments. Gives its result, or None to let torch compute it."""
+    own_derivative: bool = False
+    """Whether autograd differentiates `compute`, a function of one tensor, in place of using
+    torch's formula."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,12 +5,19 @@ import ops_multimodal_fusion as omf
 from ops_multimodal_fusion.testing.routes import (
     assert_no_cpu_fallback,
     check_elementwise_route,
+    check_route_derivatives,
     routed,
 )
 
 
 def test_the_route(device):
     check_elementwise_route(torch.special.log_ndtr, omf.logndtr, device)
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_it_has_our_derivatives(device):
+    x = torch.tensor([-1e5, -1000, -3, 0.5, 4]).to(device)
+    check_route_derivatives(torch.special.log_ndtr, omf.logndtr, x)
 
 
 def test_it_stays_differentiable():

@@ -5,12 +5,18 @@ import ops_multimodal_fusion as omf
 from ops_multimodal_fusion.testing.routes import (
     assert_no_cpu_fallback,
     check_elementwise_route,
+    check_route_derivatives,
     routed,
 )
 
 
 def test_the_route(device):
     check_elementwise_route(torch.special.ndtri, omf.ndtri, device)
+
+
+def test_it_has_our_derivatives(device):
+    x = torch.tensor([1e-18, 1e-9, 0.01, 0.3, 0.999]).to(device)
+    check_route_derivatives(torch.special.ndtri, omf.ndtri, x)
 
 
 def test_it_stays_differentiable():

@@ -9,6 +9,7 @@ from ops_multimodal_fusion.testing.routes import (
     assert_left_to_torch,
     assert_no_cpu_fallback,
     check_elementwise_route,
+    check_route_derivatives,
     routed,
 )
 
@@ -56,6 +57,26 @@ def test_orders_past_ours_are_torchs(device):
     for n in (-1, limit + 1):
         assert_left_to_torch(partial(x.polygamma, n))
         assert_left_to_torch(lambda n=n: x.clone().polygamma_(n))
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize(
+    ("theirs", "n"),
+    [
+        (torch.digamma, 0),
+        (partial(torch.special.polygamma, 2), 2),
+        (lambda x: x.clone().digamma_(), 0),
+        (lambda x: x.clone().polygamma_(3), 3),
+    ],
+)
+def test_it_has_our_derivatives(device, theirs, n):
+    x = torch.tensor([-100.3, -2.7, 0.01, 1.5, 40]).to(device)
+    check_route_derivatives(theirs, partial(omf.polygamma_any, n=n), x)
+
+
+def test_an_order_past_ours_keeps_torchs_derivative():
+    x = torch.linspace(70, 80, 5, dtype=torch.float64, requires_grad=True)
+    assert_left_to_torch(lambda: torch.autograd.grad(x.clone().polygamma_(201).sum(), x))
 
 
 def test_it_stays_differentiable():

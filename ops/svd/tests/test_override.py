@@ -116,3 +116,17 @@ def test_torchs_derivative_works_on_our_factors():
     with omf.override():
         assert torch.autograd.gradcheck(polar, a, check_forward_ad=True)
         assert "_omf::svd" in operators_called(lambda: polar(a))
+
+
+@BOTH
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_autocast_keeps_torchs_types(function, dtype):
+    a = torch.randn(4, 3).to(dtype)
+    with torch.autocast("cpu"):
+        expected, actual = function(a), routed(lambda: function(a))
+    assert [x.dtype for x in actual] == [x.dtype for x in expected]
+
+
+def test_the_derivative_stays_torchs():
+    a = torch.randn(3, 3, requires_grad=True)
+    assert routed(lambda: torch.linalg.svd(a)).U.grad_fn.name() == "LinalgSvdBackward0"

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .._override import override
 from .checks import LAYOUTS, assert_same, operators_called
@@ -70,6 +71,45 @@ def check_elementwise_route(
         assert_left_to_torch(lambda: theirs(host), device)
     for dtype in (torch.complex64, torch.float8_e5m2):
         assert_left_to_torch(lambda: theirs(host.to(dtype)))  # noqa: B023 (called at once)
+
+
+def check_route_derivatives(
+    theirs: Callable[[Tensor], Tensor], ours: Callable[[Tensor], Tensor], x: Tensor
+) -> None:
+    """Under `override()`, each way to differentiate `theirs` gives the bits that `ours` gives.
+
+    `x` is a vector, with points where torch's own derivative differs.
+    """
+    grad, vmap, ones = torch.func.grad, torch.func.vmap, torch.ones_like(x)
+
+    def backward(f: Callable[[Tensor], Tensor]) -> Tensor:
+        leaf = x.clone().requires_grad_()
+        return torch.autograd.grad(f(leaf), leaf, ones)[0]
+
+    def forward(f: Callable[[Tensor], Tensor]) -> Any:
+        with forward_ad.dual_level():
+            return forward_ad.unpack_dual(f(forward_ad.make_dual(x, ones))).tangent
+
+    def jvp(f: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+        return lambda x: torch.func.jvp(f, (x,), (ones,))[1]
+
+    ways: list[Callable[[Any], Tensor]] = [
+        backward,
+        forward,
+        lambda f: vmap(grad(f))(x),
+        lambda f: grad(lambda x: vmap(f)(x).sum())(x),
+        lambda f: vmap(grad(grad(f)))(x),
+        lambda f: jvp(jvp(f))(x),
+        lambda f: backward(jvp(f)),
+        # Only the outer level differentiates f.
+        lambda f: backward(lambda x: grad(lambda y: (y * f(x)).sum())(ones)),
+    ]
+    with override():
+        found = [way(theirs) for way in ways]
+    for way, actual in zip(ways, found, strict=True):
+        assert_same(actual, way(ours))
+    if x.is_cpu:
+        assert not torch.equal(backward(theirs), found[0]), "x cannot tell whose derivative ran"
 
 
 def assert_no_cpu_fallback(statements: str) -> None:

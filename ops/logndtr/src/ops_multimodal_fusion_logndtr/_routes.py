@@ -12,4 +12,4 @@ def routes(native: Native) -> list[Route]:
             return None
         return torch.ops.ops_multimodal_fusion.logndtr.default(x)
 
-    return [Route(aten="special_log_ndtr", compute=compute)]
+    return [Route(aten="special_log_ndtr", compute=compute, own_derivative=True)]

@@ -12,4 +12,4 @@ def routes(native: Native) -> list[Route]:
             return None
         return torch.ops.ops_multimodal_fusion.ndtri.default(x)
 
-    return [Route(aten="special_ndtri", compute=compute)]
+    return [Route(aten="special_ndtri", compute=compute, own_derivative=True)]

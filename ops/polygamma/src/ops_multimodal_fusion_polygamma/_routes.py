@@ -15,6 +15,6 @@ def routes(native: Native, max_order: int) -> list[Route]:
         return torch.ops.ops_multimodal_fusion.polygamma_any.default(x, n)
 
     return [
-        Route(aten="polygamma", compute=compute),
-        Route(aten="digamma", compute=partial(compute, 0)),
+        Route(aten="polygamma", compute=compute, own_derivative=True),
+        Route(aten="digamma", compute=partial(compute, 0), own_derivative=True),
     ]

@@ -188,6 +188,17 @@ def test_compositions(name, composition):
     assert_close(ours(a), theirs(a))
 
 
+def test_complex_hessians_under_vmap():
+    def loss(f):
+        return lambda x: (f(torch.complex(x[0], x[1])) + 0.5).sin().sum().real
+
+    ours, theirs = map(loss, PAIRS["svd"])
+    a = separated(2, 2, 3, dtype=torch.complex128)
+    x = torch.stack([a.real, a.imag], 1)
+    expected = torch.stack([torch.autograd.functional.hessian(theirs, one) for one in x])
+    assert_close(vmap(hessian(ours))(x), expected)
+
+
 @each_function
 def test_compile_with_dynamic_shapes(name):
     torch.compiler.reset()

@@ -108,6 +108,11 @@ def check_installed_operators(mesh, omf):
         a = ones(3, 4, 2, device_mesh=mesh, placements=[Shard(0)])
         op = torch.ops.ops_multimodal_fusion.svd
         assert [op(a, full)[0].shape[-1] for full in (False, True, False)] == [2, 4, 2]
+        compiled = torch.compile(omf.svdvals, backend="aot_eager", fullgraph=True)
+        values = compiled(a.requires_grad_())
+        assert values.placements == (Shard(0),)
+        values.backward(values.detach())  # half the squared norm of a, whose gradient is a
+        torch.testing.assert_close(a.grad.full_tensor(), torch.ones(3, 4, 2))
 
 
 def main(rank, store):

@@ -3,6 +3,7 @@
 `torch.distributed.tensor` is slow to import, so the rules wait until someone else imports it.
 """
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -95,7 +96,7 @@ def _strategy(core_dims: int, call: Any) -> Any:
         return offset(x) <= dim < len(leading) and x.shape[dim - offset(x)] == leading[dim]
 
     chosen: list[Any] = [Replicate()] * mesh.ndim
-    for x in sorted(operands, key=lambda x: x.shape.numel()):
+    for x in sorted(operands, key=lambda x: math.prod(x.shape)):
         for axis, placement in enumerate(x.placements):
             if hasattr(placement, "dim") and spans(x, placement.dim + offset(x)):
                 chosen[axis] = _shifted(placement, offset(x))

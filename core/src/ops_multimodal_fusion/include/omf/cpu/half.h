@@ -1,32 +1,43 @@
-// float16 and bfloat16 to and from float32, a register at a time, rounding to nearest even.
+// float16 and bfloat16 to and from float32, rounding to nearest even.
 #pragma once
 
 #include "omf/cpu/simd.h"
 
 namespace omf::simd {
 
-#if defined(__AVX2__)
-OMF_INLINE U32 extend(U16 x) { return bit_cast<U32>(_mm256_cvtepu16_epi32(bit_cast<__m128i>(x))); }
-OMF_INLINE U16 shorten(U32 x) {
-  const auto all = bit_cast<__m256i>(x);
-  return bit_cast<U16>(
-      _mm_packus_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1)));
-}
-#else
-OMF_INLINE U32 extend(U16 x) { return __builtin_convertvector(x, U32); }
-OMF_INLINE U16 shorten(U32 x) { return __builtin_convertvector(x, U16); }
-#endif
-
+// Two registers at a time: the even elements in one and the odd in the other, with no shuffle.
 struct BFloat16 {
-  static OMF_INLINE F32 widen(U16 x) { return bit_cast<F32>(extend(x) << 16); }
-  static OMF_INLINE U16 narrow(F32 x) {
+  static OMF_INLINE void load(const uint16_t* from, F32& even, F32& odd) {
+    U32 pairs;
+    std::memcpy(&pairs, from, sizeof pairs);
+    even = bit_cast<F32>(pairs << 16);
+    odd = bit_cast<F32>(pairs & 0xffff0000);
+  }
+  static OMF_INLINE void store(F32 even, F32 odd, uint16_t* to) {
+    const U32 pairs = (rounded(even) >> 16) | (rounded(odd) & 0xffff0000);
+    std::memcpy(to, &pairs, sizeof pairs);
+  }
+  // A NaN cannot carry: arithmetic gives it an input's payload or none, so its low half is zero.
+  static OMF_INLINE U32 rounded(F32 x) {
     const U32 bits = bit_cast<U32>(x);
-    const U32 rounded = bits + 0x7fff + ((bits >> 16) & 1);
-    return shorten((rounded | bit_cast<U32>(x != x)) >> 16);  // all ones is a NaN
+    return bits + 0x7fff + ((bits >> 16) & 1);
   }
 };
 
 struct Float16 {
+  static OMF_INLINE void load(const uint16_t* from, F32& first, F32& second) {
+    U16 packed[2];
+    std::memcpy(&packed[0], from, sizeof(U16));
+    std::memcpy(&packed[1], from + sizeof(U16) / 2, sizeof(U16));
+    first = widen(packed[0]);
+    second = widen(packed[1]);
+  }
+  static OMF_INLINE void store(F32 first, F32 second, uint16_t* to) {
+    const U16 packed[] = {narrow(first), narrow(second)};
+    std::memcpy(to, &packed[0], sizeof(U16));
+    std::memcpy(to + sizeof(U16) / 2, &packed[1], sizeof(U16));
+  }
+
 #if defined(__AVX2__)
   static OMF_INLINE F32 widen(U16 x) { return _mm256_cvtph_ps(bit_cast<__m128i>(x)); }
   static OMF_INLINE U16 narrow(F32 x) {
@@ -41,6 +52,8 @@ struct Float16 {
   static constexpr uint32_t kRebias = 112u << 23;
   static constexpr uint32_t kHalfBits = 0x3f000000;
 
+  static OMF_INLINE U32 extend(U16 x) { return __builtin_convertvector(x, U32); }
+  static OMF_INLINE U16 shorten(U32 x) { return __builtin_convertvector(x, U16); }
   static OMF_INLINE F32 widen(U16 x) {
     const U32 size = extend(x) & 0x7fff;
     const U32 normal = (size << 13) + kRebias + (bit_cast<U32>(size >= 0x7c00) & kRebias);
@@ -57,26 +70,5 @@ struct Float16 {
   }
 #endif
 };
-
-// `count` is a whole number of registers.
-template <class Half>
-OMF_INLINE void widen(const uint16_t* from, float* to, int64_t count) {
-  for (int64_t i = 0; i < count; i += sizeof(F32) / sizeof(float)) {
-    U16 packed;
-    std::memcpy(&packed, from + i, sizeof packed);
-    const F32 values = Half::widen(packed);
-    std::memcpy(to + i, &values, sizeof values);
-  }
-}
-
-template <class Half>
-OMF_INLINE void narrow(const float* from, uint16_t* to, int64_t count) {
-  for (int64_t i = 0; i < count; i += sizeof(F32) / sizeof(float)) {
-    F32 values;
-    std::memcpy(&values, from + i, sizeof values);
-    const U16 packed = Half::narrow(values);
-    std::memcpy(to + i, &packed, sizeof packed);
-  }
-}
 
 }  // namespace omf::simd

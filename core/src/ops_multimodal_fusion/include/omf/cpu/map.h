@@ -14,50 +14,69 @@ namespace detail {
 template <class V, class Formula>
 constexpr bool kIsBinary = std::is_invocable_v<Formula, V, V>;
 
+// How lanes are read from and written to a buffer of their own type.
+template <class V>
+struct Plain {
+  using Lanes = V;
+  using Stored = typename V::Scalar;
+  static OMF_INLINE V load(const Stored* from) { return V::load(from); }
+  static OMF_INLINE void store(const V& values, Stored* to) { values.store(to); }
+};
+
+// The casts stay in registers, where they hide behind the formula's divisions.
+template <class V, class Half>
+struct Widened {
+  using Lanes = V;
+  using Stored = uint16_t;
+  static constexpr int kRegisters = V::kSize / V::kPerRegister;
+  static_assert(kRegisters % 2 == 0, "half types are cast two registers at a time");
+
+  static OMF_INLINE V load(const Stored* from) {
+    V values;
+    for (int i = 0; i < kRegisters; i += 2) {
+      Half::load(from + i * V::kPerRegister, values.registers[i], values.registers[i + 1]);
+    }
+    return values;
+  }
+  static OMF_INLINE void store(const V& values, Stored* to) {
+    for (int i = 0; i < kRegisters; i += 2) {
+      Half::store(values.registers[i], values.registers[i + 1], to + i * V::kPerRegister);
+    }
+  }
+};
+
 // Out of line: body and tail run the same instructions, so position cannot change a result.
-template <class V, class Formula, class T>
+template <class Buffer, class Formula, class T>
 __attribute__((noinline)) void map_whole(const Formula& formula, const T* x, const T* y, T* out,
                                          int64_t count) {
+  using V = typename Buffer::Lanes;
   for (int64_t i = 0; i < count; i += V::kSize) {
     if constexpr (kIsBinary<V, Formula>) {
-      formula(V::load(x + i), V::load(y + i)).store(out + i);
+      Buffer::store(formula(Buffer::load(x + i), Buffer::load(y + i)), out + i);
     } else {
-      formula(V::load(x + i)).store(out + i);
+      Buffer::store(formula(Buffer::load(x + i)), out + i);
     }
   }
 }
 
-template <class V, class Half, class Formula>
-void map_whole_halves(const Formula& formula, const uint16_t* x, const uint16_t* y, uint16_t* out,
-                      int64_t count) {
-  constexpr int64_t kBlock = 8 * V::kSize;
-  alignas(simd::kBytes) float wide_x[kBlock];
-  alignas(simd::kBytes) float wide_y[kBlock];
-  for (int64_t i = 0; i < count; i += kBlock) {
-    const int64_t size = std::min(kBlock, count - i);
-    simd::widen<Half>(x + i, wide_x, size);
-    if constexpr (kIsBinary<V, Formula>) simd::widen<Half>(y + i, wide_y, size);
-    map_whole<V>(formula, wide_x, kIsBinary<V, Formula> ? wide_y : wide_x, wide_x, size);
-    simd::narrow<Half>(wide_x, out + i, size);
-  }
-}
-
 // The tail is padded with copies of its last element, which enter no new rare range.
-template <class V, class T, class Formula, class Whole>
-void map_with_tail(const Span& span, const Formula& formula, Whole whole) {
+template <class Buffer, class Formula>
+void map_with_tail(const Span& span, const Formula& formula) {
+  using T = typename Buffer::Stored;
+  constexpr int kSize = Buffer::Lanes::kSize;
   const T* x = static_cast<const T*>(span.x);
   const T* y = span.y ? static_cast<const T*>(span.y) : x;
   T* out = static_cast<T*>(span.out);
-  const int64_t body = span.count - span.count % V::kSize;
-  whole(formula, x, y, out, body);
+  const int64_t body = span.count - span.count % kSize;
+  map_whole<Buffer>(formula, x, y, out, body);
   if (body == span.count) return;
-  T tail_x[V::kSize];
-  T tail_y[V::kSize];
-  for (int i = 0; i < V::kSize; ++i) {
+  T tail_x[kSize];
+  T tail_y[kSize];
+  for (int i = 0; i < kSize; ++i) {
     tail_x[i] = x[std::min(body + i, span.count - 1)];
     tail_y[i] = y[std::min(body + i, span.count - 1)];
   }
-  whole(formula, tail_x, tail_y, tail_x, V::kSize);
+  map_whole<Buffer>(formula, tail_x, tail_y, tail_x, kSize);
   std::copy_n(tail_x, span.count - body, out + body);
 }
 
@@ -69,18 +88,17 @@ void map_float(const Span& span, const Formula& formula) {
   using V = Lanes<float, K>;
   using namespace detail;
   if (span.type == Element::kFloat16) {
-    map_with_tail<V, uint16_t>(span, formula, map_whole_halves<V, simd::Float16, Formula>);
+    map_with_tail<Widened<V, simd::Float16>>(span, formula);
   } else if (span.type == Element::kBFloat16) {
-    map_with_tail<V, uint16_t>(span, formula, map_whole_halves<V, simd::BFloat16, Formula>);
+    map_with_tail<Widened<V, simd::BFloat16>>(span, formula);
   } else {
-    map_with_tail<V, float>(span, formula, map_whole<V, Formula, float>);
+    map_with_tail<Plain<V>>(span, formula);
   }
 }
 
 template <int K = 4, class Formula>
 void map_double(const Span& span, const Formula& formula) {
-  using V = Lanes<double, K>;
-  detail::map_with_tail<V, double>(span, formula, detail::map_whole<V, Formula, double>);
+  detail::map_with_tail<detail::Plain<Lanes<double, K>>>(span, formula);
 }
 
 // For spans of any float type.

@@ -36,4 +36,4 @@ def test_ndtri_alone(tmp_path):
     )
 
     output = subprocess.check_output([python, "-c", PROGRAM], cwd=tmp_path, text=True)
-    assert output.strip() == "['ndtri'] []"
+    assert output.strip() == "['ndtri', 'override'] []"

@@ -58,8 +58,9 @@ print([n for n in ("future", "first", "lost") if hasattr(torch.ops.ops_multimoda
 def test_a_missing_operator_lists_the_installed_ones():
     with pytest.raises(AttributeError, match="'absent' is not installed") as caught:
         _ = omf.absent
-    assert omf.__all__
-    assert all(name in str(caught.value) for name in omf.__all__)
+    operators = set(omf.__all__) - {"override"}
+    assert operators
+    assert all(name in str(caught.value) for name in operators)
 
 
 def test_an_operator_without_a_derivative_raises(install, python):

@@ -22,7 +22,7 @@ def _list(arguments: argparse.Namespace) -> int:
         {
             "operator": operator.name,
             "plugin": name,
-            "version": entry.entry_point.dist.version if entry.entry_point.dist else "unknown",
+            "version": entry.version,
             "backends": _backends(entry.plugin.native._npu_build),
             "instruction_set": entry.plugin.native._instruction_set,
         }

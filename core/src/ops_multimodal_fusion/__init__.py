@@ -5,14 +5,18 @@ as a function of this module. `omf list` shows which those are.
 """
 
 from collections.abc import Callable as _Callable
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from . import _registry
 from ._override import override as override
 
 _registry.load_installed_plugins()
-globals().update(_registry.functions)
-__all__ = sorted(_registry.functions)
+if _TYPE_CHECKING:
+    from ._operators import *  # noqa: F403 (written when core is built)
+else:
+    globals().update(_registry.functions)
+    __all__ = [*sorted(_registry.functions), "override"]
 
 
 def __getattr__(name: str) -> _Callable[..., _Any]:

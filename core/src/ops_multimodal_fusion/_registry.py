@@ -16,6 +16,10 @@ class Loaded:
     entry_point: EntryPoint
     plugin: _spec.Plugin
 
+    @property
+    def version(self) -> str:
+        return self.entry_point.dist.version if self.entry_point.dist else "unknown"
+
 
 loaded: dict[str, Loaded] = {}
 failures: dict[str, str] = {}

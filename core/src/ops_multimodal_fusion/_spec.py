@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pluggy
+from torch import Tensor
 
 from ._native import Native
 
@@ -74,6 +75,8 @@ class Plugin:
     native: Native
     operators: Sequence[Operator]
     routes: Sequence[Route] = ()
+    self_test: Callable[[str], tuple[Tensor, Any]] | None = None
+    """For `omf doctor`: given a device, a small float32 result and the numbers it should equal."""
 
 
 @_hookspec(historic=True)

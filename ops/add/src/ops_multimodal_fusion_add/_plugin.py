@@ -113,6 +113,11 @@ def _forward(saved: tuple[Any, ...], dx: Tensor | None, dy: Tensor | None) -> Te
     return tangents[0].to(device, dtype).expand(shape).clone()
 
 
+def _self_test(device: str) -> tuple[Tensor, list[float]]:
+    x = torch.tensor([1.0, -2.5]).to(device)
+    return add(x, x), [2.0, -5.0]
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
@@ -124,4 +129,4 @@ def omf_plugin() -> Plugin:
         fake=_fake,
         derivative=Derivative(save=_save, backward=_backward, forward=_forward),
     )
-    return Plugin(api=1, native=native, operators=[operator])
+    return Plugin(api=1, self_test=_self_test, native=native, operators=[operator])

@@ -42,6 +42,12 @@ def _portable_derivative(x: Tensor, order: int) -> Tensor:
     return f if order == 1 else -f * u if order == 2 else f * bracket
 
 
+def _self_test(device: str) -> tuple[Tensor, list[float]]:
+    x = [-20.0, 0.0, 3.0]
+    expected = [math.log(math.erfc(-v / math.sqrt(2)) / 2) for v in x]
+    return logndtr(torch.tensor(x).to(device)), expected
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
@@ -62,4 +68,10 @@ def omf_plugin() -> Plugin:
         portable=_portable_derivative,
         slope=lambda x, order: _derivative(x, order + 1),
     )
-    return Plugin(api=1, native=native, operators=[value, derivative], routes=routes(native))
+    return Plugin(
+        api=1,
+        self_test=_self_test,
+        native=native,
+        operators=[value, derivative],
+        routes=routes(native),
+    )

@@ -20,6 +20,12 @@ def _derivative(x: Tensor) -> Tensor:
     return torch.ops.ops_multimodal_fusion._ndtri_derivative.default(x)
 
 
+def _self_test(device: str) -> tuple[Tensor, list[float]]:
+    quantiles = [-9.0, -1.0, 0.5]
+    p = [math.erfc(-y / math.sqrt(2)) / 2 for y in quantiles]
+    return ndtri(torch.tensor(p).to(device)), quantiles
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
@@ -41,4 +47,10 @@ def omf_plugin() -> Plugin:
         # y'' = y y'^2, which closes the rule for every higher order.
         slope=lambda x: ndtri(x) * (first := _derivative(x)) * first,
     )
-    return Plugin(api=1, native=native, operators=[value, derivative], routes=routes(native))
+    return Plugin(
+        api=1,
+        self_test=_self_test,
+        native=native,
+        operators=[value, derivative],
+        routes=routes(native),
+    )

@@ -1,3 +1,5 @@
+import math
+
 import torch
 from torch import Tensor
 
@@ -52,6 +54,11 @@ def _next_order(x: Tensor, n: int) -> Tensor:
     return torch.ops.ops_multimodal_fusion._polygamma_derivative.default(x, n + 1)
 
 
+def _self_test(device: str) -> tuple[Tensor, list[float]]:
+    x = torch.tensor([1.0, 0.5, -0.5]).to(device)
+    return polygamma(x, 1), [math.pi**2 / 6, math.pi**2 / 2, math.pi**2 / 2 + 4]
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
@@ -72,4 +79,10 @@ def omf_plugin() -> Plugin:
             ("_polygamma_derivative", None, _derivative_order),
         ]
     ]
-    return Plugin(api=1, native=native, operators=operators, routes=routes(native, _MAX_ORDER))
+    return Plugin(
+        api=1,
+        self_test=_self_test,
+        native=native,
+        operators=operators,
+        routes=routes(native, _MAX_ORDER),
+    )

@@ -7,6 +7,11 @@ from ._shapes import fake_svd, fake_svdvals
 from ._solvers import Solvers
 
 
+def _self_test(device: str) -> tuple[Tensor, list[float]]:
+    a = torch.tensor([[3.0, 0.0], [4.0, 5.0]]).to(device)
+    return svd(a).S, [45**0.5, 5**0.5]
+
+
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
@@ -55,4 +60,6 @@ def omf_plugin() -> Plugin:
             core_dims=2,
         ),
     ]
-    return Plugin(api=1, native=native, operators=operators, routes=routes(native))
+    return Plugin(
+        api=1, self_test=_self_test, native=native, operators=operators, routes=routes(native)
+    )

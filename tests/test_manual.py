@@ -1,0 +1,59 @@
+"""The manual's Python snippets run, its links lead somewhere, and mypy sees the functions' types."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ops_multimodal_fusion as omf
+from ops_multimodal_fusion import _registry
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted(
+    page
+    for pattern in ("*.md", "docs/*.md", "*/README.md", "ops/*/*.md")
+    for page in ROOT.glob(pattern)
+    if not page.parent.name.startswith(".")
+)
+SNIPPETS = [
+    pytest.param(code, id=f"{page.relative_to(ROOT)}:{index}")
+    for page in PAGES
+    for index, code in enumerate(
+        re.findall(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", page.read_text(), re.S | re.M)
+    )
+]
+ALL_INSTALLED = {path.parent.name for path in ROOT.glob("ops/*/pyproject.toml")} <= set(
+    _registry.loaded
+)
+
+
+@pytest.mark.parametrize("code", SNIPPETS)
+def test_snippet(code):
+    try:
+        exec(code, {})
+    except AttributeError as error:
+        if ALL_INSTALLED or "is not installed" not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_mypy_sees_each_functions_signature(tmp_path):
+    names = sorted(_registry.functions)
+    lines = ["import ops_multimodal_fusion as omf", *(f"reveal_type(omf.{name})" for name in names)]
+    (tmp_path / "user.py").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "mypy", "--strict", f"--cache-dir={ROOT}/.mypy_cache/user"]
+    done = subprocess.run([*command, "user.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    for name, line in zip(names, done.stdout.splitlines(), strict=False):
+        first = next(iter(inspect.signature(getattr(omf, name)).parameters))
+        assert f"def ({first}: torch._tensor.Tensor" in line

@@ -1,5 +1,6 @@
 """add's benchmark input. It has no error bound: results are bit-equal to torch's."""
 
+import numpy as np
 import torch
 
 from ops_multimodal_fusion.testing import Benchmark, Function
@@ -12,6 +13,13 @@ BENCHMARKS = [
         name="add",
         ours=add,
         torch=torch.add,
-        inputs=lambda dtype: (torch.randn(1 << 20).to(dtype), torch.randn(1 << 20).to(dtype)),
+        scipy=np.add,
+        jax=lambda jax, x, y: x + y,
+        draw=lambda size: (torch.randn(size).double(), torch.randn(size).double()),
+        other_sizes=(8, 1 << 10, 1 << 14, 1 << 24),
+        sweep=True,
+        over_torch={"float32": 0.9, "float64": 0.9},
+        half_cost=1.2,
+        call_cost=(torch.special.ndtri, 5),
     )
 ]

@@ -51,6 +51,7 @@ VALUE = Function(
     draw=_ordinary,
     draw_hard=_tails,
     vector_calls=("logndtr::Value", 60),
+    exhaustive=True,
 )
 DERIVATIVE = replace(
     VALUE,
@@ -63,12 +64,10 @@ DERIVATIVE = replace(
     vector_calls=None,
 )
 FUNCTIONS = [VALUE, DERIVATIVE]
-BENCHMARKS = [
-    Benchmark(
-        name=name, ours=ours, torch=theirs, inputs=lambda dtype: (_ordinary(1 << 20).to(dtype),)
-    )
-    for name, ours, theirs in [
-        ("logndtr", logndtr, torch.special.log_ndtr),
-        ("logndtr and backward", gradient(logndtr), gradient(torch.special.log_ndtr)),
-    ]
-]
+_FORWARD = Benchmark.special(
+    VALUE,
+    scipy=scipy.special.log_ndtr,
+    jax=lambda jax, x: jax.scipy.special.log_ndtr(x),
+    over_torch={"float32": 10, "float64": 4},
+)
+BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5)]

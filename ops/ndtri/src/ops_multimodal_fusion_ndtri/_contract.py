@@ -50,6 +50,7 @@ VALUE = Function(
     draw=_ordinary,
     draw_hard=_tails,
     vector_calls=("ndtri::Value", 65),
+    exhaustive=True,
 )
 DERIVATIVE = replace(
     VALUE,
@@ -62,12 +63,10 @@ DERIVATIVE = replace(
     vector_calls=None,
 )
 FUNCTIONS = [VALUE, DERIVATIVE]
-BENCHMARKS = [
-    Benchmark(
-        name=name, ours=ours, torch=theirs, inputs=lambda dtype: (_ordinary(1 << 20).to(dtype),)
-    )
-    for name, ours, theirs in [
-        ("ndtri", ndtri, torch.special.ndtri),
-        ("ndtri and backward", gradient(ndtri), gradient(torch.special.ndtri)),
-    ]
-]
+_FORWARD = Benchmark.special(
+    VALUE,
+    scipy=scipy.special.ndtri,
+    jax=lambda jax, x: jax.scipy.special.ndtri(x),
+    over_torch={"float32": 9, "float64": 3},
+)
+BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5)]

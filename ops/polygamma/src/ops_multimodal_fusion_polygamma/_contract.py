@@ -1,14 +1,14 @@
 """polygamma's error bounds, references and benchmark inputs."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import math
 from functools import partial
 
 import numpy as np
+import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function, gradient
+from ops_multimodal_fusion.testing import Benchmark, Function
 
 from . import _reference, polygamma_any
 from ._reference import Array
@@ -55,25 +55,40 @@ def function(n: int) -> Function:
         draw_hard=_hard,
         vector_calls=(f"LowOrder<{n}>", 32 if n == 1 else 48) if 1 <= n <= 6 else None,
         cancelling=None if n % 2 else partial(_reference.cancelling, n),
+        exhaustive=n <= 6,
     )
 
 
-def _benchmark(n: int, draw: Callable[[int], Tensor], label: str = "") -> Benchmark:
-    return Benchmark(
-        name=f"polygamma n={n}{label}",
-        ours=partial(polygamma_any, n=n),
-        torch=partial(torch.polygamma, n),
-        inputs=lambda dtype: (draw(1 << 20).to(dtype),),
+def _by_scipy(n: int, x: Array) -> Array:
+    """Faster than scipy.special.polygamma, which computes both branches, in float64."""
+    if n == 0:
+        return scipy.special.psi(x)
+    return (-1.0) ** (n + 1) * math.factorial(n) * scipy.special.zeta(x.dtype.type(n + 1), x)
+
+
+def _benchmark(n: int) -> Benchmark:
+    single, double = {0: (8, 2.5), 1: (8, 1.5)}.get(n, (180, 40))
+    return Benchmark.special(
+        function(n),
+        scipy=partial(_by_scipy, n),
+        jax=lambda jax, x: jax.scipy.special.polygamma(n, x) if n else jax.lax.digamma(x),
+        # Not `_hard`: from n = 2, torch takes |x| steps for a negative x.
+        hard={
+            "tails": lambda size: (10 ** _uniform(-4, 4, size),),
+            "negative": lambda size: (_negative(size),),
+        },
+        over_torch={"float32": single, "float64": double},
     )
 
 
 FUNCTIONS = [function(n) for n in (*range(9), 17)]
 BENCHMARKS = [
-    *(_benchmark(n, partial(_ordinary, n)) for n in (*range(7), 12)),
-    *(_benchmark(n, _negative, " x<0") for n in (0, 1, 2)),
-    replace(
-        _second := _benchmark(2, partial(_ordinary, 2), " and backward"),
-        ours=gradient(_second.ours),
-        torch=gradient(_second.torch),
+    *map(_benchmark, range(7)),
+    Benchmark(
+        name="polygamma n=12",
+        ours=function(12).ours,
+        torch=function(12).torch,
+        draw=lambda size: (_ordinary(12, size),),
     ),
+    _benchmark(2).with_backward(over_torch=50),
 ]

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,8 +36,8 @@ def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, float]:
     return {name: residual.abs().max().item() for name, residual in residuals.items()}
 
 
-def _gaussian(*shape: int) -> Callable[[torch.dtype], tuple[Tensor, ...]]:
-    return lambda dtype: (torch.randn(shape, dtype=torch.float64).to(dtype),)
+def _gaussian(m: int, n: int) -> Callable[[int], tuple[Tensor, ...]]:
+    return lambda batch: (torch.randn(batch, m, n, dtype=torch.float64),)
 
 
 def _rotation_by_torch(a: Tensor) -> Tensor:
@@ -50,38 +52,51 @@ def _forward_and_backward(f: Callable[[Tensor], Tensor], a: Tensor, gradient: Te
     return torch.autograd.grad(f(a), a, gradient)[0]
 
 
-_SHAPES = [
-    (100000, 3, 3),
-    (10000, 4, 4),
-    (2000, 8, 8),
-    (1000, 16, 16),
-    (1000, 32, 32),
-    (8716, 3, 2),
-    (1000, 60, 3),
-    (8, 2000, 9),
-]
+def _case(batch: int, m: int, n: int, over_torch: float | None = None, **fields: Any) -> Benchmark:
+    shared: dict[str, Any] = {
+        "name": f"svd {m}x{n}",
+        "ours": partial(svd, full_matrices=False),
+        "torch": partial(torch.linalg.svd, full_matrices=False),
+        "scipy": partial(np.linalg.svd, full_matrices=False),
+        "jax": lambda jax, a: jax.numpy.linalg.svd(a, full_matrices=False),
+        "draw": _gaussian(m, n),
+        "size": batch,
+        "other_sizes": tuple(size for size in (1, 8, 64) if size < batch),
+        "over_torch": {"float32": over_torch} if over_torch else {},
+        "batches_over_torch": 0.9,
+    }
+    return Benchmark(**shared | fields)
+
 
 FUNCTIONS: list[Function] = []
 BENCHMARKS = [
-    *(
-        Benchmark(
-            name=f"svd {shape}",
-            ours=partial(svd, full_matrices=False),
-            torch=partial(torch.linalg.svd, full_matrices=False),
-            inputs=_gaussian(*shape),
-        )
-        for shape in _SHAPES
-    ),
-    Benchmark(
-        name="svdvals (100000, 3, 3)",
+    _case(100000, 3, 3, 40, sweep=True, two_threads=1.6, other_sizes=(1, 8, 64, 1000000)),
+    _case(10000, 4, 4, 25),
+    _case(2000, 8, 8, 12),
+    _case(1000, 16, 16, 5, sweep=True, two_threads=1.6),
+    _case(1000, 32, 32, 2),
+    _case(64, 64, 64),
+    _case(8, 256, 256),
+    _case(8716, 3, 2),
+    _case(1000, 60, 3, 6),
+    _case(8, 2000, 9),
+    _case(64, 4, 2, call_cost=(torch.special.ndtri, 5)),
+    _case(
+        100000,
+        3,
+        3,
+        name="svdvals 3x3",
         ours=svdvals,
         torch=torch.linalg.svdvals,
-        inputs=_gaussian(100000, 3, 3),
+        scipy=partial(np.linalg.svd, compute_uv=False),
+        jax=lambda jax, a: jax.numpy.linalg.svdvals(a),
     ),
     Benchmark(
-        name="nearest_rotation + backward",
+        name="nearest_rotation 3x3 and backward",
         ours=partial(_forward_and_backward, nearest_rotation),
         torch=partial(_forward_and_backward, _rotation_by_torch),
-        inputs=lambda dtype: _gaussian(2, 100000, 3, 3)(dtype)[0].unbind(),
+        draw=lambda size: _gaussian(3, 3)(size) + _gaussian(3, 3)(size),
+        size=100000,
+        over_torch={"float32": 8},
     ),
 ]

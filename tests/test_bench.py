@@ -1,0 +1,88 @@
+"""The benchmark runs end to end and judges its targets rightly. Nothing here depends on a time."""
+
+import importlib
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from _omf_cli.flags import package_folders
+
+TOOLS = Path(__file__).parents[1] / "tools"
+CASES = [
+    case
+    for name in sorted(package_folders())
+    for case in importlib.import_module(f"ops_multimodal_fusion_{name}._contract").BENCHMARKS
+]
+
+
+def bench(*arguments):
+    command = [sys.executable, TOOLS / "bench.py", *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_path):
+    path = tmp_path / "bench.json"
+    report = bench("--quick", "--json", path, "--without", "jax", "compile")
+    assert "mean nothing" in report
+    assert bench("--load", path) == report
+    results = json.loads(path.read_text())
+    for case in CASES:
+        rows = {row["label"]: row for row in results["rows"] if row["case"] == case.name}
+        centre = rows["centre"]
+        assert set(centre["seconds"]) >= {"ours", "copy", "torch", *["scipy"] * bool(case.scipy)}
+        assert set(centre["peak_bytes"]) == {"ours", "torch"}
+        assert set(centre["left_out"]) == {"jax", "compile"}
+        assert set(rows) >= set(case.hard)
+        if case.sweep:
+            assert set(rows) >= {"float64", "float16", "bfloat16", "strided"}
+            assert max(row["threads"] for row in rows.values()) == results["cores"]
+        verdicts = {v["figure"]: v for v in results["targets"] if v["case"] == case.name}
+        for dtype in case.over_torch:
+            assert verdicts[f"{dtype}, over torch"]["measured"] > 0
+        if case.over_jax:
+            assert verdicts["float32, over JAX"]["result"] == "not measured"
+
+
+@pytest.mark.parametrize(("ours", "result"), [(1.0, "met"), (3.0, "MISSED")])
+def test_targets_are_judged_in_the_right_direction(ours, result, monkeypatch):
+    monkeypatch.syspath_prepend(TOOLS)
+    judge = importlib.import_module("benchmarking.targets").judge
+    case = replace(CASES[0], over_torch={"float32": 5}, half_cost=1.2, batches_over_torch=5)
+    seconds = {"ours": ours, "torch": 10.0, "float32": 1.0}
+    rows = [
+        {"label": label, "axis": label, "size": case.size, "seconds": seconds}
+        for label in ("centre", "float16", "bfloat16", *case.hard)
+    ]
+    results = [verdict.result for verdict in judge(replace(case, hard_over_torch=None), rows)]
+    assert [other for other in results if other != "not measured"] == [result] * 4
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_peers_do_the_same_job(case):
+    def answer(result):  # singular vectors are unique only up to sign
+        return torch.as_tensor(result[1] if isinstance(result, tuple) else result)
+
+    torch.manual_seed(0)
+    inputs = case.draw(4)
+    peers = [case.torch(*inputs)]
+    if case.scipy:
+        peers.append(case.scipy(*(x.numpy() for x in inputs)))
+    for peer in peers:
+        torch.testing.assert_close(answer(peer), answer(case.ours(*inputs)), rtol=1e-6, atol=0)
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+def test_a_simulated_run_says_that_its_times_mean_nothing(tmp_path):
+    path = tmp_path / "bench.json"
+    report = bench("--quick", "--device", "npu", "--case", CASES[0].name, "--json", path)
+    assert report.startswith("Simulated device: these times mean nothing.")
+    results = json.loads(path.read_text())
+    assert set(results["rows"][0]["seconds"]) == {"ours", "copy", "torch"}
+    assert results["rows"][0]["peak_bytes"]["ours"] > 0
+    assert results["targets"] == []

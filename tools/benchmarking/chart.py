@@ -1,0 +1,43 @@
+"""The README's chart: our speed-up over each peer, at the centre of every case."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+from .plan import CENTRE
+from .report import TITLES, caveat
+
+STYLES = {
+    "torch": ("#d55e00", "o"),
+    "compile": ("#e69f00", "x"),
+    "scipy": ("#0072b2", "s"),
+    "jax": ("#009e73", "^"),
+}
+
+
+def draw(results: dict[str, Any], path: Path) -> None:
+    plt = importlib.import_module("matplotlib.pyplot")
+    plt.rcParams.update({"svg.hashsalt": "speed", "svg.fonttype": "none", "font.size": 9})
+    rows = [row for row in results["rows"] if row["axis"] == CENTRE]
+    canvas, axes = plt.subplots(figsize=(8, 1.5 + 0.22 * len(rows)), layout="constrained")
+    for peer, (colour, marker) in STYLES.items():
+        marks = [
+            (row["seconds"][peer] / row["seconds"]["ours"], place)
+            for place, row in enumerate(rows)
+            if peer in row["seconds"]
+        ]
+        if marks:
+            x, y = zip(*marks, strict=True)
+            axes.scatter(x, y, 30, colour, marker=marker, label=TITLES[peer], alpha=0.85, zorder=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.tick_params(which="minor", labelbottom=False)
+    axes.set_yticks(range(len(rows)), [f"{row['case']} ({row['size']:,})" for row in rows])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.grid(color="#e4e4e4")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel("Times faster than the peer (left of the line, we are slower)")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    canvas.suptitle(caveat(results) or f"float32, one thread, {results['hardware']}")
+    canvas.savefig(path, metadata={"Date": None})

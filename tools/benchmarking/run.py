@@ -1,0 +1,94 @@
+"""Runs the plan, with one child process for each thread count, and gathers the results."""
+
+import multiprocessing
+import os
+import platform
+import re
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from . import plan, targets
+from .measure import measure
+from .report import duration
+
+
+@contextmanager
+def _child(threads: int, device: str) -> Iterator[Executor]:
+    """It inherits our cores and environment, so every library sizes its pool by them."""
+    cores = os.sched_getaffinity(0)
+    for library in ("OMP", "MKL", "OPENBLAS"):
+        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    if device == "cpu":  # torch_npu launches from a thread of its own, which needs a core
+        os.sched_setaffinity(0, sorted(cores)[-threads:])
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+            yield child
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def _machine(options: plan.Options) -> dict[str, Any]:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    hardware = f"{(models or [platform.machine()])[0]} ({torch.backends.cpu.get_cpu_capability()})"
+    if options.device == "npu":
+        hardware = torch.get_device_module("npu").get_device_name()
+    packages = ["torch", "numpy", "scipy", *(["jax"] if "jax" not in options.absent else [])]
+    return {
+        "hardware": hardware,
+        "cores": len(os.sched_getaffinity(0)),
+        "simulated": options.device == "npu" and "OMF_SIM_ARCH" in os.environ,
+        "versions": {package: version(package) for package in packages},
+    }
+
+
+def run(plugins: list[str], matching: str, options: plan.Options) -> dict[str, Any]:
+    began, machine = time.perf_counter(), _machine(options)
+    cases = [
+        (plugin, case)
+        for plugin in plugins
+        for case in plan.cases(plugin, options.quick).values()
+        if matching in case.name
+    ]
+    if not cases:
+        sys.exit(f"No case of {', '.join(plugins)} has {matching!r} in its name.")
+    jobs = [
+        (plugin, case.name, point)
+        for plugin, case in cases
+        for point in plan.points(case, options.device, machine["cores"])
+    ]
+    rows: list[dict[str, Any]] = []
+    per_item: dict[str, dict[str, float]] = {}
+    for threads in sorted({point.threads for *_, point in jobs}):
+        with _child(threads, options.device) as child:
+            for plugin, name, point in (job for job in jobs if job[2].threads == threads):
+                left_out = plan.left_out(point, options, per_item.get(name, {}))
+                row = child.submit(measure, plugin, name, point, options, left_out).result()
+                rows.append({"plugin": plugin, "case": name, **asdict(point), **row})
+                if point.axis == plan.CENTRE:
+                    per_item[name] = {who: t / point.size for who, t in row["seconds"].items()}
+                times = ", ".join(f"{who} {duration(t)}" for who, t in row["seconds"].items())
+                progress = f"[{len(rows)}/{len(jobs)}, {time.perf_counter() - began:.0f} s]"
+                print(f"{progress} {name}, {point.label}: {times}", file=sys.stderr)
+    verdicts = [
+        asdict(verdict)
+        for _, case in cases
+        if options.device == "cpu"
+        for verdict in targets.judge(case, [row for row in rows if row["case"] == case.name])
+    ]
+    return {
+        **machine,
+        **asdict(options),
+        "seconds_each": options.share,
+        "least_calls": options.least_calls,
+        "rows": rows,
+        "targets": verdicts,
+    }

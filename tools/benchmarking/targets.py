@@ -1,0 +1,80 @@
+"""Judges a case's measurements against the targets that it declares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ops_multimodal_fusion.testing import Benchmark
+
+from .plan import CENTRE, HALVES, TENTH
+
+Row = dict[str, Any]
+GROWTH = 12  # the most that ten times the size may cost
+LEAST_BATCH, LEAST_SECONDS = 8, 100e-6
+
+
+@dataclass(frozen=True)
+class Verdict:
+    case: str
+    figure: str
+    target: str
+    measured: float | None
+    result: str
+
+
+def _ratio(row: Row | None, over: str, under: str = "ours") -> float | None:
+    seconds = row["seconds"] if row else {}
+    return seconds[over] / seconds[under] if over in seconds and under in seconds else None
+
+
+def judge(case: Benchmark, rows: list[Row]) -> Iterator[Verdict]:
+    def verdict(figure: str, value: float | None, sign: str, bound: float) -> Verdict:
+        if value is None:
+            result = "not measured"
+        else:
+            result = "met" if (value >= bound if sign == "≥" else value <= bound) else "MISSED"
+        return Verdict(case.name, figure, f"{sign} {bound:g}", value, result)
+
+    at = {row["label"]: row for row in rows}
+    centre = at["float32"] = at[CENTRE]
+    for dtype, least in case.over_torch.items():
+        yield verdict(f"{dtype}, over torch", _ratio(at.get(dtype), "torch"), "≥", least)
+    if case.over_jax:
+        yield verdict("float32, over JAX", _ratio(centre, "jax"), "≥", case.over_jax)
+    if case.hard_over_torch:
+        for kind in case.hard:
+            value = _ratio(at[kind], "torch")
+            yield verdict(f"{kind}, over torch", value, "≥", case.hard_over_torch)
+    if case.half_cost:
+        for dtype in HALVES:
+            value = _ratio(at.get(dtype), "ours", "float32")
+            yield verdict(f"{dtype} time / float32's", value, "≤", case.half_cost)
+    if case.batches_over_torch:
+        batches = [
+            (row["seconds"]["torch"] / row["seconds"]["ours"], row["size"])
+            for row in rows
+            if row["axis"] in (CENTRE, "size", "growth")
+            and row["size"] >= LEAST_BATCH
+            and row["seconds"].get("torch", 0) > LEAST_SECONDS
+        ]
+        if batches:
+            value, size = min(batches)
+            figure = f"worst batch ({size:,}), over torch"
+            yield verdict(figure, value, "≥", case.batches_over_torch)
+    if case.two_threads:
+        two = at.get("2 threads")
+        value = centre["seconds"]["ours"] / two["seconds"]["ours"] if two else None
+        yield verdict("two threads, over one", value, "≥", case.two_threads)
+    if TENTH in at:
+        value = centre["seconds"]["ours"] / at[TENTH]["seconds"]["ours"]
+        yield verdict("time / a tenth the size's", value, "≤", GROWTH)
+    # Resident memory is too coarse a measure for sizes below the centre.
+    if (largest := max(rows, key=lambda row: row["size"]))["size"] > case.size:
+        small, large = (row["peak_bytes"]["ours"] / row["size"] for row in (centre, largest))
+        value = 10 * large / small if small else None
+        yield verdict(f"memory per tenfold, to {largest['size']:,}", value, "≤", GROWTH)
+    if case.call_cost:
+        yardstick, most = case.call_cost
+        row = next((row for row in rows if "yardstick" in row["seconds"]), None)
+        figure = f"8 elements, time / torch's {yardstick.__name__}"
+        yield verdict(figure, _ratio(row, "ours", "yardstick"), "≤", most)

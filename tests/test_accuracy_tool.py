@@ -1,0 +1,118 @@
+"""The exhaustive sweep must find one wrong result among millions, and the page must be current."""
+
+import importlib
+import math
+from pathlib import Path
+
+import mpmath as mp
+import numpy as np
+import pytest
+import torch
+
+from ops_multimodal_fusion.testing import Function, reference_error
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def tool(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    return lambda name: importlib.import_module(f"accuracy.{name}")
+
+
+def rounded(reference, wrong_at=math.nan, spoil=lambda y: y, exact=None):
+    """A correctly rounded function, but for one input."""
+
+    @np.errstate(all="ignore")
+    def ours(x):
+        y = torch.from_numpy(reference(x.numpy().astype(np.float64))).to(x.dtype)
+        y[x == wrong_at] = spoil(y[x == wrong_at])
+        return y
+
+    def draw(count):
+        return torch.rand(count, dtype=torch.float64) + 1
+
+    return Function(
+        name="rounded",
+        ours=ours,
+        torch=ours,
+        exact=exact,
+        reference=reference,
+        bound=lambda x, device: 1,
+        draw=draw,
+        draw_hard=draw,
+    )
+
+
+def three_steps(y):
+    return (y.view(torch.int32) + 3).view(torch.float32)
+
+
+def poles(x):
+    return 1 / (x - np.round(x)) ** 2 + 1 / x
+
+
+def binade_of(x):
+    return int(np.float32(x).view(np.uint32)) >> 23
+
+
+@pytest.mark.parametrize(
+    ("reference", "x", "spoil"),
+    [
+        pytest.param(np.sqrt, 2.7182817, three_steps, id="smooth"),
+        pytest.param(np.sqrt, 3.9999998, three_steps, id="last of a binade"),
+        pytest.param(np.sqrt, 2.7182817, lambda y: y * math.nan, id="NaN for a number"),
+        pytest.param(np.sqrt, -2.7182817, torch.zeros_like, id="number for a NaN"),
+        pytest.param(np.square, 1.2345e30, torch.ones_like, id="overflow"),
+        pytest.param(np.square, 1.2345e-30, three_steps, id="underflow"),
+        pytest.param(poles, -3.0000012, three_steps, id="beside a pole"),
+        pytest.param(poles, -54321.125, three_steps, id="among dense poles"),
+    ],
+)
+def test_one_wrong_result_is_found(tool, reference, x, spoil):
+    x = float(np.float32(x))
+    found, error = tool("exhaustive").worst_in_binade(rounded(reference, x, spoil), binade_of(x))
+    assert found == x
+    assert error >= 2.5
+
+
+def test_interpolation_agrees_with_direct_evaluation(tool):
+    def slightly_off(x):
+        return np.sqrt(x) * (1 + 1e-7 * x)
+
+    function = rounded(np.sqrt)
+    function = Function(**vars(function) | {"ours": rounded(slightly_off).ours})
+    x = (torch.arange(1 << 23, dtype=torch.int32) + (binade_of(2) << 23)).view(torch.float32)
+    direct = max(reference_error(function, p, function.ours(p)).max() for p in x.split(1 << 16))
+    exhaustive = tool("exhaustive")
+    _, error = exhaustive.worst_in_binade(function, binade_of(2))
+    assert error == pytest.approx(direct, abs=exhaustive.TOLERANCE)
+
+
+def test_a_broken_bound_fails_the_run(tool, monkeypatch, capsys):
+    function = rounded(np.sqrt, 0.0, three_steps, exact=lambda x: mp.sqrt(x) if x >= 0 else mp.nan)
+    main = tool("__main__")
+    monkeypatch.setattr(main.measure, "functions_of", lambda plugin: [function])
+    monkeypatch.setattr(main.measure, "float64", lambda function, count: [])
+    monkeypatch.setattr(main, "_DENSE", 4096)
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    monkeypatch.setattr("sys.argv", ["accuracy", "any", "--quick"])
+    with pytest.raises(SystemExit, match="past its bound: rounded"):
+        main.main()
+    assert "3.00 ULP of 1   at 0.0  BROKEN" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_reference_that_mpmath_contradicts_is_refused(tool):
+    with pytest.raises(RuntimeError, match="by mpmath"):
+        tool("measure").float32(rounded(np.sqrt, exact=mp.cbrt), 4096, "cpu")
+
+
+@pytest.mark.parametrize("plugin", sorted(p.parent.name for p in ROOT.glob("ops/*/pyproject.toml")))
+def test_the_page_states_the_bounds(tool, plugin):
+    pytest.importorskip(f"ops_multimodal_fusion_{plugin}")
+    page = tool("page")
+    header, rule, *rows = page.bounds_table([plugin]).splitlines()
+    text = page.PAGE.read_text()
+    assert f"{header}\n{rule}\n" in text
+    assert "\n".join(rows) + "\n" in text, "docs/accuracy.md is stale: run `make accuracy-bounds`"

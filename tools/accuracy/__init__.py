@@ -1,0 +1,1 @@
+"""`make accuracy` and `make test-neon`. Run with tools/ on PYTHONPATH."""

@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Sequence
 
-from . import doctor, flags, listing, run
+from . import doctor, flags, listing, new, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="omf", description="Tools for ops_multimodal_fusion.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (doctor, flags, listing, run):
+    for command in (doctor, flags, listing, new, run):
         command.add_parser(commands)
     arguments = parser.parse_args(argv)
     return int(arguments.handler(arguments))

@@ -17,7 +17,7 @@ STYLES = {
 
 def draw(results: dict[str, Any], path: Path) -> None:
     plt = importlib.import_module("matplotlib.pyplot")
-    plt.rcParams.update({"svg.hashsalt": "speed", "svg.fonttype": "none", "font.size": 9})
+    plt.rcParams.update({"svg.hashsalt": "speed", "font.size": 9})
     rows = [row for row in results["rows"] if row["axis"] == CENTRE]
     canvas, axes = plt.subplots(figsize=(8, 1.5 + 0.22 * len(rows)), layout="constrained")
     for peer, (colour, marker) in STYLES.items():

@@ -115,10 +115,10 @@ def measure(
         try:
             if peer not in left_out and (call := _peer(peer, case, inputs, point.dtype)):
                 calls[peer] = call
-        except (RuntimeError, TypeError):
-            if point.dtype not in plan.HALVES:
-                raise
-            left_out[peer] = "half types that it refuses"
+        except (RuntimeError, TypeError) as error:  # one peer's failure should not cost the run
+            refused = point.dtype in plan.HALVES
+            failure = f"failed on {name}: {str(error).splitlines()[0]}"
+            left_out[peer] = "half types that it refuses" if refused else failure
     # What a target compares with is timed in the same turns.
     if point.dtype in plan.HALVES:
         calls["float32"] = partial(case.ours, *(x.float() for x in inputs))

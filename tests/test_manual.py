@@ -1,4 +1,4 @@
-"""The manual's Python snippets run, its links lead somewhere, and mypy sees the functions' types."""
+"""The manual's snippets run, its links lead somewhere, and mypy sees the functions' types."""
 
 import inspect
 import re

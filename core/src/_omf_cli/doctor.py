@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import re
 import subprocess
 import sys
 from typing import Any
@@ -12,6 +13,7 @@ from .build import _installed
 
 _NO_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _SECONDS = 300
+_ERROR = re.compile(r"[\w.]*(Error|Exception): ")
 
 
 def add_parser(commands: Any) -> None:
@@ -28,7 +30,7 @@ def _python(*arguments: str, **environment: str) -> tuple[bool, str, str]:
         )
     except subprocess.TimeoutExpired:
         return False, "", f"no answer in {_SECONDS} seconds"
-    lines = [line for line in done.stderr.splitlines() if "Error" in line or "Exception" in line]
+    lines = [line for line in done.stderr.splitlines() if _ERROR.match(line)]
     crash = f"killed by signal {-done.returncode}" if done.returncode < 0 else ""
     return done.returncode == 0, done.stdout, crash or next(iter(lines), "").strip()
 

@@ -1,4 +1,4 @@
-"""The part of `omf doctor` that needs torch: each plugin's state, and its numbers on each device."""
+"""The part of `omf doctor` that needs torch: each plugin's state and answers on each device."""
 
 import sys
 import warnings
@@ -47,9 +47,8 @@ def main() -> int:
         print(f"{name} {entry.version} ({native._instruction_set}{compiler})")
         problems = {device: _problem(entry.plugin, device) for device in devices}
         if fine := ", ".join(device for device in devices if not problems[device]):
-            print(
-                f"  {'right answers' if entry.plugin.self_test else 'no self-test; loads'} on {fine}"
-            )
+            verdict = "right answers" if entry.plugin.self_test else "no self-test; loads"
+            print(f"  {verdict} on {fine}")
         for problem in sorted({problem for problem in problems.values() if problem}):
             where = ", ".join(device for device in devices if problems[device] == problem)
             print(f"  PROBLEM on {where}: {problem}")

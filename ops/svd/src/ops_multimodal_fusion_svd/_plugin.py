@@ -1,3 +1,6 @@
+import torch
+from torch import Tensor
+
 from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl
 
 from . import _derivatives, _rotation

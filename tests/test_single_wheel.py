@@ -7,6 +7,10 @@ import venv
 from importlib.metadata import distribution
 from pathlib import Path
 
+import pytest
+
+from _omf_cli.flags import package_folders
+
 ROOT = Path(__file__).parents[1]
 THIRD_PARTY = ["torch", "pluggy", "typing_extensions", "numpy"]
 PROGRAM = """
@@ -18,6 +22,7 @@ print(omf.__all__, [name for name in names if "ndtri" not in name])
 """
 
 
+@pytest.mark.skipif("ndtri" not in package_folders(), reason="this run is for other operators")
 def test_ndtri_alone(tmp_path):
     wheels, environment = tmp_path / "wheels", tmp_path / "environment"
     pip = [sys.executable, "-m", "pip", "--quiet"]

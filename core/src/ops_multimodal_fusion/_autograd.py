@@ -81,11 +81,11 @@ def autograd_kernel(operator: Operator, overload: Any) -> Callable[..., Any]:
             with enable_single_level_autograd_function():
                 return function.apply(keyset, *arguments)
         # A second trip through the dispatcher would cost more than a small kernel does.
-        keys = keyset.raw_repr()
-        if keys not in only_device_is_left:
+        direct = only_device_is_left.get(keys := keyset.raw_repr())
+        if direct is None:
             next_key = (keyset & _BELOW_AUTOGRAD).highestPriorityTypeId()
-            only_device_is_left[keys] = next_key in _DEVICE_KEYS
-        if only_device_is_left[keys]:
+            direct = only_device_is_left[keys] = next_key in _DEVICE_KEYS
+        if direct:
             return compute(*arguments)
         return _redispatch(overload, keyset, arguments)
 

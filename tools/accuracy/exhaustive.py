@@ -31,7 +31,7 @@ def _interpolation(length: int) -> tuple[Patterns, Array]:
     nodes = np.round((length - 1) * np.sin(np.linspace(0, np.pi / 2, _NODES)) ** 2)
     held_out = ((nodes[:-1] + nodes[1:]) // 2)[::3]
     basis = np.polynomial.chebyshev.chebvander(np.linspace(-1, 1, length), _NODES - 1).T
-    weights = np.linalg.solve(basis[:, nodes.astype(int)], basis)
+    weights = np.linalg.solve(basis[:, nodes.astype(int)], basis).astype(np.float64)
     return np.concatenate([nodes, held_out]).astype(np.uint32), weights
 
 
@@ -45,7 +45,8 @@ def _row_stride(binade: int) -> int:
 
 
 def _split(firsts: Patterns, stride: int, length: int, into: int) -> Patterns:
-    return (firsts[:, None] + np.arange(0, length * stride, into * stride, np.uint32)).ravel()
+    offsets = np.arange(0, length * stride, into * stride, dtype=np.uint32)
+    return (firsts[:, None] + offsets).ravel()
 
 
 def _outputs(
@@ -80,7 +81,8 @@ def _screen(function: Function, firsts: Patterns, stride: int, length: int) -> A
     smooth = one_ulp & ~flat & (misfit <= TOLERANCE * ulp)
 
     error = np.full(len(firsts), np.nan)
-    for rows, got in _outputs(function, firsts, np.isnan(known).all(1), steps):
+    undefined = np.asarray(np.isnan(known).all(1))
+    for rows, got in _outputs(function, firsts, undefined, steps):
         error[rows[np.isnan(got).all(1)]] = 0
     for rows, got in _outputs(function, firsts, overflows, steps):
         error[rows[(got == known[rows, :1].astype(np.float32)).all(1)]] = 0

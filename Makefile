@@ -19,7 +19,7 @@ BUILD_TOOLS := 'scikit-build-core>=1.2' hatchling cmake ninja
 # Set-up skips compiling torch's thousands of modules, so those in use must be cached on import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cpu test-sim test-npu setup sim sim-wheel install wheels opp check-torch-npu bench lint coefficients clean
+.PHONY: demo test test-cpu test-sim test-npu setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
@@ -87,16 +87,39 @@ test-npu: install
 	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest
 	$(PYTHON) tools/npu_tests.py $(OP) --suites "$$SUITES"
 
+# Outside CI: it needs a cross-compiler and qemu-user.
+test-neon: setup
+	PYTHONPATH=tools $(BIN)/python -m accuracy.neon $(OP) --build build/neon
+
+# Outside CI: it builds every operator several times. ROUTES picks among the tool's checks.
+check-installs: wheels sdists
+	$(BIN)/python tools/check_installs.py $(ROUTES)
+
+# Outside CI: the wheels, built against the pinned torch, on the oldest and the newest that we know.
+TORCH ?= 2.10.0 2.14.1
+check-torch: $(TORCH:%=check-torch-%)
+
+check-torch-%: wheels
+	test -x build/torch-$*/bin/python || $(PYTHON) -m venv --without-pip build/torch-$*
+	$(BIN)/pip --python build/torch-$* install --quiet --no-compile torch==$* pluggy pytest hypothesis mpmath scipy
+	$(BIN)/pip --python build/torch-$* install --quiet --force-reinstall --no-deps --no-index --find-links dist \
+	  ops-multimodal-fusion $(OP:%=ops-multimodal-fusion-%)
+	build/torch-$*/bin/pytest -q -m 'not npu and not large' tests/test_dtensor.py core/tests $(OP_TESTS) $(ARGS)
+
 # Outside CI: it downloads another torch.
 TORCH_NPU ?= 2.12.0
 check-torch-npu: .venv/.requirements
 	tools/other_torch_npu.sh $(TORCH_NPU) $(OP)
 
+# Outside CI: it compiles everything again. EXAMPLES=1000 searches for longer.
+sanitize: .venv-sim/.requirements
+	tools/sanitize.sh '$(CHIPS)' $(OP)
+
 # Set-up compiles every C++ file with -Wall -Wextra -Werror.
 lint: setup sim
 	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
-	$(BIN)/mypy core/src core/fit.py tools/*.py tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/mypy core/src core/fit.py tools/*.py tools/accuracy tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
 	$(BIN)/python tools/device_check.py $(OP_FOLDERS)
 
@@ -113,11 +136,28 @@ wheels:
 	$(PYTHON) -m pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(OP_FOLDERS)
 endif
 
+sdists: .venv/.requirements
+	$(BIN)/pip install --quiet build
+	for folder in core $(OP_FOLDERS); do \
+	  NPU_ARCH=none $(BIN)/python -m build --quiet --sdist --no-isolation --outdir dist $$folder || exit; done
+
 opp:
 	PYTHONPATH=core/src $(PYTHON) tools/opp/package.py $(OP) --into "$${OPP:-opp}"
 
 bench: setup
 	$(BIN)/python tools/bench.py $(OP) $(ARGS)
+
+# Outside CI: it tries every float32. Only a run of all the operators rewrites docs/accuracy.md.
+ACCURACY := PYTHONPATH=tools OMP_NUM_THREADS=1
+accuracy: setup sim
+	$(BIN)/pip install --quiet matplotlib
+	$(ACCURACY) $(BIN)/python -m accuracy $(OP) --json build/accuracy/cpu.json
+	ATEN_CPU_CAPABILITY=default $(ACCURACY) $(BIN)/python -m accuracy $(OP) --quick --json build/accuracy/baseline.json
+	$(ACCURACY) $(SIM) --perturb -- python -m accuracy $(OP) --device npu --json build/accuracy/npu.json
+	$(if $(filter file,$(origin OP)),$(ACCURACY) $(BIN)/python -m accuracy.page $(OP) --results build/accuracy)
+
+accuracy-bounds: setup
+	$(ACCURACY) $(BIN)/python -m accuracy.page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))
 
 coefficients: .venv/.requirements
 	for script in core/fit.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \

@@ -34,7 +34,8 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 	$(BIN)/pip install --quiet --no-compile -r $<
 	@touch $@
 
-.venv/.core: core/pyproject.toml .venv/.requirements
+# Installing core writes the stub that names each operator.
+.venv/.core: core/pyproject.toml $(wildcard ops/*/pyproject.toml) .venv/.requirements
 	$(BIN)/pip install $(PIP_BUILD) --editable ./core
 	@touch $@
 

@@ -217,7 +217,7 @@ int64_t block_count() {
 
 void trap() {
   enter("Trap");
-  fail("the kernel stopped itself");
+  fail("the kernel stopped itself (a tile formula does when live_tiles is too low)");
 }
 
 int64_t control_bit(int bit) {

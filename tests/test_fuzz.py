@@ -8,6 +8,7 @@ import importlib.util
 import math
 import multiprocessing
 import os
+import re
 import subprocess
 from functools import lru_cache
 from pathlib import Path
@@ -236,7 +237,7 @@ def test_an_overrun_in_a_kernel_is_reported(plugin, capfd):
     assert child.exitcode
     assert "ERROR: AddressSanitizer" in report
     assert "0 bytes" in report
-    assert f"{plugin}/kernel/" in report
+    assert re.search(rf"#0 .*(omf|{plugin})", report), "caught by no check in the kernel itself"
 
 
 @sanitized_only

@@ -62,7 +62,7 @@ def _torch_npu() -> str:
         _stop(
             "CANN is present, but this build cannot see torch and torch_npu; pip's isolated builds "
             "never can. In the environment that has them, run:\n"
-            "    pip install scikit-build-core hatchling cmake\n"
+            "    pip install scikit-build-core hatchling cmake ninja\n"
             "    pip install --no-build-isolation ./core ./ops/<name>\n"
             "Or set NPU_ARCH=none for a CPU-only build."
         )

@@ -5,7 +5,7 @@ import json
 import platform
 import warnings
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,8 @@ class Native:
         """Declare a kernel that the bindings implement, and return it."""
         name = _KERNELS.define(schema)
         _KERNELS.impl(name, torch.library.fallthrough_kernel, "Autograd")
-        return getattr(torch.ops._omf, name).default._op
+        # The dispatcher directly: torch.ops would look for __torch_function__ a second time.
+        return partial(torch._C._dispatch_call_boxed, getattr(torch.ops._omf, name).default._handle)
 
     def serves(self, tensor: torch.Tensor, dtype: torch.dtype | None = None) -> bool:
         """Whether our kernels run on this tensor's device, in `dtype` or else the tensor's type."""

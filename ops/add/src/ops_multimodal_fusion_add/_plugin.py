@@ -88,7 +88,7 @@ def _alike(x: Tensor, y: Tensor) -> bool:
         x.dtype is y.dtype
         and x.layout is y.layout is torch.strided
         and x.shape == y.shape
-        and x.device == y.device
+        and ((x.is_cpu and y.is_cpu) or x.device == y.device)
         and x.is_contiguous()
         and y.is_contiguous()
     )

@@ -31,7 +31,7 @@ struct Sum {
 // a * b as hi + lo, barring overflow and underflow. Without FMA this is Dekker's product.
 template <class V>
 OMF_INLINE Sum<V> two_product(const V& a, const V& b) {
-  const V hi = a * b;
+  V hi = a * b;  // not const: GCC would copy it through memory in halves, and stall
   if constexpr (V::kFused) {
     return {hi, fma(a, b, -hi)};
   } else {

@@ -46,7 +46,7 @@ def function(n: int) -> Function:
     """The contract of order n. mpmath has no -0, so digamma's pole at -0 is judged apart."""
     return Function(
         name=f"polygamma n={n}",
-        ours=partial(polygamma_any, n=n),
+        ours=lambda x: polygamma_any(x, n),
         torch=partial(torch.polygamma, n),
         exact=partial(_reference.exact, n),
         reference=partial(_reference.reference, n),

@@ -11,11 +11,11 @@ from torch._guards import CompileContext, TracingContext
 from torch._prims_common.wrappers import _maybe_resize_out
 from torch.autograd import forward_ad
 
+from ._elementwise import _FLOATS
 from ._native import Native
 from ._sharding import is_dtensor
 from ._spec import Route
 
-_FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 _INTEGERS = frozenset(
     {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
     | {torch.uint8, torch.uint16, torch.uint32, torch.uint64}

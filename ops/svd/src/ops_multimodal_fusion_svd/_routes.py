@@ -7,10 +7,11 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Route
 
-# The limits of the Jacobi kernels: suits_jacobi in kernel/cpu_batch.h, and the NPU's.
+from ._solvers import _NPU_MAX_SIDE
+
+# The limits of the CPU's Jacobi kernels: suits_jacobi in kernel/cpu_batch.h.
 _CPU_MAX_RANK = {torch.float32: 32, torch.float64: 24}
 _CPU_MAX_ENTRIES = 131072
-_NPU_MAX_SIDE = 32
 
 
 def _suits_jacobi(a: Tensor) -> bool:

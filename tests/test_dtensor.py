@@ -5,6 +5,7 @@ import subprocess
 import sys
 from datetime import timedelta
 
+import pytest
 import torch
 
 
@@ -115,6 +116,60 @@ def check_installed_operators(mesh, omf):
         torch.testing.assert_close(a.grad.full_tensor(), torch.ones(3, 4, 2))
 
 
+def check_plugins_rules(mesh):
+    from torch.distributed.tensor import Replicate, Shard, distribute_tensor
+
+    from ops_multimodal_fusion import _dispatch
+    from ops_multimodal_fusion.plugin import Operator
+
+    def define(schema, function, **fields):
+        operator = Operator(schema=schema, compute=function, fake=function, **fields)
+        _dispatch.register([operator])
+        return getattr(torch.ops.ops_multimodal_fusion, operator.name)
+
+    def assert_gives(actual, expected, placement):
+        assert actual.placements == (placement,)
+        assert actual.shape == expected.shape
+        torch.testing.assert_close(actual.full_tensor(), expected)
+
+    whole = torch.randn(5, 5, 6)
+    x = distribute_tensor(whole, mesh, [Shard(1)], src_data_rank=None)
+    bare = define("bare(Tensor x, int dim) -> Tensor", torch.logsumexp)
+    with pytest.raises(NotImplementedError, match=r"bare.* sharding strategy"):
+        bare(x, 1)
+
+    def rule(x, keep, *, dim):
+        shards = [([Shard(d - (d > dim and not keep))], [Shard(d)]) for d in range(3) if d != dim]
+        return [([Replicate()], [Replicate()]), *shards]
+
+    ruled = define(
+        "ruled(Tensor x, bool keep, *, int dim) -> Tensor",
+        lambda x, keep, *, dim: x.logsumexp(dim, keep),
+        sharding_rule=rule,
+    )
+    for keep, dim, sharded in [(False, 0, 0), (True, 0, 1), (False, 2, 1)]:
+        assert_gives(ruled(x, keep, dim=dim), whole.logsumexp(dim, keep), Shard(sharded))
+    torch.testing.assert_close(ruled(x, False, dim=1).full_tensor(), whole.logsumexp(1))
+
+    # Each argument here changes the results, so each must be in the key of DTensor's cache.
+    def sums(count, xs, bias, *, dtype=None):
+        return [(sum(xs) + (n if bias is None else bias)).to(dtype) for n in range(count)]
+
+    schema = "sums(int count, Tensor[] xs, Tensor? bias, *, ScalarType? dtype=None) -> Tensor[]"
+    listed = define(schema, sums, core_dims=0)
+    row = distribute_tensor(whole[0], mesh, [Replicate()], src_data_rank=None)
+    for count, bias, dtype in [
+        (1, None, None),
+        (2, None, None),
+        (2, None, torch.half),
+        (2, row, None),
+    ]:
+        expected = sums(count, [whole[0], whole], bias if bias is None else whole[0], dtype=dtype)
+        for actual, exact in zip(listed(count, [row, x], bias, dtype=dtype), expected, strict=True):
+            assert actual.dtype == exact.dtype
+            assert_gives(actual, exact, Shard(1))
+
+
 def main(rank, store):
     # One process imports DTensor before this package, and the other after it.
     if rank == 0:
@@ -129,7 +184,9 @@ def main(rank, store):
     torch.distributed.init_process_group(
         "gloo", f"file://{store}", timedelta(seconds=60), world_size=2, rank=rank
     )
-    check_installed_operators(init_device_mesh("cpu", (2,)), omf)
+    mesh = init_device_mesh("cpu", (2,))
+    check_installed_operators(mesh, omf)
+    check_plugins_rules(mesh)
     torch.distributed.destroy_process_group()
 
 

@@ -1,12 +1,62 @@
-"""The `vmap` rule: the mapped dimension becomes one more leading dimension of a single call."""
+"""`vmap` rules. With `core_dims`, the mapped dimension becomes a leading one of a single call."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from ._spec import Operator
+from ._schema import has_tensor_list
+from ._spec import Operator, core_dims_in_force
+
+
+def vmap_rule(operator: Operator, overload: Any) -> Callable[..., Any] | None:
+    """None leaves the operator to torch, which loops."""
+    if operator.vmap_rule:
+        return operator.vmap_rule
+    if core_dims_in_force(operator, overload._schema) is not None:
+        return partial(_one_call, operator, overload)
+    # torch's loop refuses lists.
+    return partial(_loop, overload) if has_tensor_list(overload._schema) else None
+
+
+def _loop(overload: Any, info: Any, dims: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    if info.batch_size == 0:
+        raise RuntimeError(f"{overload}: vmap has to loop here, and cannot over an empty dimension")
+
+    def call(index: int) -> Any:
+        sample = tree_map(lambda x, d: x if d is None else x.select(d, index), arguments, dims)
+        return overload(*sample, **keywords)
+
+    return tree_map(lambda *parts: torch.stack(parts), *map(call, range(info.batch_size))), 0
+
+
+def _one_call(
+    operator: Operator, overload: Any, info: Any, dims: Any, /, *arguments: Any, **keywords: Any
+) -> Any:
+    pairs = zip(tree_leaves(arguments), tree_leaves(dims), strict=True)
+    operands = [(x, dim) for x, dim in pairs if isinstance(x, Tensor)]
+    ranks = [x.dim() - (dim is not None) for x, dim in operands]
+    # The extra dimension must neither complete a matrix nor change how 0-d operands promote.
+    if min(ranks) < (operator.core_dims or 0):
+        return _loop(overload, info, dims, *arguments, **keywords)
+    if min(ranks) == 0 and len({x.dtype for x, _ in operands}) > 1:
+        dtype = _common_type([_sample(*operand) for operand in operands])
+        if dtype != _common_type([x for x, _ in operands]):
+            results = operator.fake(*tree_map(_sample, arguments, dims), **keywords)
+            if any(result.dtype != dtype for result in tree_leaves(results)):
+                return _loop(overload, info, dims, *arguments, **keywords)
+            arguments = tree_map_only(Tensor, partial(_promoted, dtype), arguments)
+
+    def leading(argument: Any, dim: int | None) -> Any:
+        if dim is None:
+            return argument
+        moved = argument.movedim(dim, 0)
+        return moved[(slice(None), *[None] * (1 + max(ranks) - moved.dim()))]
+
+    return overload(*tree_map(leading, arguments, dims), **keywords), 0
 
 
 def _sample(argument: Any, dim: int | None) -> Any:
@@ -17,24 +67,18 @@ def _sample(argument: Any, dim: int | None) -> Any:
     return torch.empty(shape, dtype=argument.dtype, device="meta")
 
 
-def vmap_rule(operator: Operator, overload: Any) -> Callable[..., Any]:
-    def rule(info: Any, dims: tuple[int | None, ...], *arguments: Any) -> tuple[Any, Any]:
-        pairs = list(zip(arguments, dims, strict=True))
-        ranks = [a.dim() - (dim is not None) for a, dim in pairs if isinstance(a, Tensor)]
-        dtype = None
-        # The extra dimension must neither complete a matrix nor change how 0-d operands promote.
-        if min(ranks) < operator.core_dims or (len(ranks) > 1 and min(ranks) == 0):
-            dtype = operator.fake(*(_sample(*pair) for pair in pairs)).dtype
+def _common_type(operands: list[Tensor]) -> torch.dtype:
+    """`torch.result_type`, for any number of operands."""
 
-        def leading(argument: Any, dim: int | None) -> Any:
-            if dtype and isinstance(argument, Tensor):
-                argument = argument.to(dtype)
-            if dim is None:
-                return argument
-            moved = argument.movedim(dim, 0)
-            return moved[(slice(None), *[None] * (1 + max(ranks) - moved.dim()))]
+    def widest(rank: int) -> Tensor:
+        types = (x.dtype for x in operands if min(x.dim(), 1) == rank)
+        dtype = reduce(torch.promote_types, types, torch.bool)
+        return torch.empty([1] * rank, dtype=dtype, device="meta")
 
-        result = overload(*(leading(*pair) for pair in pairs))
-        return result, (0,) * len(result) if isinstance(result, tuple) else 0
+    return torch.result_type(widest(0), widest(1))
 
-    return rule
+
+def _promoted(dtype: torch.dtype, x: Tensor) -> Tensor:
+    """Masks, and integers beside floats, have no say in the result's type and so keep theirs."""
+    is_inexact = x.is_floating_point() or x.is_complex()
+    return x.to(dtype) if is_inexact or torch.can_cast(dtype, x.dtype) else x

@@ -16,11 +16,11 @@ _libraries: list[torch.library.Library] = []
 _AUTOCAST_KEYS = ("AutocastCPU", "AutocastCUDA", "AutocastPrivateUse1")
 
 
-def _in_float32(overload: Any, *arguments: Any) -> Any:
+def _in_float32(overload: Any, /, *arguments: Any, **keywords: Any) -> Any:
     halves = (torch.float16, torch.bfloat16)
     widened = [a.float() if getattr(a, "dtype", None) in halves else a for a in arguments]
     with torch._C._DisableAutocast():
-        return overload(*widened)
+        return overload(*widened, **keywords)
 
 
 def register(operators: Sequence[Operator]) -> None:
@@ -34,7 +34,8 @@ def register(operators: Sequence[Operator]) -> None:
             library.impl(operator.name, operator.fake, "Meta")
             kernel = autograd_kernel(shardable(operator, overload), overload)
             library.impl(operator.name, kernel, "Autograd", with_keyset=True)
-            torch.library.register_vmap(overload, vmap_rule(operator, overload), lib=library)
+            if rule := vmap_rule(operator, overload):
+                torch.library.register_vmap(overload, rule, lib=library)
             if operator.autocast_to_float32:
                 for key in _AUTOCAST_KEYS:
                     library.impl(operator.name, partial(_in_float32, overload), key)

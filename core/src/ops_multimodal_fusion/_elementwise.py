@@ -73,4 +73,5 @@ def elementwise(
         fake=fake,
         function=function,
         derivative=_chain_rule(slope) if slope else None,
+        core_dims=0,
     )

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch._C import _functorch
 from torch._guards import CompileContext, TracingContext
 from torch._prims_common.wrappers import _maybe_resize_out
-from torch.autograd import forward_ad
 
 from ._elementwise import _FLOATS
+from ._forward_mode import tangents_are_possible
 from ._native import Native
 from ._sharding import is_dtensor
 from ._spec import Route
@@ -86,9 +86,9 @@ def kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
 
 def autograd_kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
     def differentiated(keyset: Any, *arguments: Any) -> Any:
-        wanted = forward_ad._current_level >= 0 or (
+        wanted = (
             torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
-        )
+        ) or tangents_are_possible()
         eligible = wanted and _is_eager() and _may_see_our_operators(arguments)
         if eligible and (result := attempt(*arguments)) is not None:
             return result

@@ -1,4 +1,4 @@
-"""DTensor rules: an operator works shard by shard on all but its `core_dims` last dimensions.
+"""DTensor rules: an operator's own, or shard by shard on all but its `core_dims` last dimensions.
 
 `torch.distributed.tensor` is slow to import, so the rules wait until someone else imports it.
 """
@@ -14,8 +14,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
-from ._spec import Derivative, Operator
+from ._schema import has_tensor_list, is_tensor_list
+from ._spec import Derivative, Operator, core_dims_in_force
 
 _MODULE = "torch.distributed.tensor"
 
@@ -60,21 +62,52 @@ def is_dtensor(x: object) -> bool:
 
 def shardable(operator: Operator, overload: Any) -> Operator:
     """Give `overload` its sharding rule. The result is `operator`, with a derivative to match."""
-    _after_import.call(partial(_register, operator.core_dims, overload))
-    if operator.core_dims and operator.derivative:
-        return replace(operator, derivative=_shard_by_shard(operator.derivative))
+    if operator.sharding_rule:
+        _after_import.call(partial(_register, overload, _own_strategy, operator.sharding_rule))
+    elif (core_dims := core_dims_in_force(operator, overload._schema)) is not None:
+        _after_import.call(partial(_register, overload, _strategy, core_dims))
+        if core_dims and operator.derivative:
+            return replace(operator, derivative=_shard_by_shard(operator.derivative))
     return operator
 
 
-def _register(core_dims: int, overload: Any) -> None:
+def _register(overload: Any, strategy: Callable[[Any, Any], Any], rule: Any) -> None:
     from torch.distributed.tensor import DTensor
     from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
 
-    # The public register_sharding refuses a dimension shorter than the mesh, and leaves bool
-    # arguments out of its cache key, though full_matrices changes the results' shapes.
-    DTensor._op_dispatcher.sharding_propagator.register_op_strategy(
-        overload, partial(_strategy, core_dims), RuntimeSchemaInfo(static_argnum=1)
+    # The public register_sharding refuses a dimension shorter than the mesh, and its cache key
+    # starts at the first int, though any argument may change the results' shapes or placements.
+    cache_key = RuntimeSchemaInfo(
+        static_argnum=0,
+        static_kwargkey=[p.name for p in overload._schema.arguments if p.kwarg_only] or None,
+        needs_pytree=has_tensor_list(overload._schema),
     )
+    DTensor._op_dispatcher.sharding_propagator.register_op_strategy(
+        overload, partial(strategy, rule), cache_key
+    )
+
+
+def _apply(function: Callable[..., Any], call: Any, stand_in: Callable[[Any], Any]) -> Any:
+    """Gives `function` the arguments of `call`, with `stand_in(its spec)` for each DTensor."""
+    from torch.distributed.tensor._op_schema import OpStrategy, TupleStrategy
+
+    def given(x: Any) -> Any:
+        if isinstance(x, TupleStrategy):
+            return [given(child) for child in x.children]
+        return stand_in(x.strategies[0].output_spec) if isinstance(x, OpStrategy) else x
+
+    keywords = {name: given(x) for name, x in call.kwargs_schema.items()}
+    return function(*map(given, call.args_schema), **keywords)
+
+
+def _own_strategy(rule: Callable[..., Any], call: Any) -> Any:
+    """The cheapest of the placements that `rule` accepts, on each mesh dimension."""
+    from torch.distributed.tensor._ops.utils import expand_to_full_mesh_op_strategy
+
+    accepted = list(_apply(rule, call, lambda spec: spec))
+    rows = [[*results, *arguments] for results, arguments in accepted]
+    mesh = call.args_strategy[0].mesh
+    return expand_to_full_mesh_op_strategy(mesh, call, rows, input_index=len(accepted[0][0]))
 
 
 def _strategy(core_dims: int, call: Any) -> Any:
@@ -84,7 +117,7 @@ def _strategy(core_dims: int, call: Any) -> Any:
     from torch.distributed.tensor._op_schema import OpSpec, OpStrategy
     from torch.distributed.tensor._ops.utils import generate_redistribute_costs
 
-    mesh = call.get_mesh_from_args()
+    mesh = call.args_strategy[0].mesh
     operands = [operand.strategies[0].output_spec for operand in call.args_strategy]
     leading = torch.broadcast_shapes(*(x.shape[: x.ndim - core_dims] for x in operands))
 
@@ -114,9 +147,17 @@ def _strategy(core_dims: int, call: Any) -> Any:
         return spec(placements, x.tensor_meta)
 
     inputs = [wanted(x) for x in operands]
-    outputs = tuple(spec(chosen) for _ in call.op._schema.returns)
+    results = call.op._schema.returns
+    if gives_list := any(map(is_tensor_list, results)):  # only a call tells its length
+        results = tree_leaves(_apply(call.op, call, _on_meta))
+    outputs = tuple(spec(chosen) for _ in results)
     costs = list(map(generate_redistribute_costs, call.args_strategy, inputs))
-    return OpStrategy([OpSpec(outputs if len(outputs) > 1 else outputs[0], inputs, costs)])
+    several = gives_list or len(outputs) > 1
+    return OpStrategy([OpSpec(outputs if several else outputs[0], inputs, costs)])
+
+
+def _on_meta(spec: Any) -> Tensor:
+    return torch.empty(spec.shape, dtype=spec.tensor_meta.dtype, device="meta")
 
 
 def _shifted(shard: Any, by: int) -> Any:
@@ -131,10 +172,12 @@ def _shard_by_shard(derivative: Derivative) -> Derivative:
     """
 
     def save(arguments: tuple[Any, ...], result: Any) -> tuple[Any, ...]:
-        first = result[0] if isinstance(result, tuple) else result
+        first = result[0] if isinstance(result, tuple | list) else result
         layout = None
-        if is_dtensor(first) and sum(isinstance(x, Tensor) for x in arguments) == 1:
-            layout = first.device_mesh, first.placements, arguments[0].shape
+        if is_dtensor(first) and is_dtensor(arguments[0]):
+            others = tree_leaves(arguments[1:])
+            if not any(isinstance(x, Tensor) for x in others):
+                layout = first.device_mesh, first.placements, arguments[0].shape
         return layout, *derivative.save(arguments, result)
 
     def backward(saved: tuple[Any, ...], *gradients: Tensor | None) -> tuple[Any, ...]:
@@ -147,7 +190,7 @@ def _shard_by_shard(derivative: Derivative) -> Derivative:
         def local(x: Any) -> Any:
             return x.redistribute(mesh, placements).to_local() if is_dtensor(x) else x
 
-        (found,) = derivative.backward(tuple(map(local, saved[1:])), *map(local, gradients))
+        found = derivative.backward(tuple(map(local, saved[1:])), *map(local, gradients))[0]
         stride = torch.empty(shape, device="meta").stride()
         return (
             DTensor.from_local(found.contiguous(), mesh, placements, shape=shape, stride=stride),

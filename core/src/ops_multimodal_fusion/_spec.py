@@ -8,12 +8,20 @@ import pluggy
 from torch import Tensor
 
 from ._native import Native
+from ._schema import is_tensor
 
 NAMESPACE = "ops_multimodal_fusion"
 API_VERSION = 1
 
 hookimpl = pluggy.HookimplMarker(NAMESPACE)
 _hookspec = pluggy.HookspecMarker(NAMESPACE)
+
+
+class _Unstated(int):
+    """The default of `core_dims`: 0 to those who read it, yet distinct from a stated 0."""
+
+
+_UNSTATED = _Unstated()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +33,8 @@ class Derivative:
     backward: Callable[..., tuple[Any, ...]]
     """(saved, each result's gradient or None) -> each leading tensor argument's gradient."""
     forward: Callable[..., Any]
-    """(saved, each tensor argument's tangent or None) -> the result's tangent, or a tuple."""
+    """(saved, each tensor argument's tangent or None) -> the result's tangent, or a tuple.
+    Trailing `Tensor?` arguments that have no tangent are left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,15 +51,27 @@ class Operator:
     """The typed, documented function that `ops_multimodal_fusion.<name>` becomes."""
     derivative: Derivative | None = None
     """Without one, asking for a derivative raises."""
-    core_dims: int = 0
+    core_dims: int | None = _UNSTATED
     """How many trailing dimensions make one problem: 0 for an element, 2 for a matrix. The others
-    broadcast and lead each result, so `vmap` may add to them and DTensor may shard them."""
+    broadcast and lead each result, so `vmap` may add to them and DTensor may shard them. None
+    says that it has no such dimensions. Unstated, it counts as 0 if every argument is a `Tensor` or
+    a `Tensor?`, and otherwise as None, because another argument may name a dimension."""
+    vmap_rule: Callable[..., Any] | None = None
+    """As for `torch.library.register_vmap`. With neither this nor `core_dims`, `vmap` loops."""
+    sharding_rule: Callable[..., Any] | None = None
+    """As for DTensor's `register_sharding`. With neither this nor `core_dims`, a DTensor raises."""
     autocast_to_float32: bool = False
     """Whether autocast widens half types first, as it does for torch's linear algebra."""
 
     @property
     def name(self) -> str:
         return self.schema.partition("(")[0]
+
+
+def core_dims_in_force(operator: Operator, schema: Any) -> int | None:
+    if isinstance(operator.core_dims, _Unstated):
+        return 0 if all(map(is_tensor, schema.arguments)) else None
+    return operator.core_dims
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 import ascend_ops  # noqa: F401
 from ops_multimodal_fusion.testing.checks import assert_same
+from ops_multimodal_fusion.testing.forward_mode import each_way_to_run, forward_derivatives
 from ops_multimodal_fusion_add import add
 
 DOUBLE = torch.float64
@@ -62,6 +63,17 @@ def test_compositions(transform):
     x = torch.randn(2, 3)
     ours = transform(lambda x: add(x.sin(), x[..., :1] ** 2).square().sum())
     assert_close(ours(x), transform(lambda x: (x.sin() + x[..., :1] ** 2).square().sum())(x))
+
+
+@each_way_to_run
+def test_forward_mode(way, device):
+    x, direction = torch.rand(2, 3), torch.rand(2, 3)
+    found = forward_derivatives(
+        lambda x: x * add(x, x * x), x.to(device), direction.to(device), way
+    )
+    for name, got in found.items():
+        slope = 2 + 6 * x if name == "hessian" else 2 * x + 3 * x * x
+        assert_close(got, slope * direction, msg=name)
 
 
 def test_opcheck():

@@ -1,8 +1,10 @@
+import math
 from dataclasses import replace
 
 import mpmath as mp
 import pytest
 import torch
+from torch.func import hessian, jacfwd, jvp
 
 from ops_multimodal_fusion.testing import assert_within, gradient
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
@@ -23,6 +25,20 @@ def test_the_gradient_in_the_lower_tail(dtype, device):
     through_autograd = replace(_contract.DERIVATIVE, ours=gradient(logndtr))
     x = torch.tensor([-20.0, -1000.0, -100000.0], dtype=dtype)
     assert_within(through_autograd, x.to(device), exact=True)
+
+
+def test_forward_mode_under_inductor():
+    def f(x):
+        return logndtr(x) + x
+
+    def transforms(x):
+        tangents = [jvp(g, (x,), (torch.ones_like(x),))[1] for g in (f, logndtr)]
+        return torch.cat([*tangents, jacfwd(f)(x)[0], hessian(f)(x)[0, 0]])
+
+    slope = math.sqrt(2 / math.pi)
+    expected = torch.tensor([slope + 1, slope, slope + 1, -slope * slope])
+    for run in (torch.compile(transforms, fullgraph=True), transforms):  # no level is left open
+        torch.testing.assert_close(run(torch.zeros(1)), expected)
 
 
 def exact_higher(x):

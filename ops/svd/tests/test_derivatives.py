@@ -7,6 +7,7 @@ from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ops_multimodal_fusion.testing.forward_mode import each_way_to_run, forward_derivatives
 from ops_multimodal_fusion_svd import nearest_rotation, svd, svdvals
 
 OPS = torch.ops.ops_multimodal_fusion
@@ -186,6 +187,28 @@ def test_compositions(name, composition):
     ours, theirs = map(COMPOSITIONS[composition], losses(name))
     a = separated(2, 3, 3)
     assert_close(ours(a), theirs(a))
+
+
+@each_way_to_run
+@each_function
+def test_forward_mode(name, way, device):
+    """Of f(a) * a, which still has a tangent if f loses its own."""
+
+    def unsigned(u, s, vh):
+        return (u * u * s.unsqueeze(-2)) @ (vh * vh)
+
+    pair = PAIRS[name]
+    if name == "svd":  # `invariants` calls arange, which torch cannot export inside jvp
+        pair = lambda a: unsigned(*svd(a)), lambda a: unsigned(*torch.linalg.svd(a))
+    ours, theirs = (lambda a, f=f: f(a).reshape(*a.shape[:-1], -1) * a for f in pair)
+    a, direction = separated(2, 3, 3), torch.randn(2, 3, 3).double()
+    first = jvp(theirs, (a,), (direction,))[1]
+    second = jvp(grad(lambda a: theirs(a).sum()), (a,), (direction,))[1]
+    dtype, tolerance = (torch.float64, 1e-11) if device == "cpu" else (torch.float32, 1e-4)
+    found = forward_derivatives(ours, a.to(dtype).to(device), direction.to(dtype).to(device), way)
+    for transform, got in found.items():
+        exact = second if transform == "hessian" else first
+        assert (got - exact).abs().max() <= tolerance * exact.abs().max(), transform
 
 
 def test_complex_hessians_under_vmap():

@@ -15,6 +15,7 @@ from torch.testing import assert_close
 
 from ._contract import Function
 from .checks import assert_same, count_npu_launches, operators_called
+from .forward_mode import each_way_to_run, exported, forward_derivatives
 
 _Map = Callable[[Tensor], Tensor]
 
@@ -43,11 +44,6 @@ def _compiled(f: _Map) -> _Map:
     return torch.compile(f, fullgraph=True, dynamic=True, backend="aot_eager")
 
 
-def _exported(f: _Map, example: Tensor) -> _Map:
-    module = type("Model", (torch.nn.Module,), {"forward": lambda self, x: f(x)})()
-    return torch.export.export(module, (example,)).module()
-
-
 # Ways to take a derivative of an elementwise f at a vector x, and the order that each gives.
 COMPOSITIONS: dict[str, tuple[int, Callable[[_Map, Tensor], Tensor]]] = {
     "backward": (1, lambda f, x: backward(f)(x)),
@@ -55,7 +51,7 @@ COMPOSITIONS: dict[str, tuple[int, Callable[[_Map, Tensor], Tensor]]] = {
     "grad(vmap)": (1, lambda f, x: grad(_total(vmap(f)))(x)),
     "vmap(grad)": (1, lambda f, x: vmap(grad(f))(x)),
     "backward after vmap": (1, lambda f, x: backward(vmap(f))(x)),
-    "backward after export": (1, lambda f, x: backward(_exported(f, x))(x)),
+    "backward after export": (1, lambda f, x: backward(exported(f, x))(x)),
     "compile(grad)": (1, lambda f, x: _compiled(grad(_total(f)))(x)),
     "hessian": (2, lambda f, x: hessian(_total(f))(x).diagonal()),
     "jacfwd(jacfwd)": (2, lambda f, x: jacfwd(jacfwd(_total(f)))(x).diagonal()),
@@ -91,6 +87,18 @@ class DerivativeSuite:
         dtype, tolerance = (torch.float64, 1e-11) if device == "cpu" else (torch.float32, 3e-5)
         got = derive(function.ours, x.to(dtype).to(device)).detach().cpu().double()
         assert_close(got, exact_derivative(function, x, order), rtol=tolerance, atol=0)
+
+    @each_way_to_run
+    def test_forward_mode(self, function: Function, way: str, device: str) -> None:
+        """Of x f(x), which still has a tangent if f loses its own."""
+        x, direction = _points(function), torch.linspace(1, 2, 5, dtype=torch.float64)
+        value, first, second = (exact_derivative(function, x, order) for order in range(3))
+        dtype, tolerance = (torch.float64, 1e-11) if device == "cpu" else (torch.float32, 3e-5)
+        inputs = x.to(dtype).to(device), direction.to(dtype).to(device)
+        for name, got in forward_derivatives(lambda x: x * function.ours(x), *inputs, way).items():
+            terms = [x * second, 2 * first] if name == "hessian" else [x * first, value]
+            error = (got / direction - (terms[0] + terms[1])).abs()
+            assert (error <= tolerance * (terms[0].abs() + terms[1].abs())).all(), name
 
     def test_vmap_is_one_call(self, function: Function) -> None:
         x = function.draw(24).view(2, 3, 4)

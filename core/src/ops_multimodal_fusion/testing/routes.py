@@ -90,12 +90,20 @@ def check_route_derivatives(
         with forward_ad.dual_level():
             return forward_ad.unpack_dual(f(forward_ad.make_dual(x, ones))).tangent
 
+    def forward_in_a_graphs_level(f: Callable[[Tensor], Tensor]) -> Any:
+        level = torch._C._enter_dual_level()
+        try:
+            return torch._unpack_dual(f(torch._make_dual(x, ones, level)), level).tangent
+        finally:
+            torch._C._exit_dual_level(level)
+
     def jvp(f: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
         return lambda x: torch.func.jvp(f, (x,), (ones,))[1]
 
     ways: list[Callable[[Any], Tensor]] = [
         backward,
         forward,
+        forward_in_a_graphs_level,
         lambda f: vmap(grad(f))(x),
         lambda f: grad(lambda x: vmap(f)(x).sum())(x),
         lambda f: vmap(grad(grad(f)))(x),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernel/cpu_batch.h"
+#include "omf/cpu/allocate.h"
 #include "omf/cpu/binding.h"
 
 namespace omf::svd {
@@ -20,6 +21,7 @@ Batch describe(const char* name, const Tensor& a, bool full_matrices) {
   STD_TORCH_CHECK(last >= 1 && a.numel() > 0, name,
                   ": this kernel takes matrices that are not empty");
   Batch batch{};
+  batch.name = name;
   batch.a = a.const_data_ptr();
   batch.m = sizes[last - 1];
   batch.n = sizes[last];
@@ -51,8 +53,15 @@ Batch describe(const char* name, const Tensor& a, bool full_matrices) {
   return batch;
 }
 
+const char* advice(const Batch& batch) {
+  return batch.full_matrices && batch.m != batch.n
+             ? ". With full_matrices=False, U and Vh are no larger than the input"
+             : "";
+}
+
 // The batch shape of `a` followed by `shape`, a vector or a column-major matrix.
-Tensor allocate(const Tensor& a, std::initializer_list<int64_t> shape, ScalarType type) {
+Tensor allocate(const Batch& batch, const Tensor& a, std::initializer_list<int64_t> shape,
+                ScalarType type) {
   const auto a_sizes = a.sizes();
   std::vector<int64_t> sizes(a_sizes.begin(), a_sizes.end() - 2);
   const size_t batch_rank = sizes.size();
@@ -62,11 +71,7 @@ Tensor allocate(const Tensor& a, std::initializer_list<int64_t> shape, ScalarTyp
   for (size_t d = batch_rank; d < sizes.size(); ++d)
     strides[d] = std::exchange(step, step * sizes[d]);
   for (size_t d = batch_rank; d-- > 0;) strides[d] = std::exchange(step, step * sizes[d]);
-  const auto code = torch::stable::detail::to<int32_t>(torch::stable::detail::from(type));
-  AtenTensorHandle handle = nullptr;
-  TORCH_ERROR_CODE_CHECK(aoti_torch_empty_strided(sizes.size(), sizes.data(), strides.data(), code,
-                                                  aoti_torch_device_type_cpu(), 0, &handle));
-  return Tensor(handle);
+  return cpu::allocate(batch.name, sizes, strides, type, advice(batch));
 }
 
 // Gives each thread whole groups, and at least the 10 microseconds that waking it costs.
@@ -74,9 +79,16 @@ template <class F>
 void share_out(const Batch& batch, int64_t count, int64_t group, const F& solve) {
   const int64_t work = batch.m * batch.n * batch.rank();
   const int64_t grain = std::max<int64_t>(1, 512 / work);
+  std::atomic<int64_t> refused = 0;  // an exception would reach the caller without its message
   torch::stable::parallel_for(0, (count + group - 1) / group, grain, [&](int64_t from, int64_t to) {
-    solve(from * group, std::min(count, to * group));
+    try {
+      solve(from * group, std::min(count, to * group));
+    } catch (const NoWorkspace& failure) {
+      refused = failure.bytes;
+    }
   });
+  STD_TORCH_CHECK(refused == 0, batch.name, ": out of memory: asked for a workspace of ",
+                  refused.load(), " bytes", advice(batch));
 }
 
 template <class T>
@@ -108,7 +120,7 @@ void run_complex128(const Batch& batch, int64_t count) {
 Tensor run(const Tensor& a, Batch& batch) {
   const ScalarType type = a.scalar_type();
   const bool single = type == ScalarType::Float || type == ScalarType::ComplexFloat;
-  Tensor s = allocate(a, {batch.rank()}, single ? ScalarType::Float : ScalarType::Double);
+  Tensor s = allocate(batch, a, {batch.rank()}, single ? ScalarType::Float : ScalarType::Double);
   batch.s = s.mutable_data_ptr();
   const int64_t count = a.numel() / (batch.m * batch.n);
   if (type == ScalarType::Float) {
@@ -126,8 +138,8 @@ Tensor run(const Tensor& a, Batch& batch) {
 
 std::tuple<Tensor, Tensor, Tensor> svd(Tensor a, bool full_matrices) {
   Batch batch = describe("svd", a, full_matrices);
-  Tensor u = allocate(a, {batch.m, batch.u_columns()}, a.scalar_type());
-  Tensor vh = allocate(a, {batch.vh_rows(), batch.n}, a.scalar_type());
+  Tensor u = allocate(batch, a, {batch.m, batch.u_columns()}, a.scalar_type());
+  Tensor vh = allocate(batch, a, {batch.vh_rows(), batch.n}, a.scalar_type());
   batch.u = u.mutable_data_ptr();
   batch.vh = vh.mutable_data_ptr();
   return {u, run(a, batch), vh};
@@ -156,7 +168,9 @@ Tensor nearest_rotation(Tensor a, std::optional<Tensor> direction) {
                     "nearest_rotation: this kernel takes a contiguous direction like the matrices");
     batch.direction = direction->const_data_ptr();
   }
-  Tensor result = torch::stable::new_empty(a, a.sizes());
+  std::vector<int64_t> strides(a.dim(), 1);
+  for (int64_t d = a.dim() - 1; d > 0; --d) strides[d - 1] = strides[d] * a.size(d);
+  Tensor result = cpu::allocate(batch.name, a.sizes(), strides, type);
   batch.rotation = result.mutable_data_ptr();
   (single ? run_real<float> : run_real<double>)(batch, a.numel() / (batch.m * batch.n));
   return result;

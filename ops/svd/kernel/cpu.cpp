@@ -2,12 +2,13 @@
 #include <algorithm>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "kernel/cpu_batch.h"
+#include "kernel/cpu_graded.h"
 #include "kernel/cpu_householder.h"
 #include "kernel/cpu_jacobi.h"
 #include "kernel/cpu_nearest_rotation.h"
+#include "kernel/cpu_workspace.h"
 
 namespace omf::svd {
 namespace {
@@ -41,8 +42,9 @@ class Solver {
         {&result_, projects * 2 * n * n}};
     size_t total = 0;
     for (const auto& part : parts) total += part.second;
-    workspace_.assign(total, V(T(0)));
-    V* next = workspace_.data();
+    workspace_ = Workspace<V>(total);
+    V* next = workspace_.get();
+    std::fill_n(next, total, V(T(0)));
     for (const auto& [start, size] : parts) *start = std::exchange(next, next + size);
   }
 
@@ -56,20 +58,11 @@ class Solver {
     decompose_square(w_, s_, batch_.u || batch_.rotation ? v_ : nullptr, n_);
     if (batch_.rotation) return write_rotation(unit);
 
+    const V largest = s_[0], least = s_[n_ - 1];
     for (int j = 0; j < n_; ++j) s_[j] = s_[j] * T(1 / kScale) * unit;
     write(s_, n_, batch_.s, n_, 0);
-    if (!batch_.u) return;
-
-    // Column-major Vh is row-major V.
-    for (int j = 0; !tall_.wide && j < n_; ++j) {
-      for (int i = 0; i < j; ++i) std::swap(v_[j * n_ + i], v_[i * n_ + j]);
-    }
-    write(v_, n_ * n_, tall_.short_factor, n_ * n_, 0);
-    if (m_ > n_) {
-      write_long_factor(q);
-    } else {
-      write(w_, n_ * n_, batch_.u, n_ * n_, 0);
-    }
+    if (batch_.u) write_factors(q);
+    redo_graded_lanes<T>(batch_, tall_, first, count, largest, least, unit, m_ > n_);
   }
 
  private:
@@ -121,6 +114,19 @@ class Solver {
     }
   }
 
+  // Column-major Vh is row-major V, so whichever factor becomes Vh is transposed.
+  OMF_INLINE void write_factors(const Reflectors<T, V>& q) {
+    if (m_ == n_ || !tall_.wide) {
+      V* const factor = tall_.wide ? w_ : v_;
+      for (int j = 0; j < n_; ++j) {
+        for (int i = 0; i < j; ++i) std::swap(factor[j * n_ + i], factor[i * n_ + j]);
+      }
+    }
+    write(v_, n_ * n_, tall_.short_factor, n_ * n_, 0);
+    if (m_ > n_) return write_long_factor(q);
+    write(w_, n_ * n_, tall_.long_factor, n_ * n_, 0);
+  }
+
   void write_rotation(const V& unit) {
     const int size = n_ * n_;
     V* const spare = result_ + size;
@@ -161,7 +167,7 @@ class Solver {
   const Batch& batch_;
   const TallForm tall_;
   const Size m_, n_;
-  std::vector<V> workspace_;
+  Workspace<V> workspace_;
   V *w_, *v_, *s_, *y_, *tau_, *scratch_, *line_, *result_;
   int64_t first_ = 0;
   int count_ = 0;

@@ -14,6 +14,7 @@ struct Batch {
     int64_t size, stride;
   };
 
+  const char* name;  // of the operator, for errors
   const void* a;
   std::vector<Dimension> dimensions;  // of the batch, innermost first; at least one
   int64_t m, n, row_stride, column_stride;
@@ -41,10 +42,12 @@ struct Batch {
   }
 };
 
-// A batch seen with m >= n: a wide matrix is read transposed, and its factors change places.
+// A batch seen with m >= n: a wide matrix is read transposed, and its factors change places. So is
+// a square one, since LAPACK too starts from the left: that decides whether pinv(A) A or A pinv(A)
+// is the closer to I.
 struct TallForm {
   explicit TallForm(const Batch& batch)
-      : wide(batch.m < batch.n),
+      : wide(batch.m <= batch.n && !batch.rotation),
         m(std::max(batch.m, batch.n)),
         n(batch.rank()),
         columns(batch.full_matrices ? m : n),
@@ -73,6 +76,11 @@ bool suits_jacobi(int64_t m, int64_t n) {
 template <class T>
 int64_t jacobi_group_size(const Batch& batch);
 
+// What a solver throws when memory runs out.
+struct NoWorkspace {
+  int64_t bytes;
+};
+
 // These solve matrices [begin, end). lapack returns false if one of them did not converge.
 template <class T>
 void jacobi(const Batch& batch, int64_t begin, int64_t end);
@@ -81,5 +89,9 @@ void jacobi_long(const Batch& batch, int64_t begin, int64_t end);  // jacobi pic
 void complex_jacobi(const Batch& batch, int64_t begin, int64_t end);
 template <class T>
 bool lapack(const Batch& batch, int64_t begin, int64_t end);
+
+// The Jacobi solvers pick this themselves, by the rule in cpu_graded.h.
+template <class T>
+void solve_graded(const Batch& batch, int64_t index);
 
 }  // namespace omf::svd

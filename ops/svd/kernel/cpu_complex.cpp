@@ -4,6 +4,7 @@
 // A column of m complex numbers is held as a real column of 2m: real parts, then imaginary parts.
 #include <cmath>
 
+#include "kernel/cpu_graded.h"
 #include "kernel/cpu_jacobi.h"
 #include "kernel/cpu_scaling.h"
 
@@ -41,12 +42,14 @@ class Solver {
     for (int j = 0; j < n_; ++j) {
       write(sqrt(squares_[j]) * double(1 / kScale) * unit, batch_.s, n_, j);
     }
-    if (!batch_.u) return;
-
-    // For a tall A = L S R^H the factors are L and R^H. For its transpose, conj(R) and L^T.
-    find_left_vectors();
-    write_factor(u_, 4 * m_, m_, int(tall_.columns), tall_.wide, 1, tall_.long_factor);
-    write_factor(v_, 2 * n_, n_, n_, !tall_.wide, -1, tall_.short_factor);
+    if (batch_.u) {
+      // For a tall A = L S R^H the factors are L and R^H. For its transpose, conj(R) and L^T.
+      find_left_vectors();
+      write_factor(u_, 4 * m_, m_, int(tall_.columns), tall_.wide, 1, tall_.long_factor);
+      write_factor(v_, 2 * n_, n_, n_, !tall_.wide, -1, tall_.short_factor);
+    }
+    redo_graded_lanes<std::complex<double>>(batch_, tall_, first, count, sqrt(squares_[0]),
+                                            sqrt(squares_[n_ - 1]), unit, false);
   }
 
  private:

@@ -6,11 +6,10 @@
 #include <cmath>
 #include <complex>
 #include <limits>
-#include <memory>
-#include <new>
 
 #include "kernel/cpu_batch.h"
 #include "kernel/cpu_scaling.h"
+#include "kernel/cpu_workspace.h"
 
 extern "C" {
 using ComplexFloat = std::complex<float>;
@@ -45,25 +44,9 @@ class SingleThreadedMkl {
   const int previous_;
 };
 
-constexpr std::align_val_t kAlignment{64};
-
 bool is_aligned(const void* data) {
   return reinterpret_cast<uintptr_t>(data) % size_t(kAlignment) == 0;
 }
-
-// Uninitialised, so that pages which LAPACK never touches cost nothing.
-template <class T>
-class Aligned {
- public:
-  explicit Aligned(int64_t size) : data_(::operator new(size * sizeof(T), kAlignment)) {}
-  T* get() const { return static_cast<T*>(data_.get()); }
-
- private:
-  struct Free {
-    void operator()(void* data) const { ::operator delete(data, kAlignment); }
-  };
-  std::unique_ptr<void, Free> data_;
-};
 
 template <class T>
 class Gesdd {
@@ -156,11 +139,11 @@ class Gesdd {
   const Batch& batch_;
   const int m_, n_;
   const int64_t rank_, u_size_, vh_size_;
-  const Aligned<T> a_, u_, vh_;
-  const Aligned<Real> s_, real_work_;
-  const Aligned<int> integer_work_;
+  const Workspace<T> a_, u_, vh_;
+  const Workspace<Real> s_, real_work_;
+  const Workspace<int> integer_work_;
   const int work_size_;
-  const Aligned<T> work_;
+  const Workspace<T> work_;
 };
 
 }  // namespace

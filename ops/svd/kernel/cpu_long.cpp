@@ -1,13 +1,13 @@
 // Matrices with one long side. Each is reduced by QR on its own, with lanes running down its
 // columns, so that it stays in cache and a short batch wastes little. The triangles share lanes.
 #include <algorithm>
-#include <memory>
-#include <vector>
 
 #include "kernel/cpu_batch.h"
+#include "kernel/cpu_graded.h"
 #include "kernel/cpu_householder.h"
 #include "kernel/cpu_jacobi.h"
 #include "kernel/cpu_scaling.h"
+#include "kernel/cpu_workspace.h"
 
 namespace omf::svd {
 namespace {
@@ -25,24 +25,25 @@ class LongSolver {
         n_(int(tall_.n)),
         stride_(m_ | 16),  // keeps columns in different cache sets
         kept_(batch.u ? int(std::min<int64_t>(count, kLanes)) : 1),
-        reflectors_(new T[kept_ * n_ * (stride_ + 1)]),
+        reflectors_(kept_ * n_ * (stride_ + 1)),
         scratch_(LongFactor<T, T>::scratch_size(n_, tall_.columns)),
         square_(n_ * n_),
         lanes_(n_ * (2 * n_ + 1)) {}
 
   void solve(int64_t first, int count) {
-    V *w = lanes_.data(), *s = w + n_ * n_, *v = s + n_;
-    T units[kLanes];
+    V *w = lanes_.get(), *s = w + n_ * n_, *v = s + n_;
+    T units[kLanes] = {};
     for (int lane = 0; lane < kLanes; ++lane) {
       if (lane < count) {  // spare lanes repeat the last triangle
         const Reflectors<T, T> q = reflectors(lane);
         units[lane] = read(first + lane, q.y);
-        q.factor(square_.data());
+        q.factor(square_.get());
       }
       for (int i = 0; i < n_ * n_; ++i) w[i].registers[0][lane] = square_[i];
     }
     decompose_square(w, s, batch_.u ? v : nullptr, n_);
     for (int lane = 0; lane < count; ++lane) write(first + lane, lane, units[lane], w, s, v);
+    redo_graded_lanes<T>(batch_, tall_, first, count, s[0], s[n_ - 1], V::load(units), true);
   }
 
  private:
@@ -83,7 +84,7 @@ class LongSolver {
     const int64_t columns = tall_.columns;
     T* large = static_cast<T*>(tall_.long_factor) + index * m_ * columns;
     if (std::isnan(unit)) return std::fill(large, large + m_ * columns, unit);
-    const LongFactor<T, T> factor(reflectors(lane), square_.data(), int(columns), scratch_.data());
+    const LongFactor<T, T> factor(reflectors(lane), square_.get(), int(columns), scratch_.get());
     if (tall_.wide) {
       for (int i = 0; i < m_; ++i) factor.row(i, large + i * columns);
     } else {
@@ -95,9 +96,8 @@ class LongSolver {
   const TallForm tall_;
   const int m_, n_, stride_;
   const int kept_;  // matrices whose reflectors are needed at once
-  const std::unique_ptr<T[]> reflectors_;
-  std::vector<T> scratch_, square_;
-  std::vector<V> lanes_;
+  const Workspace<T> reflectors_, scratch_, square_;
+  const Workspace<V> lanes_;
 };
 
 }  // namespace

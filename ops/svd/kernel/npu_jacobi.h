@@ -12,6 +12,12 @@
 
 namespace omf::svd {
 
+// With no wider type to turn to, the NPU spends float32's range on squares of column norms alone.
+// The largest entry is about kNpuScale. A column below 2^-82 of that is left alone, which moves the
+// vectors of a singular value of 1e-18 by less than rounding does.
+constexpr float kNpuScale = 0x1p48f;
+constexpr float kNpuNegligible = 0x1p-68f;
+
 // Where the two sides of a round's pairs start in a row, and how many floats each has.
 struct Round {
   int32_t p, q, width;
@@ -45,9 +51,12 @@ OMF_INLINE Rotation<npu::Tile> find_rotations(const Group& group, npu::Pool& poo
   pool.count = int32_t(whole_repeats(round.width));
   pool.inputs[0] = group.scratch[round.p];
   pool.inputs[1] = group.scratch[round.q];
-  const ColumnPair<npu::Tile> pair{npu::Tile(pool, 0), npu::Tile(pool, 1), npu::Tile(pool)};
-  copy(pair.pq.data(), products, pool.count);
-  return rotation(pair, needs_rotation(pair, group.rows));
+  const npu::Tile pp(pool, 0), qq(pool, 1);
+  // Each pair gets a scale of its own, at which the products of its squares are normal.
+  const npu::Tile factor = 0x1p52f / max(pp, qq);
+  const ColumnPair<npu::Tile> pair{pp * factor, qq * factor, factor};
+  AscendC::Mul(pair.pq.data(), factor.data(), products, pool.count);
+  return rotation(pair, is_skew(pair, group.rows) & (min(pp, qq) > kNpuNegligible));
 }
 
 // Rotates a round's pairs in the first `height` rows and makes p and q change places. Adds a

@@ -8,9 +8,9 @@
 namespace omf::svd {
 
 class Solver {
-  // Twice the root of kNegligible, so that it takes in every column that Jacobi left alone.
-  static constexpr float kLeastNorm = 0x1p-15f;
-  static_assert(kLeastNorm * kLeastNorm == 4 * kNegligible<float>);
+  // Twice the root of kNpuNegligible, so that it takes in every column that Jacobi left alone.
+  static constexpr float kLeastNorm = 0x1p-33f;
+  static_assert(kLeastNorm * kLeastNorm == 4 * kNpuNegligible);
 
  public:
   OMF_INLINE Solver(AscendC::TPipe& pipe, const Plan& plan)
@@ -44,7 +44,7 @@ class Solver {
     return end - first < plan_.lanes ? int32_t(end - first) : plan_.lanes;
   }
 
-  OMF_INLINE Floats unit() const { return group_.line(5); }    // what kScale stands for
+  OMF_INLINE Floats unit() const { return group_.line(5); }    // what kNpuScale stands for
   OMF_INLINE Floats poison() const { return group_.line(6); }  // NaN or +0, added to every output
 
   OMF_INLINE void solve(GM_ADDR long_factor, GM_ADDR s, GM_ADDR short_factor) {
@@ -54,7 +54,7 @@ class Solver {
     sort_columns(group_, orthogonalize(group_, pool_, long_columns > 0 ? m + n : m));
 
     const Floats values = group_.line(2);
-    AscendC::Muls(values, group_.line(0), 1 / kScale, group_.pitch());
+    AscendC::Muls(values, group_.line(0), 1 / kNpuScale, group_.pitch());
     AscendC::Mul(values, values, unit(), group_.pitch());
     write(s, values, 1, n, false, group_.scratch);
     if (long_columns == 0) return;
@@ -70,7 +70,7 @@ class Solver {
     write(long_factor, u.first, m, long_columns, !plan_.wide, group_.matrices);
   }
 
-  // Brings each matrix's largest entry to about kScale, and turns one that holds NaN or inf into
+  // Brings each matrix's largest entry to about kNpuScale, and turns one that holds NaN or inf into
   // zeros. It works on exponent fields, which nothing flushes and no NaN hides from.
   OMF_INLINE void scale() const {
     using namespace AscendC;
@@ -101,7 +101,7 @@ class Solver {
     const Rows a{group_.matrices, pitch};
     apply<Op::kMul, int32_t>(a, a, {group_.line(0), 0}, m, pitch);
     apply<Op::kMul>(a, a, {group_.line(1), 0}, m, pitch);
-    Muls(a.first, a.first, kScale, m * pitch);
+    Muls(a.first, a.first, kNpuScale, m * pitch);
   }
 
   OMF_INLINE static void subtract_from(const Ints& out, int32_t x, const Ints& y, int32_t count) {

@@ -8,12 +8,13 @@
 
 namespace omf::svd {
 
-// Each matrix is scaled by a power of two so that its largest entry is about kScale. Fourth powers
-// of column norms then stay normal in float32, from kNegligible up to matrices of 2^17 entries.
+// On the CPU each matrix is scaled by a power of two so that its largest entry is about kScale.
+// Fourth powers of column norms then stay normal in float32, from kNegligible up to matrices of
+// 2^17 entries.
 constexpr float kScale = 0x1p18f;
 
-// A column whose squared norm is at most this (2^-34 or 2^-80 of kScale, squared) is far below the
-// rounding error of the others. It is not rotated, and its singular vector comes from completion.
+// A column whose squared norm is at most this (2^-34 or 2^-80 of kScale, squared) is not rotated,
+// and its singular vector comes from completion. cpu_graded.h takes over where that loses digits.
 template <class T>
 constexpr T kNegligible = T(sizeof(T) == 4 ? 0x1p-32f : 0x1p-124f);
 
@@ -33,12 +34,16 @@ struct Rotation {
 
 // Lanes where the cosine between two columns of this length exceeds its own rounding error.
 template <class V>
-OMF_INLINE typename V::Mask needs_rotation(const ColumnPair<V>& pair, int length) {
+OMF_INLINE typename V::Mask is_skew(const ColumnPair<V>& pair, int length) {
   using T = typename V::Scalar;
   const T tolerance_squared =
       T(length < 4 ? 4 : length) * (Limits<T>::kEpsilon * Limits<T>::kEpsilon);
-  return (pair.pq * pair.pq > pair.pp * pair.qq * tolerance_squared) &
-         (min(pair.pp, pair.qq) > kNegligible<T>);
+  return pair.pq * pair.pq > pair.pp * pair.qq * tolerance_squared;
+}
+
+template <class V>
+OMF_INLINE typename V::Mask needs_rotation(const ColumnPair<V>& pair, int length) {
+  return is_skew(pair, length) & (min(pair.pp, pair.qq) > kNegligible<typename V::Scalar>);
 }
 
 // (cos, sin) is the leading eigenvector of [pp pq; pq qq], so p ends as the longer column, which

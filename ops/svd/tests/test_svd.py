@@ -12,9 +12,10 @@ from ops_multimodal_fusion.testing.checks import (
     LAYOUTS,
     assert_same,
     bytes_allocated,
+    memory_limited,
     operators_called,
 )
-from ops_multimodal_fusion_svd import _contract, svd, svdvals
+from ops_multimodal_fusion_svd import _contract, nearest_rotation, svd, svdvals
 
 SINGLE_AND_DOUBLE = (torch.float32, torch.float64)
 NPU_TYPES = (torch.float16, torch.bfloat16, torch.float32)
@@ -47,7 +48,7 @@ def assert_accurate(a, device, full_matrices=False, label=""):
     u, s, vh = svd(a.to(device), full_matrices)
     for name, error in _contract.errors(a, u, s, vh).items():
         assert error <= _contract.bound(a), f"{label} {tuple(a.shape)}: {name}"
-    if is_jacobi(a, device):
+    if _contract.is_jacobi(a, device):
         assert_same(svdvals(a.to(device)), s)
     s = s.cpu()
     assert (s[..., :-1] >= s[..., 1:]).all()
@@ -56,15 +57,6 @@ def assert_accurate(a, device, full_matrices=False, label=""):
 
 def goes_to_torch_npu(a, device):
     return device == "npu" and a.dtype in NPU_TYPES and max(a.shape[-2:]) > 32
-
-
-def is_jacobi(a, device):
-    """The README's rule."""
-    m, n = a.shape[-2:]
-    if a.is_complex():
-        return a.dtype is torch.complex128 and max(m, n) <= 8
-    limit = 24 if a.dtype is torch.float64 else 32
-    return min(m, n) <= limit and m * n <= 2**17 and not goes_to_torch_npu(a, device)
 
 
 def assert_same_bits(actual, expected):
@@ -153,6 +145,12 @@ def test_types_shapes_and_strides_are_those_of_torch(shape, dtype, device):
 @each("shape", [(2000, 9), (9, 2000), (4096, 32), (131072, 1), (131073, 1), (2, 70000), (95, 32)])
 def test_long_matrices(shape, device):
     assert_accurate(1 + torch.randn(2, *shape), device)
+
+
+@each("dtype", [*SINGLE_AND_DOUBLE, torch.complex64])
+def test_lapack_on_a_large_matrix_of_ones(dtype):
+    """Its worst case: the largest singular value is 300 times the largest entry."""
+    assert_accurate(torch.ones(300, 300, dtype=dtype), "cpu")
 
 
 @pytest.mark.parametrize(
@@ -328,6 +326,21 @@ def test_devices_without_our_kernels_get_torchs(dtype, monkeypatch):
 def test_bad_input(function, a, message):
     with pytest.raises(RuntimeError, match=f"{function}: .*{message}"):
         getattr(torch.ops.ops_multimodal_fusion, function)(a)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "message"),
+    [
+        (svd, (46000, 3), r"a result of 8464000000 bytes .* full_matrices=False"),
+        (svdvals, (2**30, 3, 3), "a result of 12884901888 bytes"),
+        (svdvals, (20000, 20000), "a workspace of 1600000000 bytes"),
+        (nearest_rotation, (2**26, 3, 3), "a result of 2415919104 bytes"),
+    ],
+)
+def test_too_little_memory(function, shape, message):
+    message = f"{function.__name__}: out of memory: asked for {message}"
+    with pytest.raises(RuntimeError, match=message), memory_limited(1 << 30):
+        function(torch.ones(1).expand(shape))
 
 
 def test_an_enormous_full_factor_is_refused():

@@ -59,7 +59,7 @@ constexpr Plan make_plan(const Problem& problem, const npu::Device& device) {
   Plan plan{};
   plan.count = problem.count;
   plan.type = problem.type;
-  plan.wide = problem.m < problem.n;
+  plan.wide = problem.m <= problem.n;
   plan.rows = std::max(problem.m, problem.n);
   plan.columns = std::min(problem.m, problem.n);
   if (problem.factors == Factors::kReduced) plan.long_columns = plan.columns;

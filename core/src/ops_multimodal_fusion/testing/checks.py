@@ -1,6 +1,9 @@
 """Layouts to try and observations to make, for any operator's tests."""
 
-from collections.abc import Callable
+import resource
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -62,3 +65,15 @@ def bytes_allocated(call: Callable[[], object]) -> int:
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as record:
         call()
     return sum(max(event.self_cpu_memory_usage, 0) for event in record.events())
+
+
+@contextmanager
+def memory_limited(spare_bytes: int) -> Iterator[None]:
+    """Lets the process's address space grow by no more than this."""
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (used + spare_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)

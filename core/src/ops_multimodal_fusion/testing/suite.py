@@ -16,6 +16,7 @@ from .checks import (
     boundary_sizes,
     bytes_allocated,
     count_npu_launches,
+    memory_limited,
     operators_called,
 )
 
@@ -111,6 +112,12 @@ class ElementwiseSuite:
         assert any(name.startswith("_omf::") for name in called)
         assert not {name for name in called if name.startswith("aten::") and "empty" not in name}
         assert bytes_allocated(lambda: function.ours(x)) == x.nbytes
+
+    def test_too_little_memory(self, function: Function) -> None:
+        x = torch.empty(1 << 29)  # never touched
+        refused = pytest.raises(RuntimeError, match=r"out of memory.* 2147483648 bytes")
+        with refused, memory_limited(1 << 30):
+            function.ours(x)
 
     def test_other_devices_get_torch(
         self, function: Function, monkeypatch: pytest.MonkeyPatch

@@ -18,8 +18,28 @@ def bound(a: Tensor) -> float:
     return 10 * max(a.shape[-2:]) * torch.finfo(a.dtype).eps
 
 
+def relative_bound(a: Tensor) -> float:
+    """Jacobi's error in each singular value of a well-conditioned matrix with scaled lines."""
+    return 100 * torch.finfo(a.dtype).eps
+
+
+def is_jacobi(a: Tensor, device: str) -> bool:
+    """The README's rule."""
+    m, n = a.shape[-2:]
+    if a.is_complex():
+        return a.dtype is torch.complex128 and max(m, n) <= 8
+    if device == "npu" and a.dtype is not torch.float64:
+        return max(m, n) <= 32
+    return min(m, n) <= (24 if a.dtype is torch.float64 else 32) and m * n <= 2**17
+
+
 def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, float]:
-    """The worst of each measure over a batch, in max norms. S is judged by LAPACK in float64."""
+    """The worst of each measure over a batch, in max norms. S is judged by LAPACK in float64.
+
+    Jacobi's reconstruction is relative to the largest entry. That of any other solver is relative
+    to the largest singular value, which is up to sqrt(m n) times as large.
+    """
+    jacobi = is_jacobi(a, u.device.type)
     wide = torch.promote_types(a.dtype, torch.float64)
     a, u, vh = (x.cpu().to(wide) for x in (a, u, vh))
     size = a.abs().amax((-2, -1), keepdim=True)
@@ -27,11 +47,13 @@ def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, float]:
     a, s = a / size, s.cpu().double() / size[..., 0]
     rank = s.shape[-1]
     exact = torch.linalg.svdvals(a)
+    largest = exact[..., :1].clamp(min=1)
+    left_over = a - u[..., :rank] * s[..., None, :] @ vh[..., :rank, :]
     residuals = {
-        "reconstruction": a - u[..., :rank] * s[..., None, :] @ vh[..., :rank, :],
+        "reconstruction": left_over if jacobi else left_over / largest[..., None],
         "U": u.mH @ u - torch.eye(u.shape[-1]),
         "Vh": vh @ vh.mH - torch.eye(vh.shape[-2]),
-        "S": (s - exact) / exact[..., :1].clamp(min=1),
+        "S": (s - exact) / largest,
     }
     return {name: residual.abs().max().item() for name, residual in residuals.items()}
 

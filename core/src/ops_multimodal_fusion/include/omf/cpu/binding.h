@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "omf/cpu/allocate.h"
 #include "omf/cpu/span.h"
 #include "omf/dense.h"
 
@@ -19,21 +20,10 @@ inline Element element_of(const Tensor& tensor) { return element_named_by(tensor
 
 namespace detail {
 
-// stable::empty_like looks its operator up by name on every call, which costs a microsecond.
-inline Tensor empty_like_dense(const Tensor& x) {
-  int32_t dtype = 0;
-  TORCH_ERROR_CODE_CHECK(aoti_torch_get_dtype(x.get(), &dtype));
-  AtenTensorHandle handle = nullptr;
-  const auto status = aoti_torch_empty_strided(x.dim(), x.sizes().data(), x.strides().data(), dtype,
-                                               aoti_torch_device_type_cpu(), 0, &handle);
-  STD_TORCH_CHECK(status == TORCH_SUCCESS, "out of memory for ", x.numel(), " elements");
-  return Tensor(handle);
-}
-
 inline Tensor run_elementwise(Kernel kernel, Element type, const Tensor& x, const Tensor* y,
                               int order, int64_t grain) {
   STD_TORCH_CHECK(is_dense(x), "a kernel takes dense tensors");
-  Tensor out = empty_like_dense(x);
+  Tensor out = allocate("an elementwise kernel", x.sizes(), x.strides(), x.scalar_type());
   const auto* x_bytes = static_cast<const char*>(x.const_data_ptr());
   const auto* y_bytes = y ? static_cast<const char*>(y->const_data_ptr()) : nullptr;
   auto* out_bytes = static_cast<char*>(out.mutable_data_ptr());

@@ -1,0 +1,241 @@
+// One matrix whose rows or columns may differ in size by the whole range of its type.
+//
+// Householder QR that pivots both ways errs by little in each row and in each column, relative to
+// its own size (Cox and Higham, 1998). It leaves a triangle with scaled rows, which Jacobi makes
+// orthogonal in a few sweeps (Drmac and Veselic, 2008). All of it runs in a type whose range holds
+// the fourth power of any entry, so nothing is scaled and nothing is negligible.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <complex>
+#include <limits>
+#include <numeric>
+
+#include "kernel/cpu_batch.h"
+#include "kernel/cpu_workspace.h"
+#include "kernel/rotation.h"
+
+namespace omf::svd {
+namespace {
+
+static_assert(std::numeric_limits<long double>::max_exponent > 5 * 1024);
+
+template <class T>
+using Wide = std::conditional_t<
+    std::is_same_v<T, float>, double,
+    std::conditional_t<std::is_same_v<T, double>, long double, std::complex<long double>>>;
+
+template <class E>
+E conjugate(const E& x) {
+  if constexpr (std::floating_point<E>) return x;
+  if constexpr (!std::floating_point<E>) return std::conj(x);
+}
+
+// x^H y
+template <class E>
+E dot(const E* x, const E* y, int length) {
+  E sum(0);
+  for (int i = 0; i < length; ++i) sum += conjugate(x[i]) * y[i];
+  return sum;
+}
+
+template <class E>
+auto square_norm(const E* x, int length) {
+  return std::real(dot(x, x, length));
+}
+
+// A, with its rows and columns reordered, is Q R. Only the first `rank` rows of R are not zero.
+template <class E>
+struct PivotedQr {
+  using Real = decltype(std::abs(E()));
+
+  // Overwrites the column-major m x n matrix `a` with R's upper part and the reflectors.
+  PivotedQr(E* a, int m, int n) : a(a), m(m), n(n) {
+    std::iota(columns.begin(), columns.end(), 0);
+    while (rank < n && pivot(rank)) reflect(rank++);
+  }
+
+  E r(int i, int j) const { return i < j ? a[j * m + i] : i == j ? diagonal[i] : E(0); }
+
+  // x becomes Q x, in A's own order of rows.
+  void multiply(E* x) const {
+    for (int k = rank - 1; k >= 0; --k) apply(k, x);
+    for (int k = rank - 1; k >= 0; --k) std::swap(x[k], x[swapped_rows[k]]);
+  }
+
+  // Brings the longest column's largest entry to (k, k), unless only zeros are left.
+  bool pivot(int k) {
+    Real squares[kMaxOrder];
+    for (int j = k; j < n; ++j) squares[j] = square_norm(a + j * m + k, m - k);
+    const int longest = int(std::max_element(squares + k, squares + n) - squares);
+    if (squares[longest] == 0) return false;
+    E* column = a + k * m;
+    if (longest != k) std::swap_ranges(column, column + m, a + longest * m);
+    std::swap(columns[k], columns[longest]);
+    const auto smaller = [](const E& x, const E& y) { return std::norm(x) < std::norm(y); };
+    swapped_rows[k] = int(std::max_element(column + k, column + m, smaller) - column);
+    for (int j = 0; j < n; ++j) std::swap(a[j * m + k], a[j * m + swapped_rows[k]]);
+    return true;
+  }
+
+  void reflect(int k) {
+    E* y = a + k * m + k;
+    const Real norm = std::sqrt(square_norm(y, m - k));
+    diagonal[k] = *y / std::abs(*y) * -norm;
+    *y -= diagonal[k];
+    tau[k] = 1 / (norm * std::abs(*y));
+    for (int j = k + 1; j < n; ++j) apply(k, a + j * m);
+  }
+
+  void apply(int k, E* x) const {
+    const E* y = a + k * m;
+    const E along = tau[k] * dot(y + k, x + k, m - k);
+    for (int i = k; i < m; ++i) x[i] -= along * y[i];
+  }
+
+  E* const a;
+  const int m, n;
+  int rank = 0;
+  std::array<int, kMaxOrder> columns, swapped_rows;
+  std::array<E, kMaxOrder> diagonal;
+  std::array<Real, kMaxOrder> tau;
+};
+
+// Makes the first `length` rows of two columns orthogonal, and turns all `height` rows alike. Says
+// whether they needed it.
+template <class E>
+bool rotate_pair(E* p, E* q, int length, int height) {
+  using Real = decltype(std::abs(E()));
+  constexpr Real kTolerance = 8 * std::numeric_limits<Real>::epsilon();
+  const Real pp = square_norm(p, length), qq = square_norm(q, length);
+  const E pq = dot(p, q, length);
+  if (std::norm(pq) <= pp * qq * (kTolerance * kTolerance)) return false;
+  const Real d = pp - qq;
+  const E tan = Real(2) * pq / (d + std::copysign(std::sqrt(d * d + 4 * std::norm(pq)), d));
+  const Real cos = 1 / std::sqrt(1 + std::norm(tan));
+  for (int i = 0; i < height; ++i) {
+    const E turned = cos * (p[i] + conjugate(tan) * q[i]);
+    q[i] = cos * (q[i] - tan * p[i]);
+    p[i] = turned;
+  }
+  return true;
+}
+
+// With R^H J = W S, the tall matrix is (Q J) S W^H, up to the pivots.
+template <class T>
+class GradedSolver {
+  using E = Wide<T>;
+  using Real = decltype(std::abs(E()));
+
+ public:
+  GradedSolver(const Batch& batch, int64_t index)
+      : batch_(batch),
+        tall_(batch),
+        index_(index),
+        m_(int(tall_.m)),
+        n_(int(tall_.n)),
+        workspace_((m_ + 3 * n_) * n_ + m_),
+        stacked_(workspace_.get() + m_ * n_),
+        square_(stacked_ + 2 * n_ * n_),
+        line_(square_ + n_ * n_),
+        qr_(read(), m_, n_) {}
+
+  void solve() {
+    for (int j = 0; j < n_; ++j) {
+      for (int i = 0; i < n_; ++i) {
+        w(j)[i] = j < qr_.rank ? conjugate(qr_.r(j, i)) : E(0);
+        w(j)[n_ + i] = E(i == j);
+      }
+    }
+    orthogonalize();
+    for (int j = 0; j < n_; ++j) values_[j] = std::sqrt(square_norm(w(j), n_));
+    std::iota(order_.begin(), order_.end(), 0);
+    std::sort(order_.begin(), order_.begin() + n_, [&](int i, int j) {
+      return values_[i] > values_[j] || (values_[i] == values_[j] && i < j);
+    });
+    auto* s = static_cast<decltype(std::abs(T()))*>(batch_.s) + index_ * n_;
+    for (int j = 0; j < n_; ++j) s[j] = values_[order_[j]];
+    if (!batch_.u) return;
+    write_long_factor();
+    write_short_factor();
+  }
+
+ private:
+  // Column j of R^H, and below it that of J.
+  E* w(int j) const { return stacked_ + 2 * n_ * j; }
+
+  E* read() const {
+    const T* matrix = static_cast<const T*>(batch_.a) + batch_.offset(index_);
+    for (int j = 0; j < n_; ++j) {
+      for (int i = 0; i < m_; ++i) {
+        workspace_[j * m_ + i] = matrix[i * tall_.down + j * tall_.across];
+      }
+    }
+    return workspace_.get();
+  }
+
+  void orthogonalize() const {
+    bool moved = true;
+    for (int sweep = 0; sweep < kMaxSweeps && moved; ++sweep) {
+      moved = false;
+      for (int p = 0; p < qr_.rank; ++p) {
+        for (int q = p + 1; q < qr_.rank; ++q) {
+          moved |= rotate_pair(w(p), w(q), n_, batch_.u ? 2 * n_ : n_);
+        }
+      }
+    }
+  }
+
+  void write_long_factor() const {
+    const int64_t columns = tall_.columns;
+    T* out = static_cast<T*>(tall_.long_factor) + index_ * m_ * columns;
+    for (int64_t j = 0; j < columns; ++j) {
+      for (int i = 0; i < m_; ++i) line_[i] = j < n_ && i < n_ ? w(order_[j])[n_ + i] : E(i == j);
+      qr_.multiply(line_);
+      for (int i = 0; i < m_; ++i) out[tall_.wide ? i * columns + j : j * m_ + i] = T(line_[i]);
+    }
+  }
+
+  // The vectors of the zero singular values come from a QR of the others.
+  void write_short_factor() const {
+    const int rank = qr_.rank;
+    for (int j = 0; j < rank; ++j) {
+      for (int i = 0; i < n_; ++i) square_[j * n_ + i] = w(j)[i] /= values_[j];
+    }
+    const PivotedQr<E> known(square_, n_, rank < n_ ? rank : 0);
+    for (int j = rank; j < n_; ++j) {
+      w(j)[j] = E(1);
+      known.multiply(w(j));
+    }
+    T* out = static_cast<T*>(tall_.short_factor) + index_ * n_ * n_;
+    for (int j = 0; j < n_; ++j) {
+      for (int i = 0; i < n_; ++i) {
+        const int row = qr_.columns[i];
+        out[tall_.wide ? j * n_ + row : row * n_ + j] = T(conjugate(w(order_[j])[i]));
+      }
+    }
+  }
+
+  const Batch& batch_;
+  const TallForm tall_;
+  const int64_t index_;
+  const int m_, n_;
+  const Workspace<E> workspace_;
+  E *const stacked_, *const square_, *const line_;
+  const PivotedQr<E> qr_;
+  std::array<Real, kMaxOrder> values_;
+  std::array<int, kMaxOrder> order_;
+};
+
+}  // namespace
+
+template <class T>
+void solve_graded(const Batch& batch, int64_t index) {
+  GradedSolver<T>(batch, index).solve();
+}
+
+template void solve_graded<float>(const Batch&, int64_t);
+template void solve_graded<double>(const Batch&, int64_t);
+template void solve_graded<std::complex<double>>(const Batch&, int64_t);
+
+}  // namespace omf::svd

@@ -52,11 +52,16 @@ OMF_INLINE Rotation<npu::Tile> find_rotations(const Group& group, npu::Pool& poo
   pool.inputs[0] = group.scratch[round.p];
   pool.inputs[1] = group.scratch[round.q];
   const npu::Tile pp(pool, 0), qq(pool, 1);
-  // Each pair gets a scale of its own, at which the products of its squares are normal.
-  const npu::Tile factor = 0x1p52f / max(pp, qq);
-  const ColumnPair<npu::Tile> pair{pp * factor, qq * factor, factor};
-  AscendC::Mul(pair.pq.data(), factor.data(), products, pool.count);
-  return rotation(pair, is_skew(pair, group.rows) & (min(pp, qq) > kNpuNegligible));
+  const npu::Mask matters = min(pp, qq) > kNpuNegligible;
+  // Each pair gets a scale of its own, at which the products of its squares are normal. It is
+  // applied in place, because two more tiles would make the groups smaller.
+  const ColumnPair<npu::Tile> pair{pp, qq, 0x1p52f / max(pp, qq)};
+  const Floats factor = pair.pq.data();
+  AscendC::Mul(pp.data(), pp.data(), factor, round.width);
+  AscendC::Mul(qq.data(), qq.data(), factor, round.width);
+  AscendC::Mul(factor, factor, products, pool.count);
+  const npu::Mask active = is_skew(pair, group.rows) & matters;
+  return rotation(pair, active);
 }
 
 // Rotates a round's pairs in the first `height` rows and makes p and q change places. Adds a

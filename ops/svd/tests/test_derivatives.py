@@ -195,7 +195,7 @@ def test_forward_mode(name, way, device):
     """Of f(a) * a, which still has a tangent if f loses its own."""
 
     def unsigned(u, s, vh):
-        return (u * u * s.unsqueeze(-2)) @ (vh * vh)
+        return ((u * u * s.unsqueeze(-2)).unsqueeze(-1) * (vh * vh).unsqueeze(-3)).sum(-2)
 
     pair = PAIRS[name]
     if name == "svd":  # `invariants` calls arange, which torch cannot export inside jvp
@@ -209,6 +209,17 @@ def test_forward_mode(name, way, device):
     for transform, got in found.items():
         exact = second if transform == "hessian" else first
         assert (got - exact).abs().max() <= tolerance * exact.abs().max(), transform
+
+
+def test_forward_mode_over_the_backward_of_a_gradient(device):
+    def penalty(svd):
+        slope = grad(lambda a: svd(a)[0].pow(4).sum())
+        return grad(lambda a: slope(a).square().sum())
+
+    a, direction = separated(2, 3, 3), torch.randn(2, 3, 3).double()
+    exact = jvp(penalty(torch.linalg.svd), (a,), (direction,))[1]
+    got = jvp(penalty(svd), (a.float().to(device),), (direction.float().to(device),))[1].cpu()
+    assert (got - exact).abs().max() <= 1e-4 * exact.abs().max()
 
 
 def test_complex_hessians_under_vmap():

@@ -11,7 +11,7 @@ constexpr int32_t kMaxNpuSide = 32;
 constexpr int32_t kLaneStep = 8;    // floats in a 32-byte block, the unit of addressing
 constexpr int32_t kRepeat = 64;     // floats that an instruction takes at once
 constexpr int32_t kLines = 7;       // short vectors that a core holds beside the matrices
-constexpr int32_t kLiveTiles = 12;  // that finding a rotation takes
+constexpr int32_t kLiveTiles = 10;  // that finding a rotation takes
 
 // A wide or square matrix is read transposed, as on the CPU, so that rows >= columns. The long
 // factor is then rows x long_columns, and the short one columns x columns.

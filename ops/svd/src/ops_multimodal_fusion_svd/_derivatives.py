@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative
 
-from ._shapes import HALVES, Factors, widened
+from ._shapes import HALVES, Factors, product, widened
 
 
 def _svd(a: Tensor, full_matrices: bool) -> Factors:
@@ -48,18 +48,18 @@ def _divisors(s: Tensor, is_complex: bool) -> tuple[Tensor, Tensor, Tensor]:
 def _tall_forward(u: Tensor, s: Tensor, v: Tensor, da: Tensor) -> Factors:
     m, n = u.shape[-2], v.shape[-1]
     thin = u.narrow(-1, 0, n)
-    moved = da @ v
-    p = thin.mH @ moved
+    moved = product(da, v)
+    p = product(thin.mH, moved)
     diagonal, gaps, means = _divisors(s, u.is_complex())
     common = ((p + p.mH) * 0.5 / gaps).masked_fill(diagonal, 0)
     opposed = (p - p.mH) * 0.25 / means
-    du = thin @ (common + opposed)
+    du = product(thin, common + opposed)
     if m > n:
-        outside = (moved - thin @ p) / s.unsqueeze(-2)
+        outside = (moved - product(thin, p)) / s.unsqueeze(-2)
         du = du + outside
         if u.shape[-1] > n:
-            du = torch.cat([du, -(thin @ (outside.mH @ u.narrow(-1, n, m - n)))], -1)
-    return du, torch.real(p.diagonal(0, -2, -1)), v @ (common - opposed)
+            du = torch.cat([du, -product(thin, product(outside.mH, u.narrow(-1, n, m - n)))], -1)
+    return du, torch.real(p.diagonal(0, -2, -1)), product(v, common - opposed)
 
 
 def _svd_forward(saved: tuple[Any, ...], da: Tensor) -> tuple[Tensor, ...]:
@@ -84,23 +84,25 @@ def _tall_backward(u: Tensor, s: Tensor, v: Tensor, gu: Tensor, gv: Tensor) -> T
         return x / torch.where(unused & (by == 0), torch.ones_like(by), by)
 
     thin, g_thin = u.narrow(-1, 0, n), gu.narrow(-1, 0, n)
-    x, y = thin.mH @ g_thin, v.mH @ gv
+    x, y = product(thin.mH, g_thin), product(v.mH, gv)
     common = torch.ops.ops_multimodal_fusion._svd_phase_checked(x, y) if u.is_complex() else x + y
     opposed = x - y
     diagonal, gaps, means = _divisors(s, u.is_complex())
     p = divide((common - common.mH) * 0.5, gaps).masked_fill(diagonal, 0)
-    moved = thin @ (p + divide((opposed - opposed.mH) * 0.25, means))
+    moved = product(thin, p + divide((opposed - opposed.mH) * 0.25, means))
     if m > n:
-        outside = g_thin - thin @ x
+        outside = g_thin - product(thin, x)
         if u.shape[-1] > n:
-            outside = outside - u.narrow(-1, n, m - n) @ (gu.narrow(-1, n, m - n).mH @ thin)
+            outside = outside - product(
+                u.narrow(-1, n, m - n), product(gu.narrow(-1, n, m - n).mH, thin)
+            )
         moved = moved + divide(outside, s.unsqueeze(-2))
-    return moved @ v.mH
+    return product(moved, v.mH)
 
 
 def _through_values(u: Tensor, gs: Tensor, vh: Tensor) -> Tensor:
     rank = gs.shape[-1]
-    return (u.narrow(-1, 0, rank) * widened(gs).unsqueeze(-2)) @ vh.narrow(-2, 0, rank)
+    return product(u.narrow(-1, 0, rank) * widened(gs).unsqueeze(-2), vh.narrow(-2, 0, rank))
 
 
 def _svd_backward(
@@ -125,7 +127,9 @@ def _svdvals_backward(saved: tuple[Any, ...], gs: Tensor) -> tuple[Tensor]:
 
 def _svdvals_forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
     u, _, vh = _svd(saved[0], False)
-    return _like(saved, torch.real((u.conj() * (da.to(u.dtype) @ vh.mH)).sum(-2)).contiguous())
+    return _like(
+        saved, torch.real((u.conj() * product(da.to(u.dtype), vh.mH)).sum(-2)).contiguous()
+    )
 
 
 def fake_phase_checked(x: Tensor, y: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from torch import Tensor
 from ops_multimodal_fusion.plugin import Derivative, Native
 
 from ._functions import nearest_rotation
-from ._shapes import Factors, check_real_and_square, widened
+from ._shapes import Factors, check_real_and_square, product, widened
 from ._solvers import Solvers
 
 # suits_jacobi in kernel/cpu_batch.h
@@ -117,8 +117,11 @@ def _curvature(a: Tensor, x: Tensor, y: Tensor) -> Tensor:
     a, x, y = widened(a), widened(x), widened(y)
     inverse = nearest_rotation(a).mT
     along_y = _tangent(a, y)
-    omega, turn = inverse @ _tangent(a, x), along_y @ inverse
-    return (along_y @ omega - _tangent(a, turn @ x + (y - turn @ a) @ omega)).to(dtype)
+    omega, turn = product(inverse, _tangent(a, x)), product(along_y, inverse)
+    return (
+        product(along_y, omega)
+        - _tangent(a, product(turn, x) + product(y - product(turn, a), omega))
+    ).to(dtype)
 
 
 def _tangent_backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Tensor, Tensor]:

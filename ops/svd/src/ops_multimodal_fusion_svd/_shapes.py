@@ -70,3 +70,8 @@ def check_real_and_square(a: Tensor) -> None:
         raise RuntimeError(
             f"nearest_rotation: takes matrices of order at most {_MAX_ORDER}, got {a.shape[-1]}"
         )
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """a @ b. The backward of torch_npu's own `@` drops tangents, which that of `bmm` keeps."""
+    return a @ b if a.is_cpu else torch.einsum("...ij,...jk->...ik", a, b)

@@ -58,7 +58,8 @@ class Solver {
     decompose_square(w_, s_, batch_.u || batch_.rotation ? v_ : nullptr, n_);
     if (batch_.rotation) return write_rotation(unit);
 
-    const V largest = s_[0], least = s_[n_ - 1];
+    // Without a small entry no line is small, which spares most singular matrices a second look.
+    const V largest = select(least_entry_ > unit * T(kSmallShare), T(0), s_[0]), least = s_[n_ - 1];
     for (int j = 0; j < n_; ++j) s_[j] = s_[j] * T(1 / kScale) * unit;
     write(s_, n_, batch_.s, n_, 0);
     if (batch_.u) write_factors(q);
@@ -74,7 +75,7 @@ class Solver {
       const int64_t index = first_ + std::min(lane, count_ - 1);
       matrices[lane] = static_cast<const T*>(batch_.a) + batch_.offset(index);
     }
-    V largest(T(0)), poison(T(0));
+    V largest(T(0)), least(Limits<T>::kMax), poison(T(0));
     for (int top = 0; top < m_; top += kBlock) {
       for (int j = 0; j < n_; ++j) {
         for (int i = top; i < std::min<int>(m_, top + kBlock); ++i) {
@@ -84,10 +85,12 @@ class Solver {
           }
           const V x = out[j * stride + i] = V::load(entries);
           largest = max(largest, abs(x));
+          least = min(least, select(x == T(0), Limits<T>::kMax, abs(x)));
           poison = poison + x * T(0);
         }
       }
     }
+    least_entry_ = least;
     const auto finite = poison == T(0);
     poison_ = select(finite, T(0), V(Limits<T>::kNan));
     const V unit = binade(select(finite, largest, T(1)));
@@ -163,7 +166,8 @@ class Solver {
 
   static constexpr int kBlock = 32;  // values moved at a time, so that transposing stays in cache
 
-  V poison_;  // NaN or +0, added to every output
+  V least_entry_;  // of those that are not zero
+  V poison_;       // NaN or +0, added to every output
   const Batch& batch_;
   const TallForm tall_;
   const Size m_, n_;

@@ -160,9 +160,9 @@ accuracy: setup sim
 accuracy-bounds: setup
 	$(ACCURACY) $(BIN)/python -m accuracy.page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))
 
-coefficients: .venv/.requirements
+coefficients: .venv/.core
 	for script in core/fit.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \
-	  PYTHONPATH=tools $(BIN)/python $$script || exit; done
+	  $(BIN)/python $$script || exit; done
 
 clean:
 	rm -rf .venv .venv-sim build dist

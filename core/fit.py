@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import mpmath as mp
-from fitting import Fit, fit, function, nodes, write_header
+
+from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_header
 
 HEADER = Path(__file__).parent / "src/ops_multimodal_fusion/include/omf/cpu/math_coefficients.h"
 

@@ -163,11 +163,8 @@ def follow_the_page(folder):
 def test_the_manuals_example(python, tmp_path):
     folder = new("ndtr", tmp_path / "ops")
     assert follow_the_page(folder) < 60
-    for name in ("tools/fitting.py", ".clang-format"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / name)
-    tools = {"PYTHONPATH": str(tmp_path / "tools")}
-    run(sys.executable, folder / "kernel/fit.py", env=os.environ | tools)
+    shutil.copy(ROOT / ".clang-format", tmp_path)
+    run(sys.executable, folder / "kernel/fit.py")
     assert_formatted(folder)
     install(python, folder, NPU_ARCH="none")
     chosen = "bit_patterns or drawn or float64 or edges or gradcheck or other_devices"

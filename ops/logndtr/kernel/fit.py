@@ -4,7 +4,8 @@ from pathlib import Path
 
 import mpmath as mp
 import numpy as np
-from fitting import Fit, fit, function, nodes, write_header
+
+from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_header
 
 # As in logndtr.h: Φ(-a) underflows past the first figure, and the fit is frozen past the second.
 RANGES = {"float": (14.5, 2.0**12), "double": (38.6, 2.0**26)}

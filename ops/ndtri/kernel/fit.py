@@ -5,7 +5,8 @@ from pathlib import Path
 
 import mpmath as mp
 import numpy as np
-from fitting import Fit, fit, function, nodes, write_header
+
+from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_header
 
 TAIL = 2.5  # sqrt(w) where the tail starts, as in ndtri.h
 SLOPE = 1.4140625  # close to sqrt(2), and exact in every type

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import mpmath as mp
 import numpy as np
-from fitting import Fit, array, fit, function, nodes, write_header
+
+from ops_multimodal_fusion.fitting import Fit, array, fit, function, nodes, write_header
 
 CTYPES = ("float", "double")
 # Degrees for float and double, by order.

@@ -1,7 +1,6 @@
 """The aclnn C API of each operator that has one, called through ctypes on torch's memory."""
 
 import ctypes
-import importlib
 import shlex
 import subprocess
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
-from ops_multimodal_fusion.testing import assert_within
+from ops_multimodal_fusion.testing import assert_within, contract_of
 from ops_multimodal_fusion.testing.checks import FLOATS, LAYOUTS, assert_same
 
 pytestmark = pytest.mark.npu
@@ -30,7 +29,7 @@ class Api:
         header = (package_folders()[name] / f"include/aclnn_{name}.h").read_text()
         # A family of functions lists its orders from 0; this tries the third.
         self.order = [2] if "int64_t n" in header else []
-        contract = importlib.import_module(f"ops_multimodal_fusion_{name}._contract")
+        contract = contract_of(name)
         self.function = contract.FUNCTIONS[sum(self.order)]
 
     def tensor(self, x):

@@ -11,13 +11,10 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
+from ops_multimodal_fusion.testing import contract_of
 
 TOOLS = Path(__file__).parents[1] / "tools"
-CASES = [
-    case
-    for name in sorted(package_folders())
-    for case in importlib.import_module(f"ops_multimodal_fusion_{name}._contract").BENCHMARKS
-]
+CASES = [case for name in sorted(package_folders()) for case in contract_of(name).BENCHMARKS]
 
 
 def bench(*arguments):

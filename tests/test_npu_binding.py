@@ -6,19 +6,16 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
+from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import assert_same
 
 pytestmark = pytest.mark.npu
 
 
-def contract(name):
-    return importlib.import_module(f"ops_multimodal_fusion_{name}._contract")
-
-
 @pytest.fixture(params=package_folders())
 def job(request):
     """An operator, and small input for it on the CPU."""
-    case = contract(request.param).BENCHMARKS[0]
+    case = contract_of(request.param).BENCHMARKS[0]
 
     def run(*inputs):
         result = case.ours(*inputs)

@@ -1,6 +1,5 @@
 """Deliberately wrong set-ups around a working NPU, and what each must lead to."""
 
-import importlib
 import os
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import torch
 
 from _omf_cli import build
 from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import count_npu_launches
 
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
@@ -29,7 +29,7 @@ ROOT = Path(__file__).parents[1]
 def test_a_wheel_for_another_machine_says_why_and_still_answers(name, change, reason, monkeypatch):
     native = _registry.loaded[name].plugin.native
     assert native._npu_problem is None
-    case = importlib.import_module(f"ops_multimodal_fusion_{name}._contract").BENCHMARKS[0]
+    case = contract_of(name).BENCHMARKS[0]
     inputs = [x[:20] for x in case.inputs(torch.float32)]
     monkeypatch.setitem(vars(native), "_npu_build", change and native._npu_build | change)
     monkeypatch.delitem(vars(native), "_npu_problem")

@@ -1,6 +1,5 @@
 """Each function's mean vector calls per full float32 tile, from the simulator's report."""
 
-import importlib
 import json
 import os
 import subprocess
@@ -8,13 +7,15 @@ import subprocess
 import pytest
 
 from _omf_cli.flags import package_folders
+from ops_multimodal_fusion.testing import contract_of
 
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
 
 PROGRAM = """
-import importlib, sys, torch
+import sys, torch
+from ops_multimodal_fusion.testing import contract_of
 for name in sys.argv[1:]:
-    contract = importlib.import_module(f"ops_multimodal_fusion_{name}._contract")
+    contract = contract_of(name)
     for function in contract.FUNCTIONS:
         if function.vector_calls:
             function.ours(function.draw(1 << 20).float().npu()).cpu()
@@ -27,9 +28,7 @@ def test_no_function_exceeds_its_budget(tmp_path):
     subprocess.run([*simulator, "--", "python", "-c", PROGRAM, *names], check=True)
     kernels = json.loads(report.read_text())["kernels"]
     for name in names:
-        for function in importlib.import_module(
-            f"ops_multimodal_fusion_{name}._contract"
-        ).FUNCTIONS:
+        for function in contract_of(name).FUNCTIONS:
             if function.vector_calls:
                 formula, budget = function.vector_calls
                 (kernel,) = [kernels[key] for key in kernels if formula in key]

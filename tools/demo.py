@@ -1,15 +1,18 @@
-"""Runs each operator's demo.py: a real job, done with our operator and with torch's.
+"""Runs each operator's demo: a real job, done with our operator and with torch's.
 
-A demo.py has a one-line docstring that names the job, and `jobs()`, which loads the data and
-returns two functions of no arguments, ours and torch's. Each gives the answer as a tensor.
+A contract's `demo()` has a one-line docstring that names the job. It loads the data and returns two
+functions of no arguments, ours and torch's. Each gives the answer as a tensor.
 """
 
 import runpy
 import sys
+from operator import itemgetter
 from pathlib import Path
 
 import torch
 from timing import best_seconds
+
+from ops_multimodal_fusion.testing import contract_of
 
 OPS = Path(__file__).resolve().parents[1] / "ops"
 TOLERANCE = 1e-4  # relative to the answer's largest element; the jobs run in float32
@@ -22,15 +25,18 @@ def main(plugins: list[str]) -> int:
     )
     wrong = []
     for plugin in plugins:
-        demo = runpy.run_path(str(OPS / plugin / "demo.py"))
+        demo = getattr(contract_of(plugin), "demo", None)
+        title = demo.__doc__
+        if demo is None:  # `omf new` 0.1 wrote a demo.py
+            demo, title = itemgetter("jobs", "__doc__")(runpy.run_path(f"{OPS}/{plugin}/demo.py"))
         torch.manual_seed(0)
-        jobs = demo["jobs"]()
+        jobs = demo()
         got, expected = (job() for job in jobs)
         difference = float((got - expected).abs().max() / expected.abs().max())
         ours, theirs = best_seconds(jobs, budget=0.5)
         print(
             f"{plugin:11}{ours * 1e3:9.2f}{theirs * 1e3:11.2f}{theirs / ours:9.1f}x"
-            f"{difference:12.0e}  {demo['__doc__'].splitlines()[0]}"
+            f"{difference:12.0e}  {str(title).splitlines()[0]}"
         )
         if not difference <= TOLERANCE:
             wrong.append(plugin)

@@ -18,8 +18,9 @@ from _omf_cli.flags import package_folders
 
 CHIPS = ("dav-3510", "dav-2201")
 PROGRAM = """
-import importlib, sys, torch
-contract = importlib.import_module(f"ops_multimodal_fusion_{sys.argv[1]}._contract")
+import sys, torch
+from ops_multimodal_fusion.testing import contract_of
+contract = contract_of(sys.argv[1])
 (case,) = [case for case in contract.BENCHMARKS if case.name == sys.argv[2]]
 torch.manual_seed(0)
 case.ours(*(x.npu() for x in case.inputs(torch.float32)))

@@ -1,6 +1,5 @@
 """The worst error of each function, ours and torch's, and the input that gives it."""
 
-import importlib
 import math
 import sys
 from dataclasses import replace
@@ -11,7 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Function, bit_sweep, exact_error, reference_error
+from ops_multimodal_fusion.testing import (
+    Array,
+    Function,
+    bit_sweep,
+    contract_of,
+    exact_error,
+    reference_error,
+)
 
 from .exhaustive import BINADES, worst_in_binade
 
@@ -26,7 +32,7 @@ class Worst(NamedTuple):
 
 
 def functions_of(plugin: str) -> list[Function]:
-    return importlib.import_module(f"ops_multimodal_fusion_{plugin}._contract").FUNCTIONS
+    return contract_of(plugin).FUNCTIONS
 
 
 def sample(function: Function, dtype: torch.dtype, count: int) -> Tensor:

@@ -1,7 +1,6 @@
 """Cross-compiles the CPU kernels for aarch64 and holds them to their bounds under qemu-user."""
 
 import argparse
-import importlib
 import itertools
 import shutil
 import subprocess
@@ -16,7 +15,7 @@ import torch
 from torch import Tensor
 
 import ops_multimodal_fusion
-from ops_multimodal_fusion.testing import bit_sweep
+from ops_multimodal_fusion.testing import bit_sweep, contract_of
 
 from . import measure
 
@@ -127,7 +126,7 @@ def _matrices(m: int, n: int, dtype: torch.dtype) -> Tensor:
 
 
 def _check_factors(plugin: str, program: Path) -> bool:
-    contract = importlib.import_module(f"ops_multimodal_fusion_{plugin}._contract")
+    contract = contract_of(plugin)
     held = True
     for dtype, shapes in _SHAPES.items():
         shares = []

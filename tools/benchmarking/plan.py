@@ -1,10 +1,9 @@
 """What to time: each case at its centre, and then with one thing changed at a time."""
 
-import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ops_multimodal_fusion.testing import Benchmark
+from ops_multimodal_fusion.testing import Benchmark, contract_of
 
 PEERS = ("torch", "compile", "scipy", "jax")
 HALVES = ("float16", "bfloat16")
@@ -43,7 +42,7 @@ class Point:
 
 
 def cases(plugin: str, quick: bool) -> dict[str, Benchmark]:
-    declared = importlib.import_module(f"ops_multimodal_fusion_{plugin}._contract").BENCHMARKS
+    declared = contract_of(plugin).BENCHMARKS
     return {case.name: _shrunk(case) if quick else case for case in declared}
 
 

@@ -8,12 +8,12 @@ from torch.func import hessian, jacfwd, jvp
 
 from ops_multimodal_fusion.testing import assert_within, gradient
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
-from ops_multimodal_fusion_logndtr import _contract, _plugin, logndtr
+from ops_multimodal_fusion_logndtr import _plugin, contract, logndtr
 
 
 @pytest.fixture
 def function():
-    return _contract.VALUE
+    return contract.VALUE
 
 
 class TestLogndtr(DerivativeSuite):
@@ -22,7 +22,7 @@ class TestLogndtr(DerivativeSuite):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 def test_the_gradient_in_the_lower_tail(dtype, device):
-    through_autograd = replace(_contract.DERIVATIVE, ours=gradient(logndtr))
+    through_autograd = replace(contract.DERIVATIVE, ours=gradient(logndtr))
     x = torch.tensor([-20.0, -1000.0, -100000.0], dtype=dtype)
     assert_within(through_autograd, x.to(device), exact=True)
 

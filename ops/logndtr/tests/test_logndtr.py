@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from ops_multimodal_fusion.testing import assert_within
 from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
-from ops_multimodal_fusion_logndtr import _contract
+from ops_multimodal_fusion_logndtr import contract
 
 
-@pytest.fixture(params=_contract.FUNCTIONS, ids=lambda function: function.name)
+@pytest.fixture(params=contract.FUNCTIONS, ids=lambda function: function.name)
 def function(request):
     return request.param
 
@@ -28,15 +28,15 @@ class TestLogndtr(ElementwiseSuite):
     ],
 )
 def test_hard_values(dtype, x, device):
-    assert_within(_contract.VALUE, torch.tensor([x], dtype=dtype).to(device), exact=True)
+    assert_within(contract.VALUE, torch.tensor([x], dtype=dtype).to(device), exact=True)
 
 
 @given(st.lists(st.floats() | st.floats(-40, 40), min_size=1, max_size=8))
 def test_any_float64(values):
-    assert_within(_contract.VALUE, torch.tensor(values, dtype=torch.float64))
+    assert_within(contract.VALUE, torch.tensor(values, dtype=torch.float64))
 
 
 @pytest.mark.npu
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
 def test_tile_boundaries(dtype):
-    check_boundaries(_contract.VALUE, dtype)
+    check_boundaries(contract.VALUE, dtype)

@@ -10,7 +10,7 @@ from ops_multimodal_fusion.testing.routes import (
     check_route_derivatives,
     routed,
 )
-from ops_multimodal_fusion_logndtr import _contract
+from ops_multimodal_fusion_logndtr import contract
 
 
 def test_the_route(device):
@@ -30,7 +30,7 @@ def test_forward_mode_in_a_graph_beside_our_operator(way, device):
         return torch.special.log_ndtr(x) + 2 * omf.logndtr(x) - x
 
     x = torch.tensor([-2.0, 0.0, 1.5])
-    first, second = (exact_derivative(_contract.VALUE, x, order).float() for order in (1, 2))
+    first, second = (exact_derivative(contract.VALUE, x, order).float() for order in (1, 2))
     with omf.override():
         found = forward_derivatives(f, x.to(device), torch.ones(3).to(device), way)
     for name, got in found.items():

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from ops_multimodal_fusion.testing import assert_within
 from ops_multimodal_fusion.testing.checks import FLOATS, assert_same
 from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
-from ops_multimodal_fusion_ndtri import _contract, ndtri
+from ops_multimodal_fusion_ndtri import contract, ndtri
 
 
-@pytest.fixture(params=_contract.FUNCTIONS, ids=lambda function: function.name)
+@pytest.fixture(params=contract.FUNCTIONS, ids=lambda function: function.name)
 def function(request):
     return request.param
 
@@ -30,7 +30,7 @@ class TestNdtri(ElementwiseSuite):
     ],
 )
 def test_hard_values(dtype, p, device):
-    assert_within(_contract.VALUE, torch.tensor([p], dtype=dtype).to(device), exact=True)
+    assert_within(contract.VALUE, torch.tensor([p], dtype=dtype).to(device), exact=True)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -42,10 +42,10 @@ def test_ends_and_outside(dtype, device):
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
 def test_any_float64_probability(values):
-    assert_within(_contract.VALUE, torch.tensor(values, dtype=torch.float64))
+    assert_within(contract.VALUE, torch.tensor(values, dtype=torch.float64))
 
 
 @pytest.mark.npu
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
 def test_tile_boundaries(dtype):
-    check_boundaries(_contract.VALUE, dtype)
+    check_boundaries(contract.VALUE, dtype)

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from ops_multimodal_fusion.testing import assert_within, exact_error
 from ops_multimodal_fusion.testing.checks import FLOATS, assert_same
 from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
-from ops_multimodal_fusion_polygamma import _contract, polygamma, polygamma_any
+from ops_multimodal_fusion_polygamma import contract, polygamma, polygamma_any
 
 INF, NAN = math.inf, math.nan
 SINGLE, DOUBLE = torch.float32, torch.float64
 
 
-@pytest.fixture(params=_contract.FUNCTIONS, ids=lambda function: function.name)
+@pytest.fixture(params=contract.FUNCTIONS, ids=lambda function: function.name)
 def function(request):
     return request.param
 
@@ -58,10 +58,10 @@ class TestPolygamma(ElementwiseSuite):
 def test_hard_values(n, dtype, x, expected, ulp, device):
     x = torch.tensor([x], dtype=dtype)
     stated = dataclasses.replace(
-        _contract.function(n), exact=lambda _: mp.mpf(expected), cancelling=None
+        contract.function(n), exact=lambda _: mp.mpf(expected), cancelling=None
     )
     assert exact_error(stated, x, polygamma_any(x, n)) <= ulp
-    assert_within(_contract.function(n), x.to(device), exact=True)
+    assert_within(contract.function(n), x.to(device), exact=True)
 
 
 @pytest.mark.parametrize("n", range(204))
@@ -69,7 +69,7 @@ def test_every_order_of_the_kernel(n, device):
     """Orders above 200 exist only for derivatives."""
     polygamma(torch.ones(1).to(device), 1)  # loads the device's kernels
     kernel = partial(torch.ops._omf.polygamma, order=n)
-    function = dataclasses.replace(_contract.function(n), ours=kernel)
+    function = dataclasses.replace(contract.function(n), ours=kernel)
     x = torch.cat([function.draw(500), function.draw_hard(500), -function.draw(50).round() - 0.5])
     assert_within(function, x.float().to(device))
     assert_within(function, x[[0, 500, 1000]])
@@ -84,7 +84,7 @@ def test_results_at_the_ends_of_the_range(n, dtype, device):
     if n:
         for result in (info.tiny * 2, info.tiny / 3, info.tiny * info.eps * 40):
             points.append(float((mp.factorial(n - 1) / result) ** (mp.mpf(1) / n)))
-    assert_within(_contract.function(n), torch.tensor(points, dtype=dtype).to(device), exact=True)
+    assert_within(contract.function(n), torch.tensor(points, dtype=dtype).to(device), exact=True)
 
 
 @pytest.mark.parametrize("n", [0, 2, 6, 8, 30, 200])
@@ -93,7 +93,7 @@ def test_even_orders_beside_half_integers(n, dtype, device):
     """The periodic term has a zero here, between poles that may each overflow."""
     x = -torch.tensor([0.5, 8.5, 100.5, 4000.5], dtype=dtype)
     x = torch.cat([x, x.nextafter(x + 1), x.nextafter(x - 1)])
-    assert_within(_contract.function(n), x.to(device))
+    assert_within(contract.function(n), x.to(device))
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, 6, 7, 8, 199, 200])
@@ -110,7 +110,7 @@ def test_poles_and_infinities(n, dtype, device):
 
 @given(st.integers(0, 200), st.floats(allow_nan=False).filter(bool))
 def test_any_order_at_any_float64(n, x):
-    assert_within(_contract.function(n), torch.tensor([x], dtype=DOUBLE))
+    assert_within(contract.function(n), torch.tensor([x], dtype=DOUBLE))
 
 
 @pytest.mark.parametrize("n", range(1, 7))
@@ -138,4 +138,4 @@ def test_the_kernel_refuses_orders_past_its_table():
 @pytest.mark.npu
 @pytest.mark.parametrize(("n", "dtype"), [(0, torch.bfloat16), (2, SINGLE), (9, SINGLE)], ids=str)
 def test_tile_boundaries(n, dtype):
-    check_boundaries(_contract.function(n), dtype)
+    check_boundaries(contract.function(n), dtype)

@@ -4,7 +4,7 @@ from torch.func import jvp, vjp, vmap
 from torch.testing import assert_close
 
 from ops_multimodal_fusion.testing.checks import assert_same, operators_called
-from ops_multimodal_fusion_svd import _contract, nearest_rotation
+from ops_multimodal_fusion_svd import contract, nearest_rotation
 
 # Orders past 32 are handed over on the NPU, with a warning that test_npu.py checks.
 pytestmark = pytest.mark.filterwarnings("ignore:nearest_rotation.*this call runs on")
@@ -31,7 +31,7 @@ def test_is_a_rotation_and_none_is_closer(n, dtype, device):
     r = nearest_rotation(a.to(device))
     assert r.dtype == dtype
     assert r.is_contiguous()
-    bound = min(_contract.bound(a), 0.1)
+    bound = min(contract.bound(a), 0.1)
     a, r = a.double(), r.cpu().double()
     assert (r.mT @ r - torch.eye(n)).abs().max() <= bound
     assert (torch.linalg.det(r) > 0).all()
@@ -47,9 +47,9 @@ def test_the_derivative_at_a_rotation_is_the_tangent_part(n, scale, device):
     r[0] = torch.eye(n)
     a, expected = (r * scale).to(device), (x - r @ x.mT @ r) / 2
     value, backward = vjp(nearest_rotation, a)
-    assert_close(value.cpu(), r, rtol=0, atol=_contract.bound(r))
+    assert_close(value.cpu(), r, rtol=0, atol=contract.bound(r))
     for found in (backward(x.to(device))[0], tangent(a, x.to(device))):
-        assert_close(found.cpu() * scale, expected, rtol=0, atol=4 * _contract.bound(r))
+        assert_close(found.cpu() * scale, expected, rtol=0, atol=4 * contract.bound(r))
 
 
 def test_the_undefined_part_of_the_derivative_is_zero(device):

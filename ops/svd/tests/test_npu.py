@@ -5,7 +5,7 @@ import torch
 
 from ops_multimodal_fusion import _registry
 from ops_multimodal_fusion.testing.checks import assert_same, npu_launches, operators_called
-from ops_multimodal_fusion_svd import _contract, svd, svdvals
+from ops_multimodal_fusion_svd import contract, svd, svdvals
 
 pytestmark = pytest.mark.npu
 
@@ -13,8 +13,8 @@ HALVES = [torch.float16, torch.bfloat16]
 
 
 def assert_accurate(a, full_matrices):
-    errors = _contract.errors(a, *svd(a.npu(), full_matrices))
-    assert all(error <= _contract.bound(a) for error in errors.values()), (a.shape, errors)
+    errors = contract.errors(a, *svd(a.npu(), full_matrices))
+    assert all(error <= contract.bound(a) for error in errors.values()), (a.shape, errors)
 
 
 @pytest.mark.parametrize("m", range(1, 33))

@@ -6,7 +6,7 @@ import torch
 
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.routes import routed
-from ops_multimodal_fusion_svd import _contract, svd, svdvals
+from ops_multimodal_fusion_svd import contract, svd, svdvals
 
 # Powers of ten of the largest and the least scale.
 RANGES = {
@@ -42,7 +42,7 @@ def scaled(m, n, lines, powers, dtype):
 
 
 def assert_relatively_accurate(a, found):
-    bound = _contract.relative_bound(a)
+    bound = contract.relative_bound(a)
     exact_u, exact_s, exact_vh = exact_svd(a)
     u, s, vh = (
         x.cpu().to(e.dtype) for x, e in zip(found, (exact_u, exact_s, exact_vh), strict=True)
@@ -97,7 +97,7 @@ def test_tall_with_scaled_rows_is_no_worse_than_torch(shape, least, device):
         return ((s.cpu() - exact).abs() / exact).max()
 
     for matrices in (a, by_falling_rows):
-        allowed = max(_contract.relative_bound(a), error(torch.linalg.svdvals(matrices)))
+        allowed = max(contract.relative_bound(a), error(torch.linalg.svdvals(matrices)))
         assert error(svdvals(matrices.to(device))) <= allowed
 
 
@@ -106,7 +106,7 @@ def test_a_graded_matrix_of_low_rank(dtype):
     a = torch.tensor([[0, 3e-20, 0, 4e-20], [0, 0, 0, 0], [-2e10, 0, 0, 0]], dtype=dtype)
     u, s, vh = svd(a)
     torch.testing.assert_close(s, s.new_tensor([2e10, 5e-20, 0]), rtol=3e-7, atol=0)
-    assert max(_contract.errors(a, u, s, vh).values()) <= _contract.bound(a)
+    assert max(contract.errors(a, u, s, vh).values()) <= contract.bound(a)
 
 
 @pytest.mark.parametrize(

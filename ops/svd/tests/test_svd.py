@@ -15,7 +15,7 @@ from ops_multimodal_fusion.testing.checks import (
     memory_limited,
     operators_called,
 )
-from ops_multimodal_fusion_svd import _contract, nearest_rotation, svd, svdvals
+from ops_multimodal_fusion_svd import contract, nearest_rotation, svd, svdvals
 
 SINGLE_AND_DOUBLE = (torch.float32, torch.float64)
 NPU_TYPES = (torch.float16, torch.bfloat16, torch.float32)
@@ -46,9 +46,9 @@ each_path = pytest.mark.parametrize("shape", PATHS.values(), ids=PATHS)
 
 def assert_accurate(a, device, full_matrices=False, label=""):
     u, s, vh = svd(a.to(device), full_matrices)
-    for name, error in _contract.errors(a, u, s, vh).items():
-        assert error <= _contract.bound(a), f"{label} {tuple(a.shape)}: {name}"
-    if _contract.is_jacobi(a, device):
+    for name, error in contract.errors(a, u, s, vh).items():
+        assert error <= contract.bound(a), f"{label} {tuple(a.shape)}: {name}"
+    if contract.is_jacobi(a, device):
         assert_same(svdvals(a.to(device)), s)
     s = s.cpu()
     assert (s[..., :-1] >= s[..., 1:]).all()
@@ -138,7 +138,7 @@ def test_types_shapes_and_strides_are_those_of_torch(shape, dtype, device):
         assert type(ours) is type(theirs)
         assert [(x.shape, x.stride()) for x in ours] == [(x.shape, x.stride()) for x in theirs]
         assert [x.dtype for x in ours] == [dtype, a.real.dtype, dtype]
-    tolerance = _contract.bound(a) * theirs.S.max().item()
+    tolerance = contract.bound(a) * theirs.S.max().item()
     assert (svdvals(a.to(device)).cpu() - theirs.S).abs().max() <= tolerance
 
 

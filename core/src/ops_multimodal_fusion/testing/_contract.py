@@ -1,8 +1,11 @@
-"""What a plugin's `_contract` module declares, as the lists FUNCTIONS and BENCHMARKS."""
+"""What a plugin's `contract` module declares: the lists FUNCTIONS and BENCHMARKS, and `demo`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,14 @@ from numpy.typing import NDArray
 from torch import Tensor, autograd, dtype, special
 
 Array = NDArray[np.float64]
+Jobs = tuple[Callable[[], Tensor], Callable[[], Tensor]]
+"""What `demo()` returns: a real job done by us and by torch. Its docstring is the job's title."""
+
+
+def contract_of(plugin: str) -> ModuleType:
+    """An installed plugin's `contract` module, which `omf new` 0.1 named `_contract`."""
+    current, older = (f"ops_multimodal_fusion_{plugin}.{m}" for m in ("contract", "_contract"))
+    return import_module(older if find_spec(older) and not find_spec(current) else current)
 
 
 @dataclass(frozen=True, kw_only=True)

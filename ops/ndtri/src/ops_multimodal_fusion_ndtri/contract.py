@@ -1,6 +1,7 @@
-"""ndtri's error bounds, references and benchmark input."""
+"""ndtri's error bounds, references, benchmark input and demo."""
 
 from dataclasses import replace
+from functools import partial
 
 import mpmath as mp
 import numpy as np
@@ -8,7 +9,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, gradient
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, gradient
 
 from . import ndtri
 
@@ -70,3 +71,13 @@ _FORWARD = Benchmark.special(
     over_torch={"float32": 9, "float64": 3},
 )
 BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5)]
+
+
+def demo() -> Jobs:
+    """Normal scores of every pixel in 1,797 handwritten digits."""
+    from sklearn.datasets import load_digits
+
+    pixels = torch.tensor(load_digits().data, dtype=torch.float32)
+    ranks = (pixels + torch.rand_like(pixels)).argsort(0).argsort(0)  # ties break at random
+    quantiles = (ranks + 0.5) / len(pixels)
+    return partial(ndtri, quantiles), partial(torch.special.ndtri, quantiles)

@@ -1,4 +1,4 @@
-"""logndtr's error bounds, references and benchmark input."""
+"""logndtr's error bounds, references, benchmark input and demo."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, gradient
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, gradient
 
 from . import logndtr
 
@@ -71,3 +71,13 @@ _FORWARD = Benchmark.special(
     over_torch={"float32": 10, "float64": 4},
 )
 BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5)]
+
+
+def demo() -> Jobs:
+    """Probit likelihood of 569 tumour diagnoses under 1,000 candidate models."""
+    from sklearn.datasets import load_breast_cancer
+
+    features, benign = map(torch.Tensor, load_breast_cancer(return_X_y=True))
+    features = (features - features.mean(0)) / features.std(0)
+    margins = (2 * benign[:, None] - 1) * features @ torch.randn(features.shape[1], 1000)
+    return lambda: logndtr(margins).sum(0), lambda: torch.special.log_ndtr(margins).sum(0)

@@ -1,6 +1,7 @@
-"""polygamma's error bounds, references and benchmark inputs."""
+"""polygamma's error bounds, references, benchmark inputs and demo."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,9 +9,9 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs
 
-from . import _reference, polygamma_any
+from . import _reference, polygamma, polygamma_any
 from ._reference import Array
 
 
@@ -92,3 +93,18 @@ BENCHMARKS = [
     ),
     _benchmark(2).with_backward(over_torch=50),
 ]
+
+
+def demo() -> Jobs:
+    """Posterior skewness of the log-odds of ink, across 1,797 handwritten digits."""
+    from sklearn.datasets import load_digits
+
+    counts = torch.tensor(load_digits().data, dtype=torch.float32)  # inked pixels, out of 16
+    inked, blank = counts + 0.5, 16 - counts + 0.5  # the posterior, from Jeffreys' prior
+
+    def skewness(psi: Callable[[Tensor, int], Tensor]) -> Tensor:
+        # Under Beta(a, b), the log-odds have the cumulants psi_n(a) - (-1)^n psi_n(b).
+        variance = psi(inked, 1) + psi(blank, 1)
+        return (psi(inked, 2) - psi(blank, 2)) / (variance * variance.sqrt())
+
+    return partial(skewness, polygamma), partial(skewness, Tensor.polygamma)

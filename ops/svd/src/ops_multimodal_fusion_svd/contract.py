@@ -1,4 +1,4 @@
-"""svd's error bound, how it is measured, and the benchmark cases."""
+"""svd's error bound, how it is measured, the benchmark cases and the demo."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs
 
 from . import nearest_rotation, svd, svdvals
 
@@ -122,3 +122,17 @@ BENCHMARKS = [
         over_torch={"float32": 8},
     ),
 ]
+
+
+def demo() -> Jobs:
+    """Low-rank denoising of 1,797 handwritten digits, 8 x 8 each."""
+    from sklearn.datasets import load_digits
+
+    images = torch.tensor(load_digits().images, dtype=torch.float32)
+    noisy = images + torch.randn_like(images)
+
+    def shrink_singular_values(factor: Callable[[Tensor], tuple[Tensor, ...]]) -> Tensor:
+        u, s, vh = factor(noisy)
+        return u * (s - 2).relu()[:, None] @ vh
+
+    return partial(shrink_singular_values, svd), partial(shrink_singular_values, torch.linalg.svd)

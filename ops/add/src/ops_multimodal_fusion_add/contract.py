@@ -1,0 +1,37 @@
+"""add's benchmark input and demo. It has no error bound: results are bit-equal to torch's."""
+
+from functools import partial
+
+import numpy as np
+import torch
+
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs
+
+from . import add
+
+FUNCTIONS: list[Function] = []
+BENCHMARKS = [
+    Benchmark(
+        name="add",
+        ours=add,
+        torch=torch.add,
+        scipy=np.add,
+        jax=lambda jax, x, y: x + y,
+        draw=lambda size: (torch.randn(size).double(), torch.randn(size).double()),
+        other_sizes=(8, 1 << 10, 1 << 14, 1 << 24),
+        sweep=True,
+        over_torch={"float32": 0.9, "float64": 0.9},
+        half_cost=1.2,
+        call_cost=(torch.special.ndtri, 5),
+    )
+]
+
+
+def demo() -> Jobs:
+    """1,797 handwritten digits overlaid on their mirror images (bound by memory, so a tie)."""
+    from sklearn.datasets import load_digits
+
+    images = torch.tensor(load_digits().images, dtype=torch.float32)
+    images = torch.nn.functional.interpolate(images[:, None], scale_factor=3, mode="bilinear")
+    mirrored = images.flip(-1)
+    return partial(add, images, mirrored), partial(torch.add, images, mirrored)

@@ -23,7 +23,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .SECONDEXPANSION:
 
 demo: setup
-	@$(BIN)/python tools/demo.py $(OP)
+	@$(BIN)/python -m tools demo $(OP)
 
 # --- Environments
 
@@ -86,15 +86,15 @@ test-sim-%: sim
 
 test-npu: install
 	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest
-	$(PYTHON) tools/npu_tests.py $(OP) --suites "$$SUITES"
+	$(PYTHON) -m tools npu-tests $(OP) --suites "$$SUITES"
 
 # Outside CI: it needs a cross-compiler and qemu-user.
 test-neon: setup
-	PYTHONPATH=tools $(BIN)/python -m accuracy.neon $(OP) --build build/neon
+	$(BIN)/python -m tools neon $(OP) --build build/neon
 
 # Outside CI: it builds every operator several times. ROUTES picks among the tool's checks.
 check-installs: wheels sdists
-	$(BIN)/python tools/check_installs.py $(ROUTES)
+	$(BIN)/python -m tools check-installs $(ROUTES)
 
 # Outside CI: the wheels, built against the pinned torch, on the oldest and the newest that we know.
 TORCH ?= 2.10.0 2.14.1
@@ -110,19 +110,19 @@ check-torch-%: wheels
 # Outside CI: it downloads another torch.
 TORCH_NPU ?= 2.12.0
 check-torch-npu: .venv/.requirements
-	tools/other_torch_npu.sh $(TORCH_NPU) $(OP)
+	$(BIN)/python -m tools other-torch-npu $(TORCH_NPU) $(OP)
 
 # Outside CI: it compiles everything again. EXAMPLES=1000 searches for longer.
 sanitize: .venv-sim/.requirements
-	tools/sanitize.sh '$(CHIPS)' $(OP)
+	$(SIM_BIN)/python -m tools sanitize '$(CHIPS)' $(OP)
 
 # Set-up compiles every C++ file with -Wall -Wextra -Werror.
 lint: setup sim
 	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
-	$(BIN)/mypy core/src core/fit.py tools/*.py tools/accuracy tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/mypy core/src core/fit.py tools/*.py tools/accuracy tools/bench tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
-	$(BIN)/python tools/device_check.py $(OP_FOLDERS)
+	$(BIN)/python -m tools device-check $(OP_FOLDERS)
 
 # --- Products and measurements
 
@@ -143,22 +143,22 @@ sdists: .venv/.requirements
 	  NPU_ARCH=none $(BIN)/python -m build --quiet --sdist --no-isolation --outdir dist $$folder || exit; done
 
 opp:
-	PYTHONPATH=core/src $(PYTHON) tools/opp/package.py $(OP) --into "$${OPP:-opp}"
+	PYTHONPATH=core/src $(PYTHON) -m tools opp $(OP) --into "$${OPP:-opp}"
 
 bench: setup
-	$(BIN)/python tools/bench.py $(OP) $(ARGS)
+	$(BIN)/python -m tools bench $(OP) $(ARGS)
 
 # Outside CI: it tries every float32. Only a run of all the operators rewrites docs/accuracy.md.
-ACCURACY := PYTHONPATH=tools OMP_NUM_THREADS=1
+ACCURACY := OMP_NUM_THREADS=1
 accuracy: setup sim
 	$(BIN)/pip install --quiet matplotlib
-	$(ACCURACY) $(BIN)/python -m accuracy $(OP) --json build/accuracy/cpu.json
-	ATEN_CPU_CAPABILITY=default $(ACCURACY) $(BIN)/python -m accuracy $(OP) --quick --json build/accuracy/baseline.json
-	$(ACCURACY) $(SIM) --perturb -- python -m accuracy $(OP) --device npu --json build/accuracy/npu.json
-	$(if $(filter file,$(origin OP)),$(ACCURACY) $(BIN)/python -m accuracy.page $(OP) --results build/accuracy)
+	$(ACCURACY) $(BIN)/python -m tools accuracy $(OP) --json build/accuracy/cpu.json
+	ATEN_CPU_CAPABILITY=default $(ACCURACY) $(BIN)/python -m tools accuracy $(OP) --quick --json build/accuracy/baseline.json
+	$(ACCURACY) $(SIM) --perturb -- python -m tools accuracy $(OP) --device npu --json build/accuracy/npu.json
+	$(if $(filter file,$(origin OP)),$(ACCURACY) $(BIN)/python -m tools accuracy-page $(OP) --results build/accuracy)
 
 accuracy-bounds: setup
-	$(ACCURACY) $(BIN)/python -m accuracy.page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))
+	$(ACCURACY) $(BIN)/python -m tools accuracy-page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))
 
 coefficients: .venv/.core
 	for script in core/fit.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \

@@ -1,6 +1,5 @@
 """The exhaustive sweep must find one wrong result among millions, and the page must be current."""
 
-import importlib
 import math
 from pathlib import Path
 
@@ -10,14 +9,9 @@ import pytest
 import torch
 
 from ops_multimodal_fusion.testing import Function, reference_error
+from tools.accuracy import command, exhaustive, measure, page
 
 ROOT = Path(__file__).parents[1]
-
-
-@pytest.fixture
-def tool(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "tools")
-    return lambda name: importlib.import_module(f"accuracy.{name}")
 
 
 def rounded(reference, wrong_at=math.nan, spoil=lambda y: y, exact=None):
@@ -69,14 +63,14 @@ def binade_of(x):
         pytest.param(poles, -54321.125, three_steps, id="among dense poles"),
     ],
 )
-def test_one_wrong_result_is_found(tool, reference, x, spoil):
+def test_one_wrong_result_is_found(reference, x, spoil):
     x = float(np.float32(x))
-    found, error = tool("exhaustive").worst_in_binade(rounded(reference, x, spoil), binade_of(x))
+    found, error = exhaustive.worst_in_binade(rounded(reference, x, spoil), binade_of(x))
     assert found == x
     assert error >= 2.5
 
 
-def test_interpolation_agrees_with_direct_evaluation(tool):
+def test_interpolation_agrees_with_direct_evaluation():
     def slightly_off(x):
         return np.sqrt(x) * (1 + 1e-7 * x)
 
@@ -84,34 +78,30 @@ def test_interpolation_agrees_with_direct_evaluation(tool):
     function = Function(**vars(function) | {"ours": rounded(slightly_off).ours})
     x = (torch.arange(1 << 23, dtype=torch.int32) + (binade_of(2) << 23)).view(torch.float32)
     direct = max(reference_error(function, p, function.ours(p)).max() for p in x.split(1 << 16))
-    exhaustive = tool("exhaustive")
     _, error = exhaustive.worst_in_binade(function, binade_of(2))
     assert error == pytest.approx(direct, abs=exhaustive.TOLERANCE)
 
 
-def test_a_broken_bound_fails_the_run(tool, monkeypatch, capsys):
+def test_a_broken_bound_fails_the_run(monkeypatch, capsys):
     function = rounded(np.sqrt, 0.0, three_steps, exact=lambda x: mp.sqrt(x) if x >= 0 else mp.nan)
-    main = tool("__main__")
-    monkeypatch.setattr(main.measure, "functions_of", lambda plugin: [function])
-    monkeypatch.setattr(main.measure, "float64", lambda function, count: [])
-    monkeypatch.setattr(main, "_DENSE", 4096)
+    monkeypatch.setattr(measure, "functions_of", lambda plugin: [function])
+    monkeypatch.setattr(measure, "float64", lambda function, count: [])
+    monkeypatch.setattr(command, "_DENSE", 4096)
     monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
-    monkeypatch.setattr("sys.argv", ["accuracy", "any", "--quick"])
     with pytest.raises(SystemExit, match="past its bound: rounded"):
-        main.main()
+        command.main(["any", "--quick"])
     assert "3.00 ULP of 1   at 0.0  BROKEN" in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
-def test_a_reference_that_mpmath_contradicts_is_refused(tool):
+def test_a_reference_that_mpmath_contradicts_is_refused():
     with pytest.raises(RuntimeError, match="by mpmath"):
-        tool("measure").float32(rounded(np.sqrt, exact=mp.cbrt), 4096, "cpu")
+        measure.float32(rounded(np.sqrt, exact=mp.cbrt), 4096, "cpu")
 
 
 @pytest.mark.parametrize("plugin", sorted(p.parent.name for p in ROOT.glob("ops/*/pyproject.toml")))
-def test_the_page_states_the_bounds(tool, plugin):
+def test_the_page_states_the_bounds(plugin):
     pytest.importorskip(f"ops_multimodal_fusion_{plugin}")
-    page = tool("page")
     header, rule, *rows = page.bounds_table([plugin]).splitlines()
     text = page.PAGE.read_text()
     assert f"{header}\n{rule}\n" in text

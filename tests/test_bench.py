@@ -1,6 +1,5 @@
 """The benchmark runs end to end and judges its targets rightly. Nothing here depends on a time."""
 
-import importlib
 import json
 import subprocess
 import sys
@@ -12,14 +11,15 @@ import torch
 
 from _omf_cli.flags import package_folders
 from ops_multimodal_fusion.testing import contract_of
+from tools.bench.targets import judge
 
-TOOLS = Path(__file__).parents[1] / "tools"
+ROOT = Path(__file__).parents[1]
 CASES = [case for name in sorted(package_folders()) for case in contract_of(name).BENCHMARKS]
 
 
 def bench(*arguments):
-    command = [sys.executable, TOOLS / "bench.py", *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    command = [sys.executable, "-m", "tools", "bench", *arguments]
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_path):
@@ -46,9 +46,7 @@ def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_pa
 
 
 @pytest.mark.parametrize(("ours", "result"), [(1.0, "met"), (3.0, "MISSED")])
-def test_targets_are_judged_in_the_right_direction(ours, result, monkeypatch):
-    monkeypatch.syspath_prepend(TOOLS)
-    judge = importlib.import_module("benchmarking.targets").judge
+def test_targets_are_judged_in_the_right_direction(ours, result):
     case = replace(CASES[0], over_torch={"float32": 5}, half_cost=1.2, batches_over_torch=5)
     seconds = {"ours": ours, "torch": 10.0, "float32": 1.0}
     rows = [

@@ -1,12 +1,10 @@
 """Each rule of the device check catches a wrong kernel, and lets a right one pass."""
 
-import runpy
-from pathlib import Path
-
 import pytest
 
 pytest.importorskip("clang.cindex")
-main = runpy.run_path(str(Path(__file__).parents[1] / "tools/device_check.py"))["main"]
+
+from tools.device_check import main
 
 SOURCE = """#include "omf/npu/device.h"
 {}

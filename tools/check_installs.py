@@ -195,10 +195,10 @@ def fill_wheelhouse(house: Path) -> None:
         wheel.writestr(f"{name}.dist-info/RECORD", "")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools check-installs", description=__doc__)
     parser.add_argument("routes", nargs="*", help=f"any of {', '.join(ROUTES)}; all by default")
-    chosen = parser.parse_args().routes or list(ROUTES)
+    chosen = parser.parse_args(argv).routes or list(ROUTES)
     if unknown := set(chosen) - set(ROUTES):
         parser.error(f"routes are {', '.join(ROUTES)}; got {', '.join(unknown)}")
     index = ThreadingHTTPServer(("127.0.0.1", 0), EmptyIndex)
@@ -223,7 +223,3 @@ def main() -> None:
             assert not [path for path in asked_of_index if CORE in path], asked_of_index
             print(f"{name}: ok ({time.monotonic() - start:.0f} s)", flush=True)
     print("The index was asked for:", *sorted({path.strip("/") for path in asked_of_index}))
-
-
-if __name__ == "__main__":
-    main()

@@ -4,21 +4,25 @@ A contract's `demo()` has a one-line docstring that names the job. It loads the 
 functions of no arguments, ours and torch's. Each gives the answer as a tensor.
 """
 
+import argparse
 import runpy
-import sys
 from operator import itemgetter
 from pathlib import Path
 
 import torch
-from timing import best_seconds
 
 from ops_multimodal_fusion.testing import contract_of
+
+from .timing import best_seconds
 
 OPS = Path(__file__).resolve().parents[1] / "ops"
 TOLERANCE = 1e-4  # relative to the answer's largest element; the jobs run in float32
 
 
-def main(plugins: list[str]) -> int:
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="tools demo", description=__doc__)
+    parser.add_argument("plugins", nargs="+")
+    plugins = parser.parse_args(argv).plugins
     torch.set_num_threads(1)
     print(
         f"\n{'operator':11}{'ours, ms':>9}{'torch, ms':>11}{'speed-up':>10}{'differs by':>12}  job"
@@ -45,7 +49,3 @@ def main(plugins: list[str]) -> int:
         return 1
     print("\nEvery answer agrees with torch's. Times are for the whole job, on one thread.")
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

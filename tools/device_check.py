@@ -1,6 +1,6 @@
 """Refuses device code that g++ accepts but the Ascend compiler does not.
 
-    python tools/device_check.py OP_FOLDER...
+    python -m tools device-check OP_FOLDER...
 
 Clang parses each kernel source for both chips, and every function that a kernel reaches is read as
 it was instantiated. The Ascend C headers are trusted; so is the initialiser of a constexpr
@@ -352,7 +352,7 @@ def check(source: Path, folder: Path, chip: int) -> tuple[int, list[str]]:
 
 
 def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(prog="tools device-check", description=__doc__.splitlines()[0])
     parser.add_argument("folders", metavar="OP_FOLDER", nargs="+", type=Path)
     sources = [(CORE / "omf/npu/strided_copy.asc", CORE)]
     faults: dict[str, list[str]] = {}
@@ -372,7 +372,3 @@ def main(arguments: list[str]) -> int:
         print(f"{fault}\n    on {' and '.join(sorted(set(chips)))}", file=sys.stderr)
     print(f"device_check: {len(faults)} faults in {kernels} kernels, counting each chip's")
     return 1 if faults else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

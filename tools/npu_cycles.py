@@ -1,6 +1,6 @@
 """Prints the simulator's estimates for each operator on both chips, as Markdown.
 
-Run it in the simulator's environment: .venv-sim/bin/omf-sim -- python tools/npu_cycles.py
+Run it in the simulator's environment: .venv-sim/bin/omf-sim -- python -m tools npu-cycles
 """
 
 import argparse
@@ -11,10 +11,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarking.plan import cases
-from benchmarking.report import figure, table
-
 from _omf_cli.flags import package_folders
+
+from .bench.plan import cases
+from .bench.report import figure, table
 
 CHIPS = ("dav-3510", "dav-2201")
 PROGRAM = """
@@ -43,11 +43,11 @@ def estimates(plugin: str, name: str, chip: str) -> list[str]:
     return [calls, f"{cycles:,}", f"{floor:,}", figure(cycles / floor)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools npu-cycles", description=__doc__)
     parser.add_argument("plugins", nargs="*", help="default: all that are installed")
     parser.add_argument("--case", metavar="TEXT", help="cases whose name holds this, swept or not")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     if "OMF_SIM_ARCH" not in os.environ:
         parser.error("run this under omf-sim")
     body = []
@@ -60,7 +60,3 @@ def main() -> None:
     print("Estimates from the simulator's cost model, in float32. Nothing here ran on a chip.\n")
     head = ["Vector calls per tile", "Estimated cycles", "Memory floor, cycles", "Cycles / floor"]
     print(table(["Case", "Size", "Chip", *head], body))
-
-
-if __name__ == "__main__":
-    main()

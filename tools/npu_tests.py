@@ -52,15 +52,11 @@ def run_suites(folder: Path, plugins: list[str]) -> None:
             run(Path(scratch, name))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools npu-tests", description=__doc__)
     parser.add_argument("plugins", nargs="+")
     parser.add_argument("--suites", default="", help="a folder with the vendor's test suites")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     run_our_tests(arguments.plugins)
     if arguments.suites:
         run_suites(Path(arguments.suites), arguments.plugins)
-
-
-if __name__ == "__main__":
-    main()

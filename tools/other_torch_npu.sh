@@ -1,8 +1,12 @@
 #!/usr/bin/env bash
-# Usage: other_torch_npu.sh VERSION OP...
+# Usage: tools other-torch-npu VERSION OP...
 # Compiles each operator's torch_npu binding against that release's headers, and checks that the
 # release's library exports every torch_npu symbol that the binding needs.
 set -euo pipefail
+if [[ $# -lt 2 || $1 == -* ]]; then
+  sed -n 's/^# //p; /^set /q' "$0"
+  [[ ${1-} == -h || ${1-} == --help ]] && exit || exit 2
+fi
 version=$1
 shift
 packages=build/torch_npu-$version

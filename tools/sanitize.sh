@@ -1,8 +1,12 @@
 #!/usr/bin/env bash
-# Usage: sanitize.sh "CHIP..." OP...
+# Usage: tools sanitize "CHIP..." OP...
 # Builds the simulator and the operators with AddressSanitizer and UBSan, in an environment of
 # their own under build/sanitize, and runs tests/test_fuzz.py on each instruction set and chip.
 set -euo pipefail
+if [[ $# -lt 2 || $1 == -* ]]; then
+  sed -n 's/^# //p; /^set /q' "$0"
+  [[ ${1-} == -h || ${1-} == --help ]] && exit || exit 2
+fi
 chips=$1
 shift
 home=$PWD/build/sanitize

@@ -1,1 +1,1 @@
-"""`make accuracy` and `make test-neon`. Run with tools/ on PYTHONPATH."""
+"""Measures errors against the contracts, natively and under qemu."""

@@ -158,11 +158,11 @@ _KINDS: dict[tuple[str, ...], tuple[str, Callable[[str, Path], bool]]] = {
 
 
 @np.errstate(invalid="ignore")  # signalling NaNs are among the inputs
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="accuracy.neon", description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools neon", description=__doc__)
     parser.add_argument("plugins", nargs="+")
     parser.add_argument("--build", type=Path, required=True, help="a folder for the programs")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     if missing := [name for name in (_COMPILER, _ARCHIVER, _EMULATOR) if not shutil.which(name)]:
         sys.exit(
             f"test-neon: {', '.join(missing)} not found. "
@@ -182,7 +182,3 @@ def main() -> None:
             broken.append(plugin)
     if broken:
         sys.exit(f"test-neon: past its bound: {', '.join(broken)}")
-
-
-if __name__ == "__main__":
-    main()

@@ -117,11 +117,11 @@ def _draw(results: Results, path: Path) -> None:
     figure.savefig(path, dpi=80)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="accuracy.page", description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools accuracy-page", description=__doc__)
     parser.add_argument("plugins", nargs="+")
     parser.add_argument("--results", type=Path, help="without it, only the bounds are written")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     page = with_block(PAGE.read_text(), "bounds", bounds_table(arguments.plugins))
     if arguments.results:
         cpu, baseline, npu = (
@@ -134,7 +134,3 @@ def main() -> None:
         page = with_block(page, "other kernels", _other_kernels(baseline, npu))
         _draw(cpu, PAGE.with_name("error.png"))
     PAGE.write_text(page)
-
-
-if __name__ == "__main__":
-    main()

@@ -31,11 +31,11 @@ def _refuse_to_overwrite(package: Path) -> None:
         )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools opp", description=__doc__)
     parser.add_argument("plugins", nargs="+")
     parser.add_argument("--into", type=Path, required=True)
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     package = (arguments.into / "vendors/custom_math").resolve()
     names = [n for n in arguments.plugins if (HERE / f"../../ops/{n}/binding/aclnn.cpp").exists()]
     if not names:
@@ -63,7 +63,3 @@ def main() -> None:
     print(
         f"Wrote {', '.join(names)} for {', '.join(chips)}. Use: source {package}/bin/set_env.bash"
     )
-
-
-if __name__ == "__main__":
-    main()

@@ -5,15 +5,15 @@ import json
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarking import chart, report
-from benchmarking.plan import PEERS, Options
-from benchmarking.run import run
-
 from _omf_cli.flags import package_folders
 
+from . import chart, report
+from .plan import PEERS, Options
+from .run import run
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools bench", description=__doc__)
     option = parser.add_argument
     option("plugins", nargs="*", help="default: all that are installed")
     option("--device", default="cpu", choices=["cpu", "npu"])
@@ -25,7 +25,7 @@ def main() -> None:
     option("--json", type=Path, default=Path("build/bench.json"), help="default: %(default)s")
     option("--load", type=Path, metavar="JSON", help="report on an earlier run; time nothing")
     option("--chart", type=Path, metavar="FILE", help="draw the speed-ups, as .svg or .png")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
 
     installed = sorted(package_folders())
     if unknown := set(arguments.plugins) - set(installed):
@@ -50,7 +50,3 @@ def main() -> None:
     print(report.markdown(results))
     if arguments.chart:
         chart.draw(results, arguments.chart)
-
-
-if __name__ == "__main__":
-    main()

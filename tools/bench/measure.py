@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from timing import time_in_turns
 from torch import Tensor
 
 from ops_multimodal_fusion.testing import Benchmark
 
+from ..timing import time_in_turns
 from . import plan
 
 Call = Callable[[], Any]

@@ -47,13 +47,13 @@ def _measure(function: Function, device: str, quick: bool) -> dict[str, Any]:
     return result | (_beside_torch(function) if full else {})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="accuracy", description=__doc__)
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tools accuracy", description=__doc__)
     parser.add_argument("plugins", nargs="+")
     parser.add_argument("--device", default="cpu", choices=["cpu", "npu"])
     parser.add_argument("--quick", action="store_true", help="samples only, and without torch")
     parser.add_argument("--json", type=Path, help="where to save the results")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(argv)
     torch.set_num_threads(1)
     results = {
         function.name: _measure(function, arguments.device, arguments.quick)
@@ -65,7 +65,3 @@ def main() -> None:
         arguments.json.write_text(json.dumps(results))
     if broken := [name for name, result in results.items() if not result["held"]]:
         sys.exit(f"accuracy: past its bound: {', '.join(broken)}")
-
-
-if __name__ == "__main__":
-    main()

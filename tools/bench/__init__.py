@@ -1,0 +1,1 @@
+"""Times the operators, and reports on their targets."""

@@ -15,13 +15,15 @@ from _omf_cli.ascend import chip_of, release_of
 
 _KERNELS = torch.library.Library("_omf", "FRAGMENT")
 _NPU_TYPES = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.int32})
+_BEYOND_BASELINE = {"AVX512": ("avx512", "avx2"), "AVX2": ("avx2",)}
 
 
-def _instruction_set() -> str:
+def _instruction_set(folder: Path) -> str:
+    """The best that torch allows, which honours ATEN_CPU_CAPABILITY, and that the wheel has."""
     if platform.machine() == "aarch64":
         return "neon"
-    # torch's choice, which honours ATEN_CPU_CAPABILITY.
-    return "avx2" if torch.backends.cpu.get_cpu_capability().startswith("AVX") else "baseline"
+    allowed = _BEYOND_BASELINE.get(torch.backends.cpu.get_cpu_capability(), ())
+    return next((name for name in allowed if (folder / f"libcpu_{name}.so").exists()), "baseline")
 
 
 def _load_library(path: Path) -> None:
@@ -36,7 +38,7 @@ class Native:
 
     def __init__(self, module_file: str) -> None:
         self._folder = Path(module_file).parent / "lib"
-        self._instruction_set = _instruction_set()
+        self._instruction_set = _instruction_set(self._folder)
         self._warned: set[str] = set()
 
     def kernel(self, schema: str) -> Callable[..., Any]:

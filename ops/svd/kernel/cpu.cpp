@@ -179,9 +179,9 @@ class Solver {
 
 // The smallest kernels wait on square roots and divisions, so they interleave several registers.
 template <class T>
-using Narrow = Lanes<T, 1>;
+using Narrow = SolverLanes<T>;
 template <class T>
-using Interleaved = Lanes<T, 2>;
+using Interleaved = SolverLanes<T, 2>;
 
 template <int N>
 using Fixed = std::integral_constant<int, N>;

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <concepts>
 
-#include "omf/cpu/lanes.h"
+#include "kernel/cpu_lanes.h"
 
 namespace omf::svd {
 
@@ -47,7 +47,7 @@ V long_dot(const V* x, const V* y, int length) {
 
 template <std::floating_point T>
 T long_dot(const T* x, const T* y, int length) {
-  using V = Lanes<T, 1>;
+  using V = SolverLanes<T>;
   T parts[V::kSize];
   long_sum<V>(length / V::kSize, [&](int i, const V& sum) {
     return fma(V::load(x + i * V::kSize), V::load(y + i * V::kSize), sum);
@@ -99,7 +99,7 @@ struct Combination {
     const auto store = [out](const E& sum, int i) { out[i] = sum; };
     int i = 0;
     if constexpr (std::floating_point<E>) {
-      using V = Lanes<E, 1>;
+      using V = SolverLanes<E>;
       const auto load_lanes = [](const E* from) { return V::load(from); };
       const auto store_lanes = [out](const V& sum, int i) { sum.store(out + i); };
       i = sum_blocks<V, 8>(i, length, load_lanes, store_lanes);

@@ -11,7 +11,7 @@
 namespace omf::svd {
 namespace {
 
-using V = Lanes<double, 1>;
+using V = SolverLanes<double>;
 
 constexpr int kLanes = V::kSize;
 constexpr int kMaxParts = 2 * kMaxComplexSide * kMaxComplexSide;

@@ -14,7 +14,7 @@ namespace {
 
 template <class T>
 class LongSolver {
-  using V = Lanes<T, 1>;
+  using V = SolverLanes<T>;
   static constexpr int kLanes = V::kSize;
 
  public:
@@ -104,7 +104,7 @@ class LongSolver {
 
 template <class T>
 void jacobi_long(const Batch& batch, int64_t begin, int64_t end) {
-  constexpr int kLanes = Lanes<T, 1>::kSize;
+  constexpr int kLanes = SolverLanes<T>::kSize;
   LongSolver<T> solver(batch, end - begin);
   for (int64_t first = begin; first < end; first += kLanes) {
     solver.solve(first, int(std::min<int64_t>(kLanes, end - first)));

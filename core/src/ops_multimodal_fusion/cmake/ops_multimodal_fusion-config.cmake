@@ -40,8 +40,10 @@ function(_omf_add_cpu_libraries package)
   target_compile_options(cpu_binding PRIVATE "-ffile-prefix-map=${OMF_TORCH_DIR}/include/="
                          "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 
-  set(instruction_sets baseline avx2)
+  set(instruction_sets baseline avx2 avx512)
   set(avx2_flags -mavx2 -mfma -mf16c)
+  # The last flag leaves lanes alone. It is for short plain loops, which 512 bits slow down.
+  set(avx512_flags -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c -mprefer-vector-width=256)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     set(instruction_sets neon)
   endif()

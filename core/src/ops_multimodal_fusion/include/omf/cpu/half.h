@@ -38,7 +38,13 @@ struct Float16 {
     std::memcpy(to + sizeof(U16) / 2, &packed[1], sizeof(U16));
   }
 
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+  // With every lane chosen: the unmasked forms draw the false warning that simd.h describes.
+  static OMF_INLINE F32 widen(U16 x) { return _mm512_maskz_cvtph_ps(0xffff, bit_cast<__m256i>(x)); }
+  static OMF_INLINE U16 narrow(F32 x) {
+    return bit_cast<U16>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_NO_EXC));
+  }
+#elif defined(__AVX2__)
   static OMF_INLINE F32 widen(U16 x) { return _mm256_cvtph_ps(bit_cast<__m128i>(x)); }
   static OMF_INLINE U16 narrow(F32 x) {
     return bit_cast<U16>(_mm256_cvtps_ph(x, _MM_FROUND_NO_EXC));

@@ -12,9 +12,9 @@
 
 namespace omf {
 
-template <class T, int K>
+template <class T, int K, int Bytes = simd::kBytes>
 struct LaneMask {
-  using Bits = typename simd::Register<T>::Bits;
+  using Bits = typename simd::Comparison<T, Bytes>::Mask;
   Bits registers[K];
 
   friend OMF_INLINE LaneMask operator&(const LaneMask& a, const LaneMask& b) {
@@ -34,16 +34,16 @@ struct LaneMask {
 };
 
 // K registers that take each step together, so that one's latency hides behind the others.
-template <class T, int K>
+template <class T, int K, int Bytes = simd::kBytes>
 struct Lanes {
   using Scalar = T;
-  using Mask = LaneMask<T, K>;
-  using Values = typename simd::Register<T>::Values;
-  using Bits = typename simd::Register<T>::Bits;
-  using Word = typename simd::Register<T>::Word;
+  using Mask = LaneMask<T, K, Bytes>;
+  using Values = typename simd::Register<T, Bytes>::Values;
+  using Bits = typename simd::Register<T, Bytes>::Bits;
+  using Word = typename simd::Register<T, Bytes>::Word;
   static constexpr bool kFused = simd::kFused;
   static constexpr bool kOnTile = false;
-  static constexpr int kPerRegister = simd::kBytes / sizeof(T);
+  static constexpr int kPerRegister = Bytes / sizeof(T);
   static constexpr int kSize = K * kPerRegister;
 
   Values registers[K];
@@ -76,15 +76,15 @@ struct Lanes {
   OMF_ARITHMETIC(/)
 #undef OMF_ARITHMETIC
 
-#define OMF_COMPARISON(op)                                                           \
-  friend OMF_INLINE Mask operator op(const Lanes& a, const Lanes& b) {               \
-    OMF_EACH_REGISTER(Mask, simd::bit_cast<Bits>(a.registers[i] op b.registers[i])); \
+#define OMF_COMPARISON(op, compare, left, right)                                   \
+  friend OMF_INLINE Mask operator op(const Lanes& a, const Lanes& b) {             \
+    OMF_EACH_REGISTER(Mask, simd::compare(left.registers[i], right.registers[i])); \
   }
-  OMF_COMPARISON(<)
-  OMF_COMPARISON(<=)
-  OMF_COMPARISON(>)
-  OMF_COMPARISON(>=)
-  OMF_COMPARISON(==)
+  OMF_COMPARISON(<, less, a, b)
+  OMF_COMPARISON(<=, at_most, a, b)
+  OMF_COMPARISON(>, less, b, a)
+  OMF_COMPARISON(>=, at_most, b, a)
+  OMF_COMPARISON(==, equal, a, b)
 #undef OMF_COMPARISON
 
   friend OMF_INLINE Lanes operator-(const Lanes& x) { OMF_EACH_REGISTER(Lanes, -x.registers[i]); }
@@ -125,7 +125,7 @@ struct Lanes {
   }
 
  private:
-  typedef T Unaligned __attribute__((vector_size(simd::kBytes), aligned(sizeof(T))));
+  typedef T Unaligned __attribute__((vector_size(Bytes), aligned(sizeof(T))));
   static constexpr Word kSignBit = Word{1} << (8 * sizeof(T) - 1);
 
   OMF_INLINE Bits bits(int i) const { return simd::bit_cast<Bits>(registers[i]); }

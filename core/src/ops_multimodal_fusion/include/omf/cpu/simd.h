@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -16,7 +17,9 @@
 
 namespace omf::simd {
 
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+constexpr int kBytes = 64;
+#elif defined(__AVX2__)
 constexpr int kBytes = 32;
 #else
 constexpr int kBytes = 16;
@@ -29,19 +32,22 @@ using U64 = uint64_t __attribute__((vector_size(kBytes)));
 using I32 = int32_t __attribute__((vector_size(kBytes)));
 using U16 = uint16_t __attribute__((vector_size(kBytes / 2)));  // as many lanes as F32
 
-template <class T>
-struct Register;
-template <>
-struct Register<float> {
-  using Values = F32;
-  using Bits = U32;
-  using Word = uint32_t;
+// Beside AVX-512, a kernel may also ask for AVX2's 32 bytes.
+template <class T, int Bytes = kBytes>
+struct Register {
+  using Word = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  typedef T Values __attribute__((vector_size(Bytes)));
+  typedef Word Bits __attribute__((vector_size(Bytes)));
 };
-template <>
-struct Register<double> {
-  using Values = F64;
-  using Bits = U64;
-  using Word = uint64_t;
+
+// What comparing registers gives: a word for each lane or, in AVX-512, a bit.
+template <class T, int Bytes>
+struct Comparison {
+  using Mask = typename Register<T, Bytes>::Bits;
+};
+template <class T>
+struct Comparison<T, 64> {
+  using Mask = std::conditional_t<sizeof(T) == 4, uint16_t, uint8_t>;
 };
 
 template <class To, class From>
@@ -49,26 +55,81 @@ OMF_INLINE To bit_cast(From from) {
   return __builtin_bit_cast(To, from);
 }
 
+template <class R>
+using MaskOf = typename Comparison<std::remove_cvref_t<decltype(R{}[0])>, sizeof(R)>::Mask;
+
+template <class R>
+OMF_INLINE MaskOf<R> less(R a, R b) {
+  return bit_cast<MaskOf<R>>(a < b);
+}
+template <class R>
+OMF_INLINE MaskOf<R> at_most(R a, R b) {
+  return bit_cast<MaskOf<R>>(a <= b);
+}
+template <class R>
+OMF_INLINE MaskOf<R> equal(R a, R b) {
+  return bit_cast<MaskOf<R>>(a == b);
+}
+
 // min and max return their first argument's NaN.
 #if defined(__AVX2__)
 
+using F32x8 = Register<float, 32>::Values;
+using F64x4 = Register<double, 32>::Values;
+using U32x8 = Register<float, 32>::Bits;
+using U64x4 = Register<double, 32>::Bits;
+
 constexpr bool kFused = true;
-OMF_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
-OMF_INLINE F64 fma(F64 a, F64 b, F64 c) { return _mm256_fmadd_pd(a, b, c); }
-OMF_INLINE F32 sqrt(F32 x) { return _mm256_sqrt_ps(x); }
-OMF_INLINE F64 sqrt(F64 x) { return _mm256_sqrt_pd(x); }
-OMF_INLINE F32 min(F32 x, F32 y) { return _mm256_min_ps(y, x); }
-OMF_INLINE F64 min(F64 x, F64 y) { return _mm256_min_pd(y, x); }
-OMF_INLINE F32 max(F32 x, F32 y) { return _mm256_max_ps(y, x); }
-OMF_INLINE F64 max(F64 x, F64 y) { return _mm256_max_pd(y, x); }
-OMF_INLINE F32 round(F32 x) { return _mm256_round_ps(x, _MM_FROUND_NO_EXC); }
-OMF_INLINE F64 round(F64 x) { return _mm256_round_pd(x, _MM_FROUND_NO_EXC); }
-OMF_INLINE F32 select(U32 m, F32 a, F32 b) { return _mm256_blendv_ps(b, a, bit_cast<F32>(m)); }
-OMF_INLINE F64 select(U64 m, F64 a, F64 b) { return _mm256_blendv_pd(b, a, bit_cast<F64>(m)); }
+OMF_INLINE F32x8 fma(F32x8 a, F32x8 b, F32x8 c) { return _mm256_fmadd_ps(a, b, c); }
+OMF_INLINE F64x4 fma(F64x4 a, F64x4 b, F64x4 c) { return _mm256_fmadd_pd(a, b, c); }
+OMF_INLINE F32x8 sqrt(F32x8 x) { return _mm256_sqrt_ps(x); }
+OMF_INLINE F64x4 sqrt(F64x4 x) { return _mm256_sqrt_pd(x); }
+OMF_INLINE F32x8 min(F32x8 x, F32x8 y) { return _mm256_min_ps(y, x); }
+OMF_INLINE F64x4 min(F64x4 x, F64x4 y) { return _mm256_min_pd(y, x); }
+OMF_INLINE F32x8 max(F32x8 x, F32x8 y) { return _mm256_max_ps(y, x); }
+OMF_INLINE F64x4 max(F64x4 x, F64x4 y) { return _mm256_max_pd(y, x); }
+OMF_INLINE F32x8 round(F32x8 x) { return _mm256_round_ps(x, _MM_FROUND_NO_EXC); }
+OMF_INLINE F64x4 round(F64x4 x) { return _mm256_round_pd(x, _MM_FROUND_NO_EXC); }
+OMF_INLINE F32x8 select(U32x8 m, F32x8 a, F32x8 b) {
+  return _mm256_blendv_ps(b, a, bit_cast<F32x8>(m));
+}
+OMF_INLINE F64x4 select(U64x4 m, F64x4 a, F64x4 b) {
+  return _mm256_blendv_pd(b, a, bit_cast<F64x4>(m));
+}
 template <class Bits>
 OMF_INLINE bool any(Bits m) {
-  return _mm256_movemask_ps(bit_cast<F32>(m)) != 0;
+  return _mm256_movemask_ps(bit_cast<F32x8>(m)) != 0;
 }
+
+#if defined(__AVX512F__)
+// GCC 12 takes the unused operand inside its own unmasked intrinsics for a mistake.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+OMF_INLINE F32 fma(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+OMF_INLINE F64 fma(F64 a, F64 b, F64 c) { return _mm512_fmadd_pd(a, b, c); }
+OMF_INLINE F32 sqrt(F32 x) { return _mm512_sqrt_ps(x); }
+OMF_INLINE F64 sqrt(F64 x) { return _mm512_sqrt_pd(x); }
+OMF_INLINE F32 min(F32 x, F32 y) { return _mm512_min_ps(y, x); }
+OMF_INLINE F64 min(F64 x, F64 y) { return _mm512_min_pd(y, x); }
+OMF_INLINE F32 max(F32 x, F32 y) { return _mm512_max_ps(y, x); }
+OMF_INLINE F64 max(F64 x, F64 y) { return _mm512_max_pd(y, x); }
+OMF_INLINE F32 round(F32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_NO_EXC); }
+OMF_INLINE F64 round(F64 x) { return _mm512_roundscale_pd(x, _MM_FROUND_NO_EXC); }
+OMF_INLINE __mmask16 less(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+OMF_INLINE __mmask8 less(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+OMF_INLINE __mmask16 at_most(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
+OMF_INLINE __mmask8 at_most(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+OMF_INLINE __mmask16 equal(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+OMF_INLINE __mmask8 equal(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ); }
+OMF_INLINE F32 select(__mmask16 m, F32 a, F32 b) { return _mm512_mask_blend_ps(m, b, a); }
+OMF_INLINE F64 select(__mmask8 m, F64 a, F64 b) { return _mm512_mask_blend_pd(m, b, a); }
+OMF_INLINE bool any(__mmask16 m) { return m != 0; }
+OMF_INLINE bool any(__mmask8 m) { return m != 0; }
+#pragma GCC diagnostic pop
+#endif
 
 #elif defined(__x86_64__)
 

@@ -1,0 +1,114 @@
+"""AVX-512 gives AVX2's bits, and a wheel without the best library uses its next best."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from _omf_cli.flags import package_folders
+
+pytestmark = pytest.mark.skipif(
+    torch.backends.cpu.get_cpu_capability() != "AVX512",
+    reason="needs AVX-512, and torch finds none here or ATEN_CPU_CAPABILITY forbids it",
+)
+
+# The first run saves its inputs for the second: torch's own random numbers depend on the set.
+DIGESTS = """
+import hashlib, json, math, pathlib, sys
+import torch
+from torch.utils._pytree import tree_leaves
+from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing.checks import FLOATS
+
+def cases():
+    for plugin in _registry.loaded:
+        contract = contract_of(plugin)
+        for f in contract.FUNCTIONS:
+            for kind, draw in {"ordinary": f.draw, "hard": f.draw_hard}.items():
+                yield f"{plugin}: {f.name}, {kind}", f.ours, draw, 4099
+        for job in contract.BENCHMARKS:
+            for kind, draw in {"ordinary": job.draw, **job.hard}.items():
+                for size in (1, min(job.size, 67)):
+                    yield f"{plugin}: {size} of {job.name}, {kind}", job.ours, draw, size
+
+def any_bits(like):
+    octets = torch.randint(256, (like.numel() * like.itemsize,), dtype=torch.uint8)
+    return octets.view(like.dtype).view(like.shape)
+
+def variants(drawn):
+    # Only elementwise functions are sure to take half types and any value.
+    elementwise = all(x.dim() == 1 for x in drawn)
+    for dtype in FLOATS if elementwise else (torch.float32, torch.float64):
+        inputs = [x.to(dtype) for x in drawn]
+        yield str(dtype), inputs
+        if elementwise:
+            yield f"any {dtype}", list(map(any_bits, inputs))
+
+# Which NaN an operation keeps depends on the order that the compiler gave its operands.
+def digest(result):
+    tensors = [x.masked_fill(x.isnan(), math.nan).flatten() for x in tree_leaves(result)]
+    octets = torch.cat([x.contiguous().view(torch.uint8) for x in tensors])
+    return hashlib.sha256(octets.numpy()).hexdigest()
+
+torch.manual_seed(0)
+file = pathlib.Path(sys.argv[1])
+if not file.exists():
+    drawn = {name: tree_leaves(draw(size)) for name, _, draw, size in cases()}
+    torch.save({name: dict(variants(inputs)) for name, inputs in drawn.items()}, file)
+saved = torch.load(file)
+digests = {
+    f"{name}, {variant}": digest(ours(*inputs))
+    for name, ours, _, _ in cases()
+    for variant, inputs in saved[name].items()
+}
+print(json.dumps(digests))
+"""
+
+LIBRARIES = """
+import json, re, ops_multimodal_fusion
+print(json.dumps(re.findall(r"(\\S+)/lib/libcpu_(\\w+)\\.so", open("/proc/self/maps").read())))
+"""
+
+
+def run(program, *arguments, **environment):
+    """What `program` prints, and the instruction set loaded from each package's folder."""
+    done = subprocess.run(
+        [sys.executable, "-c", program + LIBRARIES, *arguments],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    *printed, libraries = map(json.loads, done.stdout.splitlines())
+    return *printed, dict(libraries)
+
+
+def test_avx512_gives_the_bits_of_avx2(tmp_path):
+    digests = {}
+    for name in ("avx2", "avx512"):
+        digests[name], loaded = run(DIGESTS, tmp_path / "inputs.pt", ATEN_CPU_CAPABILITY=name)
+        assert set(loaded.values()) == {name}
+    assert {case.partition(":")[0] for case in digests["avx2"]} == set(package_folders())
+    assert [case for case, bits in digests["avx2"].items() if digests["avx512"][case] != bits] == []
+
+
+@pytest.mark.parametrize(
+    ("capability", "missing", "expected"),
+    [
+        ("avx512", ["avx512"], "avx2"),
+        ("avx512", ["avx512", "avx2"], "baseline"),
+        ("avx2", ["avx2"], "baseline"),
+    ],
+)
+def test_a_wheel_uses_its_next_best_library(tmp_path, capability, missing, expected):
+    folder = min(package_folders().values())
+    copy = tmp_path / folder.name
+    shutil.copytree(folder, copy, ignore=lambda *_: [f"libcpu_{name}.so" for name in missing])
+    (loaded,) = run("", ATEN_CPU_CAPABILITY=capability, PYTHONPATH=str(tmp_path))
+    assert loaded.pop(str(copy)) == expected
+    assert set(loaded.values()) <= {capability}

@@ -12,6 +12,9 @@
 //   gaussian(x)                  exp(-x^2 / 2), without the error of rounding x^2
 //   high_half(x)                 the upper half of the significand: products of two are exact
 //   polynomial(x, c), rational(x, p, q)    coefficients from the constant term up
+// and, once it includes omf/functions.h:
+//   log1p expm1
+//   sinpi(x), cospi(x)           sin(pi x) and cos(pi x), for any x and with exact zeros
 #pragma once
 
 #include "omf/portable.h"

@@ -3,15 +3,10 @@
 
 #include "omf/cpu/lanes.h"
 #include "omf/cpu/math_coefficients.h"
+#include "omf/math/constants.h"
 
 namespace omf {
 namespace detail {
-
-// log 2 = hi + lo, where hi is short enough that an exponent times hi is exact.
-template <class T>
-constexpr T kLog2Hi = sizeof(T) == 4 ? 0x1.62ep-1 : 0x1.62e42fep-1;
-template <class T>
-constexpr T kLog2Lo = sizeof(T) == 4 ? 0x1.0bfbe8p-15 : 0x1.f473de6af278fp-30;
 
 // log(x / 2^shift) for positive normal x = 2^e (1 + f), with 1 + f in [sqrt(1/2), sqrt(2)).
 template <class V>

@@ -1,0 +1,150 @@
+"""omf/functions.h against mpmath, for each instruction set and on each simulated chip."""
+
+import ctypes
+import functools
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import mpmath as mp
+import numpy as np
+import pytest
+import torch
+
+import ops_multimodal_fusion
+
+HERE = Path(__file__).parent
+FLAGS = ["-Wall", "-Wextra", "-Werror", f"-I{Path(ops_multimodal_fusion.__file__).parent}/include"]
+EXACT = {"log1p": mp.log1p, "expm1": mp.expm1, "sinpi": mp.sinpi, "cospi": mp.cospi}
+BOUNDS = {"cpu": 2, "npu": 4}  # in ULP
+
+# Compiler flags, and the capabilities of torch's under which the result can run.
+AVX512 = [f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")]
+INSTRUCTION_SETS = {
+    "baseline": ([], None),
+    "avx2": (["-mavx2", "-mfma", "-mf16c"], {"AVX2", "AVX512"}),
+    "avx512": ([*AVX512, "-mfma", "-mf16c"], {"AVX512"}),
+}
+TARGETS = [(name, dtype) for name in INSTRUCTION_SETS for dtype in ("float32", "float64")]
+TARGETS += [
+    pytest.param((chip, rounding), marks=[pytest.mark.npu, pytest.mark.simulator])
+    for chip in ("dav-3510", "dav-2201")
+    for rounding in ("nearest", "perturbed")
+]
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    @functools.cache
+    def compiled(source, *command):
+        output = tmp_path_factory.mktemp("functions") / "probe"
+        subprocess.run([*command, *FLAGS, HERE / source, "-o", output], check=True)
+        return output
+
+    return compiled
+
+
+class Cpu:
+    bound = BOUNDS["cpu"]
+
+    def __init__(self, build, instruction_set, dtype):
+        flags, capabilities = INSTRUCTION_SETS[instruction_set]
+        if capabilities and torch.backends.cpu.get_cpu_capability() not in capabilities:
+            pytest.skip(f"torch does not use {instruction_set} on this {platform.machine()}")
+        command = ["c++", "-std=c++20", "-O1", "-ffp-contract=off", "-shared", "-fPIC", *flags]
+        self.library = ctypes.CDLL(str(build("functions_probe.cpp", *command)))
+        self.dtype = dtype
+
+    def __call__(self, name, x):
+        x = np.array(x, self.dtype)
+        y = np.empty_like(x)
+        self.library.run(list(EXACT).index(name), x.itemsize, x.ctypes, y.ctypes, x.size)
+        return y
+
+
+class Npu:
+    bound = BOUNDS["npu"]
+    dtype = "float32"
+
+    def __init__(self, build, chip, rounding):
+        self.program = build("functions_probe.asc", "bisheng", f"--npu-arch={chip}")
+        perturb = str(int(rounding == "perturbed"))
+        self.environment = os.environ | {"OMF_SIM_ARCH": chip, "OMF_SIM_PERTURB": perturb}
+
+    def __call__(self, name, x):
+        command = [self.program, str(list(EXACT).index(name))]
+        data = np.array(x, self.dtype).tobytes()
+        done = subprocess.run(command, input=data, capture_output=True, env=self.environment)
+        assert done.returncode == 0, done.stderr
+        return np.frombuffer(done.stdout, self.dtype)
+
+
+@pytest.fixture(params=TARGETS, ids="-".join)
+def ours(request, build):
+    return (Cpu if request.param[0] in INSTRUCTION_SETS else Npu)(build, *request.param)
+
+
+@functools.cache
+def cases(name, dtype):
+    """Inputs with a finite result, and that result as a sum of two float64."""
+    info, random, count = np.finfo(dtype), np.random.default_rng(0), 700
+    overflow = np.log(np.float64(info.max)) * (1 - info.eps)
+    nudges = random.uniform(-1, 1, count) * 2 ** random.uniform(-info.nmant, 0, count)
+    sizes = [
+        random.uniform(0, 1, count),
+        random.uniform(0, 4, count),
+        random.uniform(0, overflow, count),
+        random.integers(0, 9, count) / 4 + nudges,
+        2 ** random.uniform(-info.nmant - 4, info.nmant + 4, count),
+        2 ** random.uniform(info.minexp - info.nmant, info.maxexp - 1, count),
+        [info.smallest_subnormal, info.tiny, 1 - info.epsneg, overflow, info.max],
+    ]
+    x = np.concatenate(sizes).astype(dtype)
+    x = np.concatenate([x, -x])
+    x = x[{"log1p": x > -1, "expm1": x <= overflow}.get(name, ...)]
+    with mp.workdps(40):
+        exact = [EXACT[name](mp.mpf(float(value))) for value in x]
+        return (
+            x,
+            np.array([float(e) for e in exact]),
+            np.array([float(e - float(e)) for e in exact]),
+        )
+
+
+def assert_identical(actual, expected):
+    """Equal, with NaN equal to NaN and -0 unequal to +0."""
+    assert list(map(repr, actual.tolist())) == [repr(float(value)) for value in expected]
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_error(ours, name):
+    x, high, low = cases(name, ours.dtype)
+    info, y = np.finfo(ours.dtype), ours(name, x)
+    ulp = np.ldexp(float(info.eps), np.frexp(np.maximum(abs(high), info.tiny))[1] - 1)
+    error = abs(y - high - low) / ulp
+    worst = np.argmax(error)  # or the first NaN
+    assert error[worst] <= ours.bound, f"{name}({x[worst]!r}) gave {y[worst]!r}, not {high[worst]}"
+
+
+def test_log1p_and_expm1_at_their_edges(ours):
+    info, inf, nan = np.finfo(ours.dtype), np.inf, np.nan
+    kept = [0.0, -0.0, info.smallest_subnormal, -info.smallest_subnormal, info.tiny, inf, nan]
+    y = ours("log1p", [*kept, -1, -1 - info.eps, -info.max, -inf])
+    assert_identical(y, [*kept, -inf, nan, nan, nan])
+    y = ours("expm1", [*kept, np.log(info.max) + 0.01, 1000, info.max, -50, -info.max, -inf])
+    assert_identical(y, [*kept, inf, inf, inf, -1, -1, -1])
+
+
+def test_sinpi_and_cospi_are_exact_at_multiples_of_a_half(ours):
+    info = np.finfo(ours.dtype)
+    starts = [0, 2**info.nmant - 4, 2 ** (info.nmant + 1) - 4]
+    halves = [start + step for start in starts for step in range(5)]
+    halves += [2 ** (info.nmant + 1) + 2, 2 ** (info.nmant + 2) + 4, 2 * int(info.max)]
+    x = np.array([half / 2 for half in halves])
+    sines = np.array([[0.0, 1.0, 0.0, -1.0][half % 4] for half in halves])
+    cosines = [[1.0, 0.0, -1.0, 0.0][half % 4] for half in halves]
+    assert_identical(ours("sinpi", [*x, *-x]), [*sines, *-sines])
+    assert_identical(ours("cospi", [*x, *-x]), [*cosines, *cosines])
+    for name in ("sinpi", "cospi"):
+        assert np.isnan(ours(name, [np.inf, -np.inf, np.nan])).all()

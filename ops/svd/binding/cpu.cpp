@@ -29,14 +29,14 @@ Batch describe(const char* name, const Tensor& a, bool full_matrices) {
   batch.column_stride = strides[last];
   batch.full_matrices = full_matrices;
 
-  // LAPACK counts matrix entries, and a workspace of up to 5 min(m, n)^2, in 32 bits.
-  constexpr int64_t kMaxRank = 20000, kMaxEntries = INT32_MAX;
+  // LAPACK counts matrix entries in 32 bits.
+  constexpr int64_t kMaxEntries = INT32_MAX;
   const int64_t longer = std::max(batch.m, batch.n);
   const int64_t width = batch.full_matrices ? longer : batch.rank();
-  STD_TORCH_CHECK(batch.rank() <= kMaxRank && width <= kMaxEntries / longer, name,
-                  ": on the CPU min(m, n) may be at most 20000, and one matrix or factor may "
-                  "have at most 2^31 - 1 entries, got ",
-                  batch.m, " x ", batch.n, batch.full_matrices ? " with full_matrices=True" : "");
+  STD_TORCH_CHECK(batch.rank() <= kMaxLapackOrder && width <= kMaxEntries / longer, name,
+                  ": on the CPU min(m, n) may be at most ", kMaxLapackOrder,
+                  ", and one matrix or factor may have at most 2^31 - 1 entries, got ", batch.m,
+                  " x ", batch.n, batch.full_matrices ? " with full_matrices=True" : "");
 
   // Merged where possible, since each further dimension costs a division for every matrix.
   batch.dimensions = {{1, 0}};
@@ -155,13 +155,11 @@ Tensor nearest_rotation(Tensor a, std::optional<Tensor> direction) {
   Batch batch = describe("nearest_rotation", a, false);
   const ScalarType type = a.scalar_type();
   const bool single = type == ScalarType::Float;
-  STD_TORCH_CHECK(
-      batch.m == batch.n &&
-          (single ? suits_jacobi<float>(batch.m, batch.n)
-                  : type == ScalarType::Double && suits_jacobi<double>(batch.m, batch.n)),
-      "nearest_rotation: this kernel takes square matrices up to order 32 in float32 or 24 in "
-      "float64, got ",
-      batch.m, " x ", batch.n);
+  STD_TORCH_CHECK(batch.m == batch.n && (single ? suits_jacobi<float>(batch.m, batch.n)
+                                                : type == ScalarType::Double &&
+                                                      suits_jacobi<double>(batch.m, batch.n)),
+                  "nearest_rotation: this kernel takes square matrices up to order ", kMaxOrder,
+                  " in float32 or ", kMaxDoubleOrder, " in float64, got ", batch.m, " x ", batch.n);
   if (direction) {
     STD_TORCH_CHECK(direction->is_cpu() && direction->scalar_type() == type &&
                         direction->numel() == a.numel() && direction->is_contiguous(),

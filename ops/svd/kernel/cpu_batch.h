@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernel/size_limits.h"
+
 namespace omf::svd {
 
 // Matrices to decompose, none empty. The input has any strides. The outputs are dense, with each
@@ -62,14 +64,11 @@ struct TallForm {
   void *long_factor, *short_factor;
 };
 
-constexpr int kMaxOrder = 32;
-constexpr int kMaxComplexSide = 8;  // for complex_jacobi, which takes complex128
-
-// The hand-over rule for real matrices. Past the first limit LAPACK is faster. The second bounds
-// the workspace, which holds a matrix for every lane.
+// The hand-over rule for real matrices.
 template <class T>
 bool suits_jacobi(int64_t m, int64_t n) {
-  return std::min(m, n) <= (sizeof(T) == 4 ? kMaxOrder : 24) && m * n <= 131072;
+  return std::min(m, n) <= (sizeof(T) == 4 ? kMaxOrder : kMaxDoubleOrder) &&
+         m * n <= kMaxJacobiEntries;
 }
 
 // How many matrices jacobi solves at once; threads should share out whole groups.

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
+#include "kernel/size_limits.h"
 #include "omf/element.h"
 
 namespace omf::svd {
 
-constexpr int32_t kMaxNpuSide = 32;
 constexpr int32_t kLaneStep = 8;    // floats in a 32-byte block, the unit of addressing
 constexpr int32_t kRepeat = 64;     // floats that an instruction takes at once
 constexpr int32_t kLines = 7;       // short vectors that a core holds beside the matrices

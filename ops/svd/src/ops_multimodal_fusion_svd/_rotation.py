@@ -15,12 +15,10 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, Native
 
+from . import _limits
 from ._functions import nearest_rotation
 from ._shapes import Factors, check_real_and_square, product, widened
 from ._solvers import Solvers
-
-# suits_jacobi in kernel/cpu_batch.h
-_FUSED_MAX_ORDER = {torch.float32: 32, torch.float64: 24}
 
 
 def fake_rotation(a: Tensor) -> Tensor:
@@ -58,7 +56,7 @@ def _orientation(q: Tensor) -> Tensor:
 
 
 def _is_fused(a: Tensor) -> bool:
-    return a.is_cpu and a.shape[-1] <= _FUSED_MAX_ORDER[a.dtype]
+    return a.is_cpu and _limits.suits_cpu_jacobi(a.shape[-2], a.shape[-1], a.dtype)
 
 
 class Projector:

@@ -7,21 +7,17 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Route
 
-from ._solvers import _NPU_MAX_SIDE
-
-# The limits of the CPU's Jacobi kernels: suits_jacobi in kernel/cpu_batch.h.
-_CPU_MAX_RANK = {torch.float32: 32, torch.float64: 24}
-_CPU_MAX_ENTRIES = 131072
+from . import _limits
 
 
 def _suits_jacobi(a: Tensor) -> bool:
     """Half precision is left out, because torch documents that it refuses it."""
-    if a.dim() < 2 or a.dtype not in _CPU_MAX_RANK:
+    if a.dim() < 2 or a.dtype not in _limits.JACOBI_ORDER:
         return False
     m, n = a.shape[-2:]
     if a.is_cpu:
-        return a.numel() > 0 and min(m, n) <= _CPU_MAX_RANK[a.dtype] and m * n <= _CPU_MAX_ENTRIES
-    return max(m, n) <= _NPU_MAX_SIDE
+        return a.numel() > 0 and _limits.suits_cpu_jacobi(m, n, a.dtype)
+    return max(m, n) <= _limits.NPU_SIDE
 
 
 def routes(native: Native) -> list[Route]:

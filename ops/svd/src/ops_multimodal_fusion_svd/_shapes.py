@@ -5,12 +5,13 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import require_strided
 
+from ._limits import LAPACK_ORDER
+
 Factors = tuple[Tensor, Tensor, Tensor]
 
 HALVES = frozenset({torch.float16, torch.bfloat16})
 _REALS = HALVES | {torch.float32, torch.float64}
 _TYPES = _REALS | {torch.complex64, torch.complex128}
-_MAX_ORDER = 20000  # the CPU binding's limit, checked here before anything is copied
 
 
 def check_matrices(name: str, a: Tensor) -> None:
@@ -66,9 +67,9 @@ def check_real_and_square(a: Tensor) -> None:
         raise RuntimeError(
             f"nearest_rotation: takes float16, bfloat16, float32 or float64, got {a.dtype}"
         )
-    if a.shape[-1] > _MAX_ORDER:
+    if a.shape[-1] > LAPACK_ORDER:  # checked here too, before anything is copied
         raise RuntimeError(
-            f"nearest_rotation: takes matrices of order at most {_MAX_ORDER}, got {a.shape[-1]}"
+            f"nearest_rotation: takes matrices of order at most {LAPACK_ORDER}, got {a.shape[-1]}"
         )
 
 

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native
 
+from . import _limits
 from ._shapes import HALVES, Factors, check_matrices, fake_svd, fake_svdvals, widened
 
 _NPU_TYPES = HALVES | {torch.float32}
-_NPU_MAX_SIDE = 32
 
 
 def _svd_of_empty(a: Tensor, full_matrices: bool) -> Factors:
@@ -72,8 +72,8 @@ class Solvers:
         if a.dtype not in _NPU_TYPES:
             self._native.hand_over(name, "float64 or complex types", "the CPU")
             return "cpu"
-        if max(a.shape[-2:]) > _NPU_MAX_SIDE or not self._native.serves(a):
-            case = f"more than {_NPU_MAX_SIDE} rows or columns"
+        if max(a.shape[-2:]) > _limits.NPU_SIDE or not self._native.serves(a):
+            case = f"more than {_limits.NPU_SIDE} rows or columns"
             if not _has_vendor_svd(a.device):
                 self._native.hand_over(name, case, "the CPU")
                 return "cpu"

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.testing import Benchmark, Function, Jobs
 
-from . import nearest_rotation, svd, svdvals
+from . import _limits, nearest_rotation, svd, svdvals
 
 
 def bound(a: Tensor) -> float:
@@ -27,10 +27,10 @@ def is_jacobi(a: Tensor, device: str) -> bool:
     """The README's rule."""
     m, n = a.shape[-2:]
     if a.is_complex():
-        return a.dtype is torch.complex128 and max(m, n) <= 8
+        return a.dtype is torch.complex128 and max(m, n) <= _limits.COMPLEX_SIDE
     if device == "npu" and a.dtype is not torch.float64:
-        return max(m, n) <= 32
-    return min(m, n) <= (24 if a.dtype is torch.float64 else 32) and m * n <= 2**17
+        return max(m, n) <= _limits.NPU_SIDE
+    return _limits.suits_cpu_jacobi(m, n, torch.promote_types(a.dtype, torch.float32))
 
 
 def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, float]:

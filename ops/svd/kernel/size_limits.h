@@ -1,0 +1,19 @@
+// Which sizes go to which solver. The wheel ships this file, and _limits.py reads each plain
+// `constexpr int` in it.
+#pragma once
+
+namespace omf::svd {
+
+// The CPU's Jacobi. Past these values of min(m, n), LAPACK is faster.
+constexpr int kMaxOrder = 32;
+constexpr int kMaxDoubleOrder = 24;
+constexpr int kMaxJacobiEntries = 131072;  // its workspace holds a matrix for every lane
+constexpr int kMaxComplexSide = 8;         // for complex_jacobi, which takes complex128
+static_assert(kMaxDoubleOrder <= kMaxOrder && kMaxComplexSide <= kMaxOrder, "it sizes the arrays");
+
+// LAPACK counts a workspace of up to 5 min(m, n)^2 in 32 bits.
+constexpr int kMaxLapackOrder = 20000;
+
+constexpr int kMaxNpuSide = 32;
+
+}  // namespace omf::svd

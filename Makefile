@@ -10,22 +10,38 @@ CHIPS := dav-3510 dav-2201
 OP_FOLDERS := $(addprefix ./ops/,$(OP))
 OP_TESTS := $(addsuffix /tests,$(OP_FOLDERS))
 PIP_BUILD := --quiet --no-build-isolation --no-deps
-build_in = --config-settings=build-dir="$(CURDIR)/build/$(1)" --config-settings=cmake.define.OMF_WERROR=ON
+DEFINE := --config-settings=cmake.define.
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/tests/*' -not -name '*.md')
-CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src/ops_multimodal_fusion/cmake)
+CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src/ops_multimodal_fusion/cmake) \
+  $(wildcard core/src/_omf_cli/generate.py)
 # With CANN, builds use the active environment, whose torch and torch_npu they must match.
 WITH_CANN := $(and $(ASCEND_HOME_PATH),$(filter-out none,$(or $(NPU_ARCH),present)))
 BUILD_TOOLS := 'scikit-build-core>=1.2' hatchling cmake ninja
 # Set-up skips compiling torch's thousands of modules, so those in use must be cached on import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cpu test-sim test-npu setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint coefficients clean
+# One goal takes every core. Several run in the order given, as `make test bench` needs.
+ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
+MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
+endif
+
+.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
 	@$(BIN)/python -m tools demo $(OP)
 
 # --- Environments
+
+# $(call install_wheel,environment,project,folder in build/,what pip runs under,pip's other options)
+# Builds may overlap, but two pips must not change one environment at once.
+define install_wheel
+@rm -rf build/$(3)/wheel
+$(4) $(1)/bin/pip wheel $(PIP_BUILD) $(2) --wheel-dir build/$(3)/wheel --config-settings=build-dir="$(CURDIR)/build/$(3)" \
+  $(DEFINE)OMF_WERROR=ON $(5)
+flock $(1) $(1)/bin/pip install --quiet --no-deps --force-reinstall build/$(3)/wheel/*.whl
+@touch $@
+endef
 
 setup: .venv/.core $(OP:%=.venv/.op-%)
 
@@ -40,26 +56,41 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 	@touch $@
 
 .venv/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
-	NPU_ARCH=none $(BIN)/pip install $(PIP_BUILD) ./ops/$* $(call build_in,cpu/$*)
-	@touch $@
+	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none)
 
 # The simulator has an environment of its own: beside torch_npu, `import torch` needs CANN.
-sim: $(OP:%=.venv-sim/.op-%)
+SIM_OPS := $(OP:%=.venv-sim/.op-%)
+sim: $(SIM_OPS)
 sim-wheel: .venv-sim/.simulator
 
-.venv-sim/.requirements: requirements-dev.txt requirements-sim.txt core/pyproject.toml
-	test -x $(SIM_BIN)/python || $(PYTHON) -m venv .venv-sim
-	$(SIM_BIN)/pip install --quiet --no-compile -r requirements-sim.txt
+# It borrows .venv's packages through links that leave out ours, which lack the NPU back end there.
+.venv-sim/.requirements: requirements-sim.txt .venv/.requirements
+	rm -rf .venv/lent && mkdir .venv/lent
+	find "$(CURDIR)"/.venv/lib/*/site-packages -mindepth 1 -maxdepth 1 -not -name '*ops_multimodal_fusion*' \
+	  -not -name ascend_ops -not -name '~*' -not -name __pycache__ -exec ln -s -t .venv/lent {} +
+	$(BIN)/python -m venv --clear --without-pip .venv-sim
+	echo "$(CURDIR)/.venv/lent" > $$(echo .venv-sim/lib/*/site-packages)/borrowed.pth
+	cd $(SIM_BIN) && ln -s $(addprefix ../../$(BIN)/,cmake ninja ruff clang-format) . && \
+	  cp $(addprefix ../../$(BIN)/,pip pytest) . && sed -i '1,2s|/$(BIN)/|/$(SIM_BIN)/|' pip pytest
+	$(SIM_BIN)/pip install --quiet --no-compile -r $<
+	@touch $@
+
+.venv-sim/.core: core/pyproject.toml .venv-sim/.requirements | .venv/.core
 	$(SIM_BIN)/pip install $(PIP_BUILD) --editable ./core
 	@touch $@
 
-.venv-sim/.simulator: $(call files,tools/sim) .venv-sim/.requirements
-	flock .venv-sim $(SIM_BIN)/pip install $(PIP_BUILD) ./tools/sim $(call build_in,sim/simulator)
+.venv-sim/.simulator: $(call files,tools/sim) .venv-sim/.requirements | .venv-sim/.core
+	$(call install_wheel,.venv-sim,./tools/sim,sim/simulator)
+
+# The first operator compiles the torch_npu binding that all share, once the stale one is gone.
+.venv-sim/.no-stale-binding: $(CORE_BUILD_FILES) .venv-sim/.simulator
+	rm -f build/sim/libnpu_binding.so
 	@touch $@
 
-.venv-sim/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) .venv-sim/.simulator
-	NPU_ARCH='$(CHIPS)' flock .venv-sim $(SIM) -- pip install $(PIP_BUILD) ./ops/$* $(call build_in,sim/$*)
-	@touch $@
+REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so"
+$(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))
+.venv-sim/.op-%: .venv/.op-% .venv-sim/.no-stale-binding
+	$(call install_wheel,.venv-sim,./ops/$*,sim/$*,NPU_ARCH='$(CHIPS)' $(SIM) --,$(REUSED))
 
 # Into the active environment, leaving its torch and torch_npu as they are.
 install:
@@ -68,20 +99,34 @@ install:
 
 # --- Tests
 
-test: test-cpu test-sim
+# The suites run side by side, the longest first. Each keeps two threads, so that work is still
+# shared out, but an idle thread sleeps and does not spin on another suite's core.
+SHARING := OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 TORCHINDUCTOR_COMPILE_THREADS=1
 
-test-cpu: setup
-	$(BIN)/pytest -q -m 'not npu' tests core/tests $(OP_TESTS)
-	ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' $(OP_TESTS)
+test: test-sim test-cpu
+test-sim: $(CHIPS:%=test-sim-%) test-simulated test-simulator
+test-cpu: test-shared test-core $(OP:%=test-op-%)
 
-test-sim: $(CHIPS:%=test-sim-%)
-	$(SIM) -- pytest -q tools/sim/tests
-	$(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
+test-shared: setup
+	$(SHARING) $(BIN)/pytest -q -m 'not npu' tests
 
-# The target for real hardware as it is, then again with rounding and saturation at their worst.
+test-core: setup
+	$(SHARING) $(BIN)/pytest -q -m 'not npu' core/tests
+
+test-op-%: setup
+	$(SHARING) $(BIN)/pytest -q -m 'not npu' ops/$*/tests
+	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' ops/$*/tests
+
+test-simulator: sim
+	$(SHARING) $(SIM) -- pytest -q tools/sim/tests
+
+test-simulated: sim
+	$(SHARING) $(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
+
+# The tests for real hardware as they are, then again with rounding and saturation at their worst.
 test-sim-%: sim
-	$(SIM) --arch $* -- $(MAKE) --assume-old=install test-npu PYTHON=python OP='$(OP)'
-	$(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) \
+	$(SHARING) $(SIM) --arch $* -- python -m tools npu-tests $(OP) --suites "$$SUITES"
+	$(SHARING) $(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) \
 	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override)'
 
 test-npu: install
@@ -113,7 +158,7 @@ check-torch-npu: .venv/.requirements
 	$(BIN)/python -m tools other-torch-npu $(TORCH_NPU) $(OP)
 
 # Outside CI: it compiles everything again. EXAMPLES=1000 searches for longer.
-sanitize: .venv-sim/.requirements
+sanitize: .venv-sim/.core
 	$(SIM_BIN)/python -m tools sanitize '$(CHIPS)' $(OP)
 
 # Set-up compiles every C++ file with -Wall -Wextra -Werror.

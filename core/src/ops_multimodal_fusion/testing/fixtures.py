@@ -1,10 +1,19 @@
 """A pytest plugin: `-p ops_multimodal_fusion.testing.fixtures`."""
 
+import os
+import re
+import tempfile
+import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
+
+_LARGE_BYTES = 10 * 10**9
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 settings.register_profile(
     "seeded",
@@ -22,7 +31,29 @@ def _seed() -> None:
     torch.manual_seed(0)
 
 
+def _available_bytes() -> int:
+    (kilobytes,) = re.findall(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())
+    limits = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
+    return min([1024 * int(kilobytes), *(int(limit) for limit in limits if limit != "max")])
+
+
+@pytest.fixture(autouse=True)
+def _room_for_a_large_test(request: pytest.FixtureRequest) -> Iterator[None]:
+    """Large tests take turns, across processes too."""
+    if not request.node.get_closest_marker("large"):
+        yield
+        return
+    with FileLock(Path(tempfile.gettempdir(), f"omf-large-test-{os.getuid()}.lock")):
+        if (available := _available_bytes()) < _LARGE_BYTES:
+            reason = f"needs {_LARGE_BYTES / 1e9:.0f} GB of memory, and has {available / 1e9:.1f}"
+            # pytest shows a skip's reason only on request.
+            warnings.warn(f"{request.node.name} is skipped: it {reason}", stacklevel=1)
+            pytest.skip(reason)
+        yield
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "large: needs about 10 GB of memory, or is skipped")
     config.addinivalue_line("markers", "npu: needs an NPU, real or simulated")
     config.addinivalue_line("markers", "simulator: needs the simulated NPU")
 

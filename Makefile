@@ -13,7 +13,7 @@ PIP_BUILD := --quiet --no-build-isolation --no-deps
 DEFINE := --config-settings=cmake.define.
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/tests/*' -not -name '*.md')
 CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src/ops_multimodal_fusion/cmake) \
-  $(wildcard core/src/_omf_cli/generate.py)
+  core/src/_omf_cli/declaration.py core/src/_omf_cli/generate.py
 # With CANN, builds use the active environment, whose torch and torch_npu they must match.
 WITH_CANN := $(and $(ASCEND_HOME_PATH),$(filter-out none,$(or $(NPU_ARCH),present)))
 BUILD_TOOLS := 'scikit-build-core>=1.2' hatchling cmake ninja

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from _omf_cli.declaration import has_c_api
 from _omf_cli.flags import package_folders
 from ops_multimodal_fusion.testing import assert_within, contract_of
 from ops_multimodal_fusion.testing.checks import FLOATS, LAYOUTS, assert_same
@@ -15,7 +16,7 @@ from ops_multimodal_fusion.testing.checks import FLOATS, LAYOUTS, assert_same
 pytestmark = pytest.mark.npu
 
 OPS = Path(__file__).parents[1] / "ops"
-NAMES = [name for name in package_folders() if (OPS / name / "binding/aclnn.cpp").exists()]
+NAMES = [name for name in package_folders() if has_c_api(OPS / name)]
 ACL_TYPES = {torch.float32: 0, torch.float16: 1, torch.int32: 3, torch.bfloat16: 27}
 NULL, INVALID, FORMAT_ND = 161001, 161002, 2
 

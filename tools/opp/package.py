@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from _omf_cli import build
+from _omf_cli.declaration import has_c_api
 
 HERE = Path(__file__).resolve().parent
 MARKER = "ops_multimodal_fusion.json"
@@ -37,7 +38,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--into", type=Path, required=True)
     arguments = parser.parse_args(argv)
     package = (arguments.into / "vendors/custom_math").resolve()
-    names = [n for n in arguments.plugins if (HERE / f"../../ops/{n}/binding/aclnn.cpp").exists()]
+    names = [n for n in arguments.plugins if has_c_api(HERE.parents[1] / "ops" / n)]
     if not names:
         sys.exit(f"make opp: none of {', '.join(arguments.plugins)} has an aclnn API.")
     _refuse_to_overwrite(package)

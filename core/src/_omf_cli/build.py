@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .ascend import CHIPS, chip_of, release_of
+from _omf_ascend import CHIPS, chip_of, release_of
 
 TORCH_NPU_RELEASES = ("2.10", "2.11", "2.12", "2.13")
 # Only its headers are used, and the stable ABI makes the wheel run on any torch from 2.10 on.
@@ -102,7 +102,10 @@ def manifest() -> dict[str, Any] | None:
 class Provider:
     """scikit-build-core's dynamic-metadata hooks: the version's label, and build requirements."""
 
-    _is_sdist = False
+    def __init__(self) -> None:
+        self._is_sdist = False
+        # CMake takes this core too. Left alone, it would prefer an older one in site-packages.
+        os.environ["ops_multimodal_fusion_ROOT"] = str(Path(__file__).parents[1])  # noqa: SIM112
 
     def build_state(self, build_state: str) -> None:
         self._is_sdist = build_state == "sdist"

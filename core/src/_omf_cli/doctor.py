@@ -8,7 +8,8 @@ import subprocess
 import sys
 from typing import Any
 
-from .ascend import release_of
+from _omf_ascend import release_of
+
 from .build import _installed
 
 _NO_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"

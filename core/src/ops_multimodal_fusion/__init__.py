@@ -11,12 +11,11 @@ from typing import Any as _Any
 from . import _registry
 from ._override import override as override
 
+__version__ = "0.2.0"
+
 _registry.load_installed_plugins()
 if _TYPE_CHECKING:
     from ._operators import *  # noqa: F403 (written when core is built)
-else:
-    globals().update(_registry.functions)
-    __all__ = [*sorted(_registry.functions), "override"]
 
 
 def __getattr__(name: str) -> _Callable[..., _Any]:

@@ -1,4 +1,4 @@
-"""The kernel on the Autograd key. It needs private names of torch, and keeps them in this file.
+"""The kernel on the Autograd key.
 
 Both public ways to add a derivative give silent zeros: `register_autograd` under `jvp`, and a plain
 `autograd.Function` under `grad(vmap(f))`. A single-level function inside the dispatcher does not.
@@ -9,21 +9,30 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
-from torch.autograd.function import _SingleLevelFunction
 
-from ._forward_mode import tangents_are_possible
+from . import _torch
 from ._schema import is_tensor, is_tensor_list
 from ._spec import Derivative, Operator
 
-_BELOW_AUTOGRAD = torch._C._after_autograd_keyset
-_DEVICE_KEYS = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.PrivateUse1)
+_DEVICE_KEYS = (torch.DispatchKey.CPU, torch.DispatchKey.PrivateUse1)
+_only_device: dict[int, bool] = {}
+
+
+def only_the_device_is_left(keyset: Any) -> bool:
+    """Whether nothing lies between autograd and our kernel: no tracer, subclass or lazy view."""
+    found = _only_device.get(keys := keyset.raw_repr())
+    if found is None:
+        found = _only_device[keys] = (
+            not _torch.problem_with("derivatives")
+            and (keyset & _torch.BELOW_AUTOGRAD).highestPriorityTypeId() in _DEVICE_KEYS
+        )
+    return found
 
 
 def _redispatch(overload: Any, keyset: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    with torch._C._AutoDispatchBelowAutograd():
-        return overload.redispatch(keyset & _BELOW_AUTOGRAD, *arguments, **keywords)
+    with _torch.below_autograd():
+        return overload.redispatch(keyset & _torch.BELOW_AUTOGRAD, *arguments, **keywords)
 
 
 def _function(operator: Operator, overload: Any) -> Any:
@@ -33,7 +42,7 @@ def _function(operator: Operator, overload: Any) -> Any:
     lists, which autograd would otherwise take for constants.
     """
     derivative = operator.derivative
-    parameters = overload._schema.arguments
+    parameters = _torch.schema_of(overload).arguments
     count = len(parameters)
     names = [parameter.name for parameter in parameters if parameter.kwarg_only]
     positional = count - len(names)
@@ -44,7 +53,7 @@ def _function(operator: Operator, overload: Any) -> Any:
     def forward(ctx: Any, keyset: Any, *arguments: Any) -> Any:
         keywords = dict(zip(names, arguments[positional:count], strict=True))
         # Applying a function turns both modes off, but outer torch.func levels still need them.
-        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):
+        with torch.enable_grad(), _torch.set_forward_mode(True):
             result = _redispatch(overload, keyset, *arguments[:positional], **keywords)
         saved = derivative.save(arguments[:count], result) if derivative else ()
         tensors = [value for value in saved if isinstance(value, Tensor)]
@@ -68,7 +77,7 @@ def _function(operator: Operator, overload: Any) -> Any:
         found: tuple[Any, ...] = ()
         if any(gradient is not None for gradient in gradients):
             rule = rules(any(ctx.needs_input_grad[1 + count :])).backward
-            with torch._C._DisableAutocast():
+            with _torch.without_autocast():
                 found = rule(restore(ctx, iter(ctx.saved_tensors)), *gradients)
         return None, *found, *[None] * (len(ctx.needs_input_grad) - 1 - len(found))
 
@@ -78,18 +87,18 @@ def _function(operator: Operator, overload: Any) -> Any:
         while len(given) > required and given[-1] is None:
             given.pop()
         # Outer levels need forward mode on, and this level must then see no tangents of its own.
-        with forward_ad._set_fwd_grad_enabled(True), torch._C._DisableAutocast():
-            primals = (torch._unpack_dual(x, 0).primal for x in ctx.saved_tensors)
+        with _torch.set_forward_mode(True), _torch.without_autocast():
+            primals = (_torch.unpack_dual(x, 0).primal for x in ctx.saved_tensors)
             return rule(restore(ctx, primals), *given)
 
     hooks: list[Any] = [forward, backward, jvp]
     methods = {hook.__name__: staticmethod(hook) for hook in hooks}
-    return type(operator.name, (_SingleLevelFunction,), methods)
+    return type(operator.name, (_torch.SingleLevelFunction,), methods)
 
 
 def _recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
     """Applies the autograd function to a call as the dispatcher gives it."""
-    function, schema = _function(operator, overload), overload._schema
+    function, schema = _function(operator, overload), _torch.schema_of(overload)
     defaults = [(parameter.name, parameter.default_value) for parameter in schema.arguments]
     list_places = [i for i, parameter in enumerate(schema.arguments) if is_tensor_list(parameter)]
     gives_list = len(schema.returns) == 1 and is_tensor_list(schema.returns[0])
@@ -98,7 +107,7 @@ def _recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
         # The dispatcher leaves out arguments that equal their defaults.
         arguments += tuple([keywords.get(*default) for default in defaults[len(arguments) :]])
         listed = [x for place in list_places for x in arguments[place] or ()]
-        with enable_single_level_autograd_function():
+        with _torch.allow_single_level():
             result = function.apply(keyset, *arguments, *listed)
         return list(result) if gives_list else result
 
@@ -107,20 +116,31 @@ def _recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
 
 def autograd_kernel(operator: Operator, overload: Any) -> Callable[..., Any]:
     compute, record = operator.compute, _recorder(operator, overload)
-    only_device_is_left: dict[int, bool] = {}
-    is_grad_enabled, any_requires_grad = torch.is_grad_enabled, torch._C._any_requires_grad
+    is_grad_enabled, any_requires_grad = torch.is_grad_enabled, _torch.any_requires_grad
+    tangents_are_possible = _torch.tangents_are_possible
 
     def kernel(keyset: Any, /, *arguments: Any, **keywords: Any) -> Any:
         wanted = is_grad_enabled() and any_requires_grad(*arguments, **keywords)
         if wanted or tangents_are_possible():
             return record(keyset, arguments, keywords)
         # A second trip through the dispatcher would cost more than a small kernel does.
-        direct = only_device_is_left.get(keys := keyset.raw_repr())
-        if direct is None:
-            next_key = (keyset & _BELOW_AUTOGRAD).highestPriorityTypeId()
-            direct = only_device_is_left[keys] = next_key in _DEVICE_KEYS
-        if direct:
+        if only_the_device_is_left(keyset):
             return compute(*arguments, **keywords)
         return _redispatch(overload, keyset, *arguments, **keywords)
 
     return kernel
+
+
+def refusing_derivatives(function: Callable[..., Any], problem: str) -> Callable[..., Any]:
+    """Where there can be no Autograd kernel, a call that needs a derivative must not succeed."""
+
+    def refusing(*arguments: Any, **keywords: Any) -> Any:
+        values = [*arguments, *keywords.values()]
+        values += [x for value in values if isinstance(value, list) for x in value]
+        for x in (x for x in values if isinstance(x, Tensor)):
+            wanted = x.requires_grad and torch.is_grad_enabled()
+            if wanted or forward_ad.unpack_dual(x).tangent is not None:
+                raise _torch.MissingNameError(problem)
+        return function(*arguments, **keywords)
+
+    return refusing

@@ -1,13 +1,14 @@
 """`vmap` rules. With `core_dims`, the mapped dimension becomes a leading one of a single call."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+from . import _torch
+from ._operands import common_type
 from ._schema import has_tensor_list
 from ._spec import Operator, core_dims_in_force
 
@@ -16,10 +17,10 @@ def vmap_rule(operator: Operator, overload: Any) -> Callable[..., Any] | None:
     """None leaves the operator to torch, which loops."""
     if operator.vmap_rule:
         return operator.vmap_rule
-    if core_dims_in_force(operator, overload._schema) is not None:
+    if core_dims_in_force(operator, _torch.schema_of(overload)) is not None:
         return partial(_one_call, operator, overload)
     # torch's loop refuses lists.
-    return partial(_loop, overload) if has_tensor_list(overload._schema) else None
+    return partial(_loop, overload) if has_tensor_list(_torch.schema_of(overload)) else None
 
 
 def _loop(overload: Any, info: Any, dims: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -27,28 +28,32 @@ def _loop(overload: Any, info: Any, dims: Any, /, *arguments: Any, **keywords: A
         raise RuntimeError(f"{overload}: vmap has to loop here, and cannot over an empty dimension")
 
     def call(index: int) -> Any:
-        sample = tree_map(lambda x, d: x if d is None else x.select(d, index), arguments, dims)
+        sample = _torch.pytree.tree_map(
+            lambda x, d: x if d is None else x.select(d, index), arguments, dims
+        )
         return overload(*sample, **keywords)
 
-    return tree_map(lambda *parts: torch.stack(parts), *map(call, range(info.batch_size))), 0
+    return _torch.pytree.tree_map(
+        lambda *parts: torch.stack(parts), *map(call, range(info.batch_size))
+    ), 0
 
 
 def _one_call(
     operator: Operator, overload: Any, info: Any, dims: Any, /, *arguments: Any, **keywords: Any
 ) -> Any:
-    pairs = zip(tree_leaves(arguments), tree_leaves(dims), strict=True)
+    pairs = zip(_torch.pytree.tree_leaves(arguments), _torch.pytree.tree_leaves(dims), strict=True)
     operands = [(x, dim) for x, dim in pairs if isinstance(x, Tensor)]
     ranks = [x.dim() - (dim is not None) for x, dim in operands]
     # The extra dimension must neither complete a matrix nor change how 0-d operands promote.
     if min(ranks) < (operator.core_dims or 0):
         return _loop(overload, info, dims, *arguments, **keywords)
     if min(ranks) == 0 and len({x.dtype for x, _ in operands}) > 1:
-        dtype = _common_type([_sample(*operand) for operand in operands])
-        if dtype != _common_type([x for x, _ in operands]):
-            results = operator.fake(*tree_map(_sample, arguments, dims), **keywords)
-            if any(result.dtype != dtype for result in tree_leaves(results)):
+        dtype = common_type([_sample(*operand) for operand in operands])
+        if dtype != common_type([x for x, _ in operands]):
+            results = operator.fake(*_torch.pytree.tree_map(_sample, arguments, dims), **keywords)
+            if any(result.dtype != dtype for result in _torch.pytree.tree_leaves(results)):
                 return _loop(overload, info, dims, *arguments, **keywords)
-            arguments = tree_map_only(Tensor, partial(_promoted, dtype), arguments)
+            arguments = _torch.pytree.tree_map_only(Tensor, partial(_promoted, dtype), arguments)
 
     def leading(argument: Any, dim: int | None) -> Any:
         if dim is None:
@@ -56,7 +61,7 @@ def _one_call(
         moved = argument.movedim(dim, 0)
         return moved[(slice(None), *[None] * (1 + max(ranks) - moved.dim()))]
 
-    return overload(*tree_map(leading, arguments, dims), **keywords), 0
+    return overload(*_torch.pytree.tree_map(leading, arguments, dims), **keywords), 0
 
 
 def _sample(argument: Any, dim: int | None) -> Any:
@@ -65,17 +70,6 @@ def _sample(argument: Any, dim: int | None) -> Any:
         return argument
     shape = [size for d, size in enumerate(argument.shape) if d != dim]
     return torch.empty(shape, dtype=argument.dtype, device="meta")
-
-
-def _common_type(operands: list[Tensor]) -> torch.dtype:
-    """`torch.result_type`, for any number of operands."""
-
-    def widest(rank: int) -> Tensor:
-        types = (x.dtype for x in operands if min(x.dim(), 1) == rank)
-        dtype = reduce(torch.promote_types, types, torch.bool)
-        return torch.empty([1] * rank, dtype=dtype, device="meta")
-
-    return torch.result_type(widest(0), widest(1))
 
 
 def _promoted(dtype: torch.dtype, x: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from ._autograd import autograd_kernel
+from . import _torch
+from ._autograd import autograd_kernel, refusing_derivatives
 from ._batching import vmap_rule
 from ._sharding import shardable
 from ._spec import NAMESPACE, Operator
@@ -19,7 +20,7 @@ _AUTOCAST_KEYS = ("AutocastCPU", "AutocastCUDA", "AutocastPrivateUse1")
 def _in_float32(overload: Any, /, *arguments: Any, **keywords: Any) -> Any:
     halves = (torch.float16, torch.bfloat16)
     widened = [a.float() if getattr(a, "dtype", None) in halves else a for a in arguments]
-    with torch._C._DisableAutocast():
+    with _torch.without_autocast():
         return overload(*widened, **keywords)
 
 
@@ -28,18 +29,28 @@ def register(operators: Sequence[Operator]) -> None:
     library = torch.library.Library(NAMESPACE, "FRAGMENT")
     try:
         for operator in operators:
-            library.define(operator.schema, tags=(torch.Tag.pt2_compliant_tag,))
-            overload = getattr(getattr(torch.ops, NAMESPACE), operator.name).default
-            library.impl(operator.name, operator.compute, "CompositeExplicitAutograd")
-            library.impl(operator.name, operator.fake, "Meta")
-            kernel = autograd_kernel(shardable(operator, overload), overload)
-            library.impl(operator.name, kernel, "Autograd", with_keyset=True)
-            if rule := vmap_rule(operator, overload):
-                torch.library.register_vmap(overload, rule, lib=library)
-            if operator.autocast_to_float32:
-                for key in _AUTOCAST_KEYS:
-                    library.impl(operator.name, partial(_in_float32, overload), key)
+            _register(library, operator)
     except Exception:
-        library._destroy()
+        _torch.destroy_library(library)
         raise
     _libraries.append(library)
+
+
+def _register(library: torch.library.Library, operator: Operator) -> None:
+    name, compute, fake = operator.name, operator.compute, operator.fake
+    library.define(operator.schema, tags=(torch.Tag.pt2_compliant_tag,))
+    overload = getattr(getattr(torch.ops, NAMESPACE), name).default
+    operator = shardable(operator, overload)
+    if problem := _torch.problem_with("derivatives"):
+        compute, fake = (refusing_derivatives(function, problem) for function in (compute, fake))
+        library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    else:
+        library.impl(name, autograd_kernel(operator, overload), "Autograd", with_keyset=True)
+    library.impl(name, compute, "CompositeExplicitAutograd")
+    library.impl(name, fake, "Meta")
+    if rule := vmap_rule(operator, overload):
+        torch.library.register_vmap(overload, rule, lib=library)
+    if operator.autocast_to_float32:
+        for key in _AUTOCAST_KEYS:
+            library.impl(name, partial(_in_float32, overload), key)
+    operator._register_forms(library, overload)

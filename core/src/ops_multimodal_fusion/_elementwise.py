@@ -1,77 +1,138 @@
-"""The Python half of a real function of one tensor."""
+"""The Python half of one declared kernel: checks, casts, and the choice of where it runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._layout import conform, dense, require_strided
+from . import _operands
+from ._declaration import Declared
+from ._layout import conform, require_strided
 from ._native import Native
-from ._spec import Derivative, Operator
+from ._operands import FLOATS
 
-_FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
-
-
-def _result_type(name: str, x: Tensor) -> torch.dtype:
-    require_strided(name, x)
-    dtype = x.dtype
-    if dtype in _FLOATS:
-        return dtype
-    if dtype.is_floating_point or dtype.is_complex or x.is_quantized:
-        raise RuntimeError(
-            f"{name}: takes float16, bfloat16, float32, float64, integers or bool, got {dtype}"
-        )
-    return torch.get_default_dtype()
+_INTEGERS = frozenset({torch.int32, torch.int64})
+_STRIDED = torch.strided
 
 
-def _chain_rule(slope: Callable[..., Tensor]) -> Derivative:
-    return Derivative(
-        save=lambda arguments, result: arguments,
-        backward=lambda arguments, gradient: (gradient * slope(*arguments),),
-        forward=lambda arguments, tangent: tangent * slope(*arguments),
-    )
+class Elementwise:
+    """Its methods take arguments as the dispatcher gives them, less those at their defaults."""
 
+    def __init__(
+        self, declared: Declared, native: Native, portable: Callable[..., Tensor] | None
+    ) -> None:
+        self.declared, self.name = declared, declared.name
+        self._native, self._portable = native, portable
+        self._types = FLOATS | _INTEGERS if declared.integers else FLOATS
+        self._inputs, self._factor = len(declared.inputs), len(declared.names)
+        self._scalars = list(enumerate(declared.scalars, self._inputs))
+        parameters = declared.kernel_parameters
+        self._kernel = native.kernel(f"{self.name}({parameters}) -> Tensor")
+        self._kernel_out = native.kernel(f"{self.name}.out({parameters}, *, Tensor(a!) out) -> ()")
 
-def elementwise(
-    schema: str,
-    *,
-    native: Native,
-    kernel: Callable[[Tensor, int], Tensor],
-    portable: Callable[..., Tensor],
-    function: Callable[..., Tensor] | None = None,
-    order: Callable[..., int] = lambda: 0,
-    slope: Callable[..., Tensor] | None = None,
-) -> Operator:
-    """An operator `name(Tensor x, ...)` that applies `kernel(x, order(...))` to each element.
-
-    `order` checks the arguments after `x` and picks the kernel's order. `portable(x, ...)` is the
-    same function in torch's operators, for float32 and float64 on devices without our kernels.
-    `slope(x, ...)` is its derivative, in differentiable operators.
-    """
-    name = schema.partition("(")[0]
-
-    def compute(x: Tensor, *arguments: int) -> Tensor:
-        chosen = order(*arguments)
+    def compute(self, *arguments: Any) -> Tensor:
         # The common case is spelt out, because each further call is a few percent of a small one.
-        if not (x.dtype in _FLOATS and x.layout is torch.strided and x.is_contiguous()):
-            x = dense(x, _result_type(name, x))
-        if native.serves(x):
-            return kernel(x, chosen)
-        if x.device.type == "npu":
-            native.hand_over(name, str(x.dtype), to="our CPU kernel")
-            return conform(kernel(dense(x.cpu(), x.dtype), chosen).to(x.device), x)
-        wide = x.to(torch.promote_types(x.dtype, torch.float32))
-        return portable(wide, *arguments).to(x.dtype)
+        dtype = arguments[0].dtype
+        if dtype in self._types:
+            for x in arguments[: self._inputs] + arguments[self._factor :]:
+                if not (x.is_cpu and x.dtype is dtype and x.layout is _STRIDED):
+                    break
+            else:
+                if self._scalars:
+                    return self._kernel(*self._for_kernel(arguments, dtype))
+                return self._kernel(*arguments)
+        operands = self.operands(arguments)
+        dtype, leader = self.result_type(operands), _operands.leader(self.name, operands)
+        if dtype in self._types and self._native.serves(leader, dtype):
+            return self._kernel(*self._for_kernel(self._cast(arguments, dtype), dtype))
+        layout = _operands.result_layout(self.name, operands, dtype)
+        return conform(self._hand_over(arguments, dtype, leader.device), layout)
 
-    def fake(x: Tensor, *arguments: int) -> Tensor:
-        order(*arguments)
-        return torch.empty_like(x, dtype=_result_type(name, x))
+    def compute_into(self, out: Tensor, arguments: tuple[Any, ...]) -> bool:
+        """Writes `out`, which has the result's type, device and shape, if our kernel runs there."""
+        served = out.dtype in self._types and self._native.serves(out)
+        if served:
+            self._kernel_out(
+                *self._for_kernel(self._cast(arguments, out.dtype), out.dtype), out=out
+            )
+        return served
 
-    return Operator(
-        schema=schema,
-        compute=compute,
-        fake=fake,
-        function=function,
-        derivative=_chain_rule(slope) if slope else None,
-        core_dims=0,
-    )
+    def fake(self, *arguments: Any) -> Tensor:
+        operands = self.operands(arguments)
+        dtype = self.result_type(operands)
+        self._checked_scalars(arguments, dtype)
+        if len(operands) == 1:
+            return torch.empty_like(operands[0], dtype=dtype)
+        device = _operands.leader(self.name, operands).device
+        like = _operands.result_layout(self.name, operands, dtype)
+        return torch.empty_strided(like.shape, like.stride(), dtype=dtype, device=device)
+
+    def operands(self, arguments: tuple[Any, ...]) -> list[Tensor]:
+        found = arguments[: self._inputs] + arguments[self._factor :]
+        return [x for x in found if x is not None]
+
+    def result_type(self, operands: Sequence[Tensor]) -> torch.dtype:
+        if not self.declared.integers:
+            return _operands.float_type(self.name, operands)
+        for x in operands:
+            require_strided(self.name, x)
+        return _operands.common_type(operands)
+
+    def _cast(self, arguments: tuple[Any, ...], dtype: torch.dtype) -> tuple[Any, ...]:
+        return tuple(_operands.cast(x, dtype) if isinstance(x, Tensor) else x for x in arguments)
+
+    def _checked_scalars(self, arguments: tuple[Any, ...], dtype: torch.dtype) -> list[Any]:
+        values = []
+        for place, scalar in self._scalars:
+            value = arguments[place] if place < len(arguments) else scalar.default
+            if type(value) is not int or not scalar.min <= value <= scalar.max:
+                if not scalar.allows(value):
+                    raise scalar.refusal(self.name, value)
+                self._require_kind(scalar.name, value, dtype)
+            values.append(value)
+        return values
+
+    def _require_kind(self, name: str, value: Any, dtype: torch.dtype) -> None:
+        """As torch asks of `alpha`: a scalar never changes the result's type."""
+        if isinstance(value, complex) and not dtype.is_complex:
+            kind = "real"
+        elif isinstance(value, float) and not (dtype.is_floating_point or dtype.is_complex):
+            kind = "an integer"
+        else:
+            return
+        raise RuntimeError(f"{self.name}: {name} must be {kind} for {dtype} tensors, got {value}")
+
+    def _for_kernel(self, arguments: tuple[Any, ...], dtype: torch.dtype) -> list[Any]:
+        scalars = self._checked_scalars(arguments, dtype)
+        if self.declared.integers:
+            given, scalars = scalars, []
+            for value, scalar in zip(given, self.declared.scalars, strict=True):
+                if scalar.type == "float":
+                    scalars.append(float(value))
+                scalars.append(0 if scalar.type == "float" and dtype in FLOATS else int(value))
+        return [*arguments[: self._inputs], *scalars, *arguments[self._factor :]]
+
+    def _hand_over(
+        self, arguments: tuple[Any, ...], dtype: torch.dtype, device: torch.device
+    ) -> Tensor:
+        scalars, inputs = self._checked_scalars(arguments, dtype), arguments[: self._inputs]
+        on_npu = device.type == "npu"
+        if self._portable and self.declared.integers:
+            if on_npu:
+                self._native.hand_over(self.name, str(dtype), to="torch_npu's operators")
+            return self._portable(*inputs, *scalars)
+        if self._portable and not on_npu:
+            wide = torch.promote_types(dtype, torch.float32)
+            result = self._portable(*(x.to(dtype).to(device, wide) for x in inputs), *scalars)
+            for factor in self.operands(arguments)[self._inputs :]:
+                result = torch.where(factor == 0, 0, factor * result)
+            return result
+        if dtype not in self._types:
+            raise RuntimeError(f"{self.name}: takes float types, int32 or int64, got {dtype}")
+        if on_npu:
+            self._native.hand_over(self.name, str(dtype), to="our CPU kernel")
+        else:
+            self._native._warn(self.name, f"there is no {device.type} kernel", "our CPU kernel")
+        on_cpu = tuple(x.cpu() if isinstance(x, Tensor) else x for x in arguments)
+        return self._kernel(*self._for_kernel(self._cast(on_cpu, dtype), dtype)).to(device)

@@ -5,13 +5,15 @@ import json
 import platform
 import warnings
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from _omf_cli.ascend import chip_of, release_of
+from _omf_ascend import chip_of, release_of
+
+from . import _torch
 
 _KERNELS = torch.library.Library("_omf", "FRAGMENT")
 _NPU_TYPES = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.int32})
@@ -43,10 +45,11 @@ class Native:
 
     def kernel(self, schema: str) -> Callable[..., Any]:
         """Declare a kernel that the bindings implement, and return it."""
-        name = _KERNELS.define(schema)
+        _KERNELS.define(schema)
+        name = schema.partition("(")[0].strip()
         _KERNELS.impl(name, torch.library.fallthrough_kernel, "Autograd")
-        # The dispatcher directly: torch.ops would look for __torch_function__ a second time.
-        return partial(torch._C._dispatch_call_boxed, getattr(torch.ops._omf, name).default._handle)
+        packet, _, overload = name.partition(".")
+        return _torch.unhooked(getattr(getattr(torch.ops._omf, packet), overload or "default"))
 
     def serves(self, tensor: torch.Tensor, dtype: torch.dtype | None = None) -> bool:
         """Whether our kernels run on this tensor's device, in `dtype` or else the tensor's type."""
@@ -61,6 +64,9 @@ class Native:
     def hand_over(self, operator: str, case: str, to: str) -> None:
         """Warn, once, that an NPU tensor of the kind `case` is computed by `to` instead."""
         reason = self._npu_problem or f"the NPU kernel does not cover {case}"
+        self._warn(operator, reason, to)
+
+    def _warn(self, operator: str, reason: str, to: str) -> None:
         message = f"{operator}: {reason}, so this call runs on {to}."
         if message not in self._warned:
             self._warned.add(message)
@@ -94,16 +100,20 @@ class Native:
             return f"this wheel has kernels for {', '.join(build['chips'])}, not {soc} ({remedy})"
         try:
             _load_library(self._folder / "libnpu_binding.so")
-            ctypes.CDLL(
-                str(next((self._folder / str(chip)).glob("*.so"), self._folder / str(chip)))
-            )
+            folder = self._folder / str(chip)
+            kernels = ctypes.CDLL(str(next(folder.glob("*.so"), folder)))
         except OSError as error:
             return f"its NPU library, from {build['compiler']}, did not load ({error})"
+        if (self._folder / "kernels.json").exists():
+            self._npu_binding().omf_register(kernels.omf_kernel)
         return None
+
+    def _npu_binding(self) -> ctypes.CDLL:
+        return ctypes.CDLL(str(self._folder / "libnpu_binding.so"))
 
     def _npu_launches(self) -> int:
         if self._npu_problem:
             return 0
-        count = ctypes.CDLL(str(self._folder / "libnpu_binding.so")).omf_npu_launches
+        count = self._npu_binding().omf_npu_launches
         count.restype = ctypes.c_int64
         return count()

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from . import _registry, _routing
+from . import _registry, _routing, _torch
 
 # Device keys lie below autograd, torch.func and every tracer, so those all see torch's operator.
 # A route with its own derivative also takes the device's autograd key.
@@ -44,7 +44,7 @@ class Override:
             for device in self._devices:
                 _users[device].discard(self)
                 if not _users[device] and device in _libraries:
-                    _libraries.pop(device)._destroy()
+                    _torch.destroy_library(_libraries.pop(device))
 
     def __enter__(self) -> "Override":
         if not all(self in _users[device] for device in self._devices):
@@ -64,6 +64,8 @@ def override(
     one. It takes effect at once: use the result in a `with` block, or call its `undo()`, or ignore
     it to leave the override on. Input that our kernels do not cover reaches torch's own kernel.
     """
+    if problem := _torch.problem_with("override()"):
+        raise _torch.MissingNameError(problem)
     if devices is None:
         return Override(list(_KEYS) if hasattr(torch, "npu") else ["cpu"])
     several = isinstance(devices, Iterable) and not isinstance(devices, str)
@@ -109,6 +111,6 @@ def _install(key: str) -> torch.library.Library:
                 for overload, attempt in _routing.forms(route).items():
                     put(overload, key, partial(_routing.kernel, attempt))
     except BaseException:
-        library._destroy()
+        _torch.destroy_library(library)
         raise
     return library

@@ -6,13 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _functorch
-from torch._guards import CompileContext, TracingContext
-from torch._prims_common.wrappers import _maybe_resize_out
 
-from ._elementwise import _FLOATS
-from ._forward_mode import tangents_are_possible
+from . import _torch
 from ._native import Native
+from ._operands import FLOATS
 from ._sharding import is_dtensor
 from ._spec import Route
 
@@ -32,8 +29,6 @@ _NOT_EAGER = (
 )
 _FX_FILE = "<eval_with_key>"
 _HOOKS = ("__torch_function__", "__torch_dispatch__")  # they pass on someone else's call
-_MODE_KEYS = torch._C._TorchDispatchModeKey
-_TRACING_MODES = (_MODE_KEYS.FAKE, _MODE_KEYS.PROXY, _MODE_KEYS.FUNCTIONAL)
 
 # Takes the arguments of one form. Gives its result, or None if the call is the original's.
 _Attempt = Callable[..., Any]
@@ -43,7 +38,7 @@ def serves_elementwise(native: Native, x: Tensor) -> bool:
     """Whether an `elementwise` operator computes `x` with our kernels, on its own device."""
     if x.dtype in _INTEGERS:
         return native.serves(x, torch.get_default_dtype())
-    return x.dtype in _FLOATS and native.serves(x)
+    return x.dtype in FLOATS and native.serves(x)
 
 
 def forms(route: Route) -> dict[Any, _Attempt]:
@@ -51,7 +46,9 @@ def forms(route: Route) -> dict[Any, _Attempt]:
     packet = getattr(torch.ops.aten, route.aten)
     found: dict[Any, _Attempt] = {packet.default: route.compute}
     for overload in (getattr(packet, name) for name in packet.overloads()):
-        if names := [argument.name for argument in overload._schema.arguments if argument.is_out]:
+        if names := [
+            argument.name for argument in _torch.schema_of(overload).arguments if argument.is_out
+        ]:
             found[overload] = _out_form(route, names, torch.Tag.pointwise in packet.default.tags)
     if in_place := getattr(torch.ops.aten, route.aten + "_", None):
         found[in_place.default] = _in_place_form(route, _order(packet, in_place))
@@ -60,7 +57,7 @@ def forms(route: Route) -> dict[Any, _Attempt]:
 
 def autograd_forms(route: Route) -> dict[Any, _Attempt]:
     """The overloads that get our derivative. `out=` is left to torch, which refuses it one."""
-    if not route.own_derivative:
+    if not route.own_derivative or _torch.problem_with("derivatives"):
         return {}
     packet = getattr(torch.ops.aten, route.aten)
     found: dict[Any, _Attempt] = {packet.default: route.compute}
@@ -71,8 +68,10 @@ def autograd_forms(route: Route) -> dict[Any, _Attempt]:
 
 def _order(functional: Any, in_place: Any) -> list[int]:
     """Where each argument is in the in-place form: polygamma(n, self), but polygamma_(self, n)."""
-    given = [argument.name for argument in in_place.default._schema.arguments]
-    return [given.index(argument.name) for argument in functional.default._schema.arguments]
+    given = [argument.name for argument in _torch.schema_of(in_place.default).arguments]
+    return [
+        given.index(argument.name) for argument in _torch.schema_of(functional.default).arguments
+    ]
 
 
 def kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
@@ -87,8 +86,8 @@ def kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
 def autograd_kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
     def differentiated(keyset: Any, *arguments: Any) -> Any:
         wanted = (
-            torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
-        ) or tangents_are_possible()
+            torch.is_grad_enabled() and _torch.any_requires_grad(*arguments)
+        ) or _torch.tangents_are_possible()
         eligible = wanted and _is_eager() and _may_see_our_operators(arguments)
         if eligible and (result := attempt(*arguments)) is not None:
             return result
@@ -99,28 +98,28 @@ def autograd_kernel(attempt: _Attempt, original: Any) -> Callable[..., Any]:
 
 def _may_see_our_operators(arguments: tuple[Any, ...]) -> bool:
     """Tracers and tensor subclasses lie below autograd, and must be given torch's operator."""
-    if any(torch._C._get_dispatch_mode(key) is not None for key in _TRACING_MODES):
+    keys = _torch.ModeKey
+    if any(_torch.dispatch_mode(k) is not None for k in (keys.FAKE, keys.PROXY, keys.FUNCTIONAL)):
         return False
     x = next(argument for argument in arguments if isinstance(argument, Tensor))
-    while _functorch.is_functorch_wrapped_tensor(x):
-        x = _functorch.get_unwrapped(x)
+    while _torch.is_functorch_wrapper(x):
+        x = _torch.functorch_unwrapped(x)
     if x.layout is not torch.strided or not x.is_floating_point():
         return False
-    return is_dtensor(x) or not torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python)
+    return is_dtensor(x) or not _torch.dispatch_keys(x).has(torch.DispatchKey.Python)
 
 
 def _hidden_from_compiler(function: Callable[..., Any]) -> Callable[..., Any]:
     # Where torch.compile gives up on a function it still traces the Python that this one calls,
     # which would include ours. torch.compiler.disable says the same, but imports the compiler.
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    skip = _torch.FrameAction.SKIP
+    _torch.set_frame_strategy(function.__code__, _torch.FrameStrategy(skip, skip))
     return function
 
 
 def _is_eager() -> bool:
     """False while this thread compiles, which folds constants, and when a graph is the caller."""
-    if TracingContext.try_get() or CompileContext.try_get():
+    if _torch.TracingContext.try_get() or _torch.CompileContext.try_get():
         return False
     caller = sys._getframe(1).f_back
     while caller:
@@ -174,7 +173,7 @@ def _compute_into(
             return None
     for out, result in pairs:
         if out.shape != result.shape:
-            _maybe_resize_out(out, result.shape)
+            _torch.resize_out(out, result.shape)
             if out.stride() != result.stride():
                 out.as_strided_(result.shape, result.stride())
         out.copy_(result)
@@ -183,7 +182,7 @@ def _compute_into(
 
 def _may_write(out: Tensor, x: Tensor) -> bool:
     """torch's rules for device and overlap. Like torch, it judges overlap between dense tensors."""
-    if out.device != x.device or torch._debug_has_internal_overlap(out) == 1:
+    if out.device != x.device or _torch.internal_overlap(out) == 1:
         return False
     if out is x or not (out.numel() and x.numel()):
         return True

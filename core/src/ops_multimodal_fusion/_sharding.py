@@ -5,6 +5,7 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,8 +15,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
 
+from . import _torch
 from ._schema import has_tensor_list, is_tensor_list
 from ._spec import Derivative, Operator, core_dims_in_force
 
@@ -64,7 +65,7 @@ def shardable(operator: Operator, overload: Any) -> Operator:
     """Give `overload` its sharding rule. The result is `operator`, with a derivative to match."""
     if operator.sharding_rule:
         _after_import.call(partial(_register, overload, _own_strategy, operator.sharding_rule))
-    elif (core_dims := core_dims_in_force(operator, overload._schema)) is not None:
+    elif (core_dims := core_dims_in_force(operator, _torch.schema_of(overload))) is not None:
         _after_import.call(partial(_register, overload, _strategy, core_dims))
         if core_dims and operator.derivative:
             return replace(operator, derivative=_shard_by_shard(operator.derivative))
@@ -72,29 +73,33 @@ def shardable(operator: Operator, overload: Any) -> Operator:
 
 
 def _register(overload: Any, strategy: Callable[[Any, Any], Any], rule: Any) -> None:
-    from torch.distributed.tensor import DTensor
-    from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
-
+    if problem := _torch.problem_with("DTensor"):  # raising would break the import of DTensor
+        warnings.warn(problem, RuntimeWarning, stacklevel=1)
+        return
     # The public register_sharding refuses a dimension shorter than the mesh, and its cache key
     # starts at the first int, though any argument may change the results' shapes or placements.
-    cache_key = RuntimeSchemaInfo(
+    cache_key = _torch.op_schema.RuntimeSchemaInfo(
         static_argnum=0,
-        static_kwargkey=[p.name for p in overload._schema.arguments if p.kwarg_only] or None,
-        needs_pytree=has_tensor_list(overload._schema),
+        static_kwargkey=[p.name for p in _torch.schema_of(overload).arguments if p.kwarg_only]
+        or None,
+        needs_pytree=has_tensor_list(_torch.schema_of(overload)),
     )
-    DTensor._op_dispatcher.sharding_propagator.register_op_strategy(
+    _torch.dtensor_dispatcher.sharding_propagator.register_op_strategy(
         overload, partial(strategy, rule), cache_key
     )
 
 
 def _apply(function: Callable[..., Any], call: Any, stand_in: Callable[[Any], Any]) -> Any:
     """Gives `function` the arguments of `call`, with `stand_in(its spec)` for each DTensor."""
-    from torch.distributed.tensor._op_schema import OpStrategy, TupleStrategy
 
     def given(x: Any) -> Any:
-        if isinstance(x, TupleStrategy):
+        if isinstance(x, _torch.op_schema.TupleStrategy):
             return [given(child) for child in x.children]
-        return stand_in(x.strategies[0].output_spec) if isinstance(x, OpStrategy) else x
+        return (
+            stand_in(x.strategies[0].output_spec)
+            if isinstance(x, _torch.op_schema.OpStrategy)
+            else x
+        )
 
     keywords = {name: given(x) for name, x in call.kwargs_schema.items()}
     return function(*map(given, call.args_schema), **keywords)
@@ -102,20 +107,18 @@ def _apply(function: Callable[..., Any], call: Any, stand_in: Callable[[Any], An
 
 def _own_strategy(rule: Callable[..., Any], call: Any) -> Any:
     """The cheapest of the placements that `rule` accepts, on each mesh dimension."""
-    from torch.distributed.tensor._ops.utils import expand_to_full_mesh_op_strategy
 
     accepted = list(_apply(rule, call, lambda spec: spec))
     rows = [[*results, *arguments] for results, arguments in accepted]
     mesh = call.args_strategy[0].mesh
-    return expand_to_full_mesh_op_strategy(mesh, call, rows, input_index=len(accepted[0][0]))
+    return _torch.op_utils.expand_to_full_mesh_op_strategy(
+        mesh, call, rows, input_index=len(accepted[0][0])
+    )
 
 
 def _strategy(core_dims: int, call: Any) -> Any:
     """On each mesh dimension, follow the largest operand that is sharded where results can be."""
     from torch.distributed.tensor import Replicate
-    from torch.distributed.tensor._dtensor_spec import DTensorSpec
-    from torch.distributed.tensor._op_schema import OpSpec, OpStrategy
-    from torch.distributed.tensor._ops.utils import generate_redistribute_costs
 
     mesh = call.args_strategy[0].mesh
     operands = [operand.strategies[0].output_spec for operand in call.args_strategy]
@@ -137,7 +140,7 @@ def _strategy(core_dims: int, call: Any) -> Any:
     def spec(placements: list[Any], meta: Any = None) -> Any:
         # An operand's own spec also says in which order the mesh dimensions cut it.
         alike = next((x for x in operands if x.placements == tuple(placements)), None)
-        return replace(alike or DTensorSpec(mesh, tuple(placements)), tensor_meta=meta)
+        return replace(alike or _torch.DTensorSpec(mesh, tuple(placements)), tensor_meta=meta)
 
     def wanted(x: Any) -> Any:
         placements = [
@@ -147,13 +150,15 @@ def _strategy(core_dims: int, call: Any) -> Any:
         return spec(placements, x.tensor_meta)
 
     inputs = [wanted(x) for x in operands]
-    results = call.op._schema.returns
+    results = _torch.schema_of(call.op).returns
     if gives_list := any(map(is_tensor_list, results)):  # only a call tells its length
-        results = tree_leaves(_apply(call.op, call, _on_meta))
+        results = _torch.pytree.tree_leaves(_apply(call.op, call, _on_meta))
     outputs = tuple(spec(chosen) for _ in results)
-    costs = list(map(generate_redistribute_costs, call.args_strategy, inputs))
+    costs = list(map(_torch.op_utils.generate_redistribute_costs, call.args_strategy, inputs))
     several = gives_list or len(outputs) > 1
-    return OpStrategy([OpSpec(outputs if several else outputs[0], inputs, costs)])
+    return _torch.op_schema.OpStrategy(
+        [_torch.op_schema.OpSpec(outputs if several else outputs[0], inputs, costs)]
+    )
 
 
 def _on_meta(spec: Any) -> Tensor:
@@ -175,7 +180,7 @@ def _shard_by_shard(derivative: Derivative) -> Derivative:
         first = result[0] if isinstance(result, tuple | list) else result
         layout = None
         if is_dtensor(first) and is_dtensor(arguments[0]):
-            others = tree_leaves(arguments[1:])
+            others = _torch.pytree.tree_leaves(arguments[1:])
             if not any(isinstance(x, Tensor) for x in others):
                 layout = first.device_mesh, first.placements, arguments[0].shape
         return layout, *derivative.save(arguments, result)

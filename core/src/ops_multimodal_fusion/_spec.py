@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pluggy
+import torch
 from torch import Tensor
 
 from ._native import Native
@@ -67,6 +68,9 @@ class Operator:
     def name(self) -> str:
         return self.schema.partition("(")[0]
 
+    def _register_forms(self, library: torch.library.Library, overload: Any) -> None:
+        """Declared functions have more overloads and kernels than the plain one."""
+
 
 def core_dims_in_force(operator: Operator, schema: Any) -> int | None:
     if isinstance(operator.core_dims, _Unstated):
@@ -98,6 +102,8 @@ class Plugin:
     routes: Sequence[Route] = ()
     self_test: Callable[[str], tuple[Tensor, Any]] | None = None
     """For `omf doctor`: given a device, a small float32 result and the numbers it should equal."""
+    functions: Sequence[Callable[..., Any]] = ()
+    """Further functions of `ops_multimodal_fusion`, which have no operator of their own."""
 
 
 @_hookspec(historic=True)

@@ -1,6 +1,7 @@
 """What an operator's package uses to describe itself to core."""
 
-from ._elementwise import elementwise
+from ._compat import elementwise
+from ._kernels import Kernels
 from ._layout import conform, dense, dense_layout, require_strided
 from ._native import Native
 from ._routing import serves_elementwise
@@ -8,6 +9,7 @@ from ._spec import Derivative, Operator, Plugin, Route, hookimpl
 
 __all__ = [
     "Derivative",
+    "Kernels",
     "Native",
     "Operator",
     "Plugin",

@@ -1,15 +1,33 @@
-// Half types add in float32 and round once, as torch does.
+// x + alpha y. Half types add in float32 and round once.
 #pragma once
 
 #include "omf/formula.h"
 
-namespace omf::add {
+namespace omf::op_add {
 
-struct Value {
+struct Plain {
+  static constexpr int kInterleave = 2;  // there is no latency to hide
+
   template <class V>
   OMF_INLINE V operator()(const V& x, const V& y) const {
     return x + y;
   }
 };
 
-}  // namespace omf::add
+struct Scaled {
+  static constexpr int kInterleave = 2;
+
+  template <class V>
+  OMF_INLINE V operator()(const V& x, const V& y, typename V::Scalar alpha) const {
+    return fma(y, alpha, x);
+  }
+};
+
+struct Value {
+  template <class Run>
+  static void choose(Run& run, typename Run::Scalar alpha) {
+    alpha == 1 ? run(Plain{}) : run(Scaled{}, alpha);
+  }
+};
+
+}  // namespace omf::op_add

@@ -1,13 +1,11 @@
-// What core's tiling needs to know about add.
+// The most tiles that each formula holds at once, in any branch. Fewer make each one larger.
 #pragma once
 
-namespace omf::add {
+#include "kernel/add.h"
 
-struct Npu {
-  static constexpr const char* kName = "add";
-  static constexpr int kMaxOrder = 0;
-  // The most tiles that the formula holds at once, in any branch. Fewer make each one larger.
-  static constexpr int live_tiles(int) { return 3; }
-};
-
-}  // namespace omf::add
+namespace omf::op_add {
+template <class Formula>
+constexpr int kLiveTiles = 4;
+template <>
+constexpr int kLiveTiles<Plain> = 3;
+}  // namespace omf::op_add

@@ -3,7 +3,7 @@
 
 #include "omf/formula.h"
 
-namespace omf::logndtr {
+namespace omf::op_logndtr {
 
 // (sqrt(2 pi) (h(x) - x) - 2) / x for x >= 0.
 template <class V>
@@ -95,4 +95,4 @@ OMF_INLINE V lower_third_derivative(const V& x) {
   }
 }
 
-}  // namespace omf::logndtr
+}  // namespace omf::op_logndtr

@@ -5,7 +5,7 @@
 
 #include "kernel/logndtr.h"
 
-namespace omf::logndtr {
+namespace omf::op_logndtr {
 
 template <int kOrder>
 struct Derivative {
@@ -31,4 +31,4 @@ struct Derivative {
   }
 };
 
-}  // namespace omf::logndtr
+}  // namespace omf::op_logndtr

@@ -47,7 +47,7 @@ def third_derivative(a: mp.mpf) -> mp.mpf:
 
 write_header(
     Path(__file__).with_name("coefficients.h"),
-    "omf::logndtr",
+    "omf::op_logndtr",
     function(
         "scaled_hazard_rest",
         "(sqrt(2 pi) (h(x) - x) - 2) / x for x >= 0.",

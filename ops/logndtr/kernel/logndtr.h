@@ -8,7 +8,7 @@
 
 #include "kernel/coefficients.h"
 
-namespace omf::logndtr {
+namespace omf::op_logndtr {
 
 // The fits are frozen from here, where 1 / a^2 is below rounding, so that they stay finite.
 template <class V>
@@ -35,4 +35,4 @@ struct Value {
   }
 };
 
-}  // namespace omf::logndtr
+}  // namespace omf::op_logndtr

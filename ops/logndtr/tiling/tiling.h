@@ -1,13 +1,11 @@
-// What core's tiling needs to know about logndtr.
+// The most tiles that each formula holds at once, in any branch. Fewer make each one larger.
 #pragma once
 
-namespace omf::logndtr {
+#include "kernel/logndtr.h"
 
-struct Npu {
-  static constexpr const char* kName = "logndtr";
-  static constexpr int kMaxOrder = 3;
-  // The most tiles that the formula holds at once, in any branch. Fewer make each one larger.
-  static constexpr int live_tiles(int order) { return order == 0 ? 10 : 13; }
-};
-
-}  // namespace omf::logndtr
+namespace omf::op_logndtr {
+template <class Formula>
+constexpr int kLiveTiles = 13;
+template <>
+constexpr int kLiveTiles<Value> = 10;
+}  // namespace omf::op_logndtr

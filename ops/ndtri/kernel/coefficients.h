@@ -3,7 +3,7 @@
 
 #include "omf/formula.h"
 
-namespace omf::ndtri {
+namespace omf::op_ndtri {
 
 // (sqrt(2 pi) - ndtri(p) / (p - 1/2)) / w at x = 3.125 - w, for w <= 6.25.
 template <class V>
@@ -127,4 +127,4 @@ OMF_INLINE V tail_scaled_derivative(const V& x) {
   }
 }
 
-}  // namespace omf::ndtri
+}  // namespace omf::op_ndtri

@@ -69,7 +69,7 @@ def tail_derivative(ctype: str, *degrees: int) -> Fit:
 
 write_header(
     Path(__file__).with_name("coefficients.h"),
-    "omf::ndtri",
+    "omf::op_ndtri",
     function(
         "centre_slope",
         "(sqrt(2 pi) - ndtri(p) / (p - 1/2)) / w at x = 3.125 - w, for w <= 6.25.",

@@ -6,7 +6,7 @@
 
 #include "kernel/coefficients.h"
 
-namespace omf::ndtri {
+namespace omf::op_ndtri {
 
 constexpr float kTailRoot = 2.5f;
 constexpr float kTailSlope = 1.4140625f;
@@ -66,4 +66,4 @@ struct Derivative {
   }
 };
 
-}  // namespace omf::ndtri
+}  // namespace omf::op_ndtri

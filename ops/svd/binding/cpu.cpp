@@ -1,3 +1,6 @@
+#include <torch/csrc/stable/library.h>
+#include <torch/csrc/stable/ops.h>
+
 #include <atomic>
 #include <complex>
 #include <optional>
@@ -7,7 +10,6 @@
 
 #include "kernel/cpu_batch.h"
 #include "omf/cpu/allocate.h"
-#include "omf/cpu/binding.h"
 
 namespace omf::svd {
 namespace {

@@ -2,7 +2,7 @@
 #include <utility>
 #include <vector>
 
-#include "omf/npu/binding.h"
+#include "omf/npu/queue.h"
 #include "tiling/tiling.h"
 
 namespace omf::svd {

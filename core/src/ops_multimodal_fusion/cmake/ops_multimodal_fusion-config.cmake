@@ -1,6 +1,9 @@
 # Builds an operator's libraries from the files in its folder. See omf_add_operator.
 get_filename_component(OMF_INCLUDE_DIR "${CMAKE_CURRENT_LIST_DIR}/../include" ABSOLUTE)
+set(OMF_SOURCE_DIR "${OMF_INCLUDE_DIR}/omf/engine/sources")
 option(OMF_WERROR "Treat compiler warnings as errors" OFF)
+set(OMF_CPU_LIBRARIES "" CACHE PATH "Another build of this operator, whose CPU libraries are to be taken")
+set(OMF_NPU_BINDING "" CACHE FILEPATH "Where builds for one torch_npu share the binding of declared kernels")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,33 +27,56 @@ function(_omf_find_python_package name result)
   set(${result} "${folder}" PARENT_SCOPE)
 endfunction()
 
-function(_omf_configure_host_target target folder)
-  target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${folder}")
+# Writes what follows from the folder's binding/kernels.toml, if it has one, into <result>/declared.
+function(_omf_generate name folder result)
+  set(into "${PROJECT_BINARY_DIR}/generated/${name}")
+  set(${result} "${into}" PARENT_SCOPE)
+  if(NOT EXISTS "${folder}/binding/kernels.toml")
+    file(REMOVE_RECURSE "${into}")
+    return()
+  endif()
+  file(GLOB headers CONFIGURE_DEPENDS "${folder}/kernel/*.h")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/binding/kernels.toml")
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m _omf_cli.generate ${name} "${folder}" "${into}"
+                  WORKING_DIRECTORY "${OMF_INCLUDE_DIR}/../.." COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+# Further arguments are include folders.
+function(_omf_configure_host_target target)
+  target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" ${ARGN})
   # Formulas say where they fuse; a contraction of the compiler's own would break exact products.
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off;-fno-math-errno>"
                          "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${OMF_WERROR}>>:-Werror>")
 endfunction()
 
 # One library for each instruction set, so that no code compiled for one can be called on another.
-function(_omf_add_cpu_libraries package)
-  add_library(cpu_binding OBJECT binding/cpu.cpp)
-  _omf_configure_host_target(cpu_binding "${PROJECT_SOURCE_DIR}")
+function(_omf_add_cpu_libraries package generated with_avx512)
+  file(GLOB binding CONFIGURE_DEPENDS binding/cpu.cpp)
+  file(GLOB kernels CONFIGURE_DEPENDS kernel/cpu*.cpp)
+  if(EXISTS "${generated}")
+    list(APPEND binding "${OMF_SOURCE_DIR}/cpu_binding.cpp")
+    list(APPEND kernels "${OMF_SOURCE_DIR}/cpu_kernels.cpp")
+  endif()
+  add_library(cpu_binding OBJECT ${binding})
+  _omf_configure_host_target(cpu_binding "${PROJECT_SOURCE_DIR}" "${generated}")
   target_include_directories(cpu_binding SYSTEM PRIVATE "${OMF_TORCH_DIR}/include")
   target_compile_definitions(cpu_binding PRIVATE TORCH_TARGET_VERSION=0x020a000000000000) # 2.10
   target_compile_options(cpu_binding PRIVATE "-ffile-prefix-map=${OMF_TORCH_DIR}/include/="
                          "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 
-  set(instruction_sets baseline avx2 avx512)
+  set(instruction_sets baseline avx2)
+  if(with_avx512 OR EXISTS "${generated}")
+    list(APPEND instruction_sets avx512)
+  endif()
   set(avx2_flags -mavx2 -mfma -mf16c)
   # The last flag leaves lanes alone. It is for short plain loops, which 512 bits slow down.
   set(avx512_flags -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c -mprefer-vector-width=256)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     set(instruction_sets neon)
   endif()
-  file(GLOB kernels CONFIGURE_DEPENDS kernel/cpu*.cpp)
   foreach(set IN LISTS instruction_sets)
     add_library(cpu_${set} MODULE ${kernels} $<TARGET_OBJECTS:cpu_binding>)
-    _omf_configure_host_target(cpu_${set} "${PROJECT_SOURCE_DIR}")
+    _omf_configure_host_target(cpu_${set} "${PROJECT_SOURCE_DIR}" "${generated}")
     target_compile_options(cpu_${set} PRIVATE ${${set}_flags})
     target_link_libraries(cpu_${set} PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so")
     install(TARGETS cpu_${set} LIBRARY DESTINATION "${package}/lib")
@@ -59,16 +85,35 @@ endfunction()
 
 include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 
-# Builds the package ops_multimodal_fusion_<name> from kernel/cpu*.cpp and binding/cpu.cpp and, with
-# CANN, from kernel/*.asc, binding/npu.cpp and, if it exists, binding/aclnn.cpp.
+# omf_add_operator(<name> [AVX512]) builds the package ops_multimodal_fusion_<name> from
+# - the elementwise kernels that binding/kernels.toml declares, and
+# - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc,
+#   binding/npu.cpp and binding/aclnn.cpp. AVX512 says that they are ready for 64-byte registers,
+#   as they must be beside declared kernels.
 function(omf_add_operator name)
+  cmake_parse_arguments(PARSE_ARGV 1 given AVX512 "" "")
+  set(package ops_multimodal_fusion_${name})
   _omf_find_python_package(torch OMF_TORCH_DIR)
   if(NOT OMF_TORCH_DIR)
     message(FATAL_ERROR "${Python_EXECUTABLE} has no torch. Install it, then build again.")
   endif()
-  _omf_add_cpu_libraries(ops_multimodal_fusion_${name})
+  _omf_generate(${name} "${PROJECT_SOURCE_DIR}" generated)
+  if(EXISTS "${generated}")
+    install(FILES "${generated}/declared/kernels.json" DESTINATION "${package}/lib")
+  endif()
+
+  if(OMF_CPU_LIBRARIES)
+    file(GLOB built "${OMF_CPU_LIBRARIES}/libcpu_*.so")
+    if(NOT built)
+      message(FATAL_ERROR "OMF_CPU_LIBRARIES is ${OMF_CPU_LIBRARIES}, which has no libcpu_*.so.")
+    endif()
+    install(PROGRAMS ${built} DESTINATION "${package}/lib")
+  else()
+    _omf_add_cpu_libraries(${package} "${generated}" ${given_AVX512})
+  endif()
+
   _omf_ask(chips OMF_CHIPS)
-  if(OMF_CHIPS AND EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp")
-    _omf_add_npu_libraries(${name} ops_multimodal_fusion_${name})
+  if(OMF_CHIPS AND (EXISTS "${generated}" OR EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp"))
+    _omf_add_npu_libraries(${name} ${package} "${generated}")
   endif()
 endfunction()

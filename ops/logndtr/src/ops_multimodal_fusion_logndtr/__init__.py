@@ -1,7 +1,49 @@
-"""The logndtr plugin of ops_multimodal_fusion."""
+import math
+from functools import partial
 
-import ops_multimodal_fusion  # noqa: F401 (registers the operator)
+import torch
+from torch import Tensor
 
-from ._plugin import logndtr
+from ops_multimodal_fusion.plugin import Kernels
 
-__all__ = ["logndtr"]
+__all__ = ["log_ndtr", "logndtr"]
+_kernels = Kernels(__name__)
+
+
+@_kernels.function(
+    portable=torch.special.log_ndtr,
+    known={x: math.log(math.erfc(-x / math.sqrt(2)) / 2) for x in (-20, 0, 3)},
+)
+def logndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the standard normal CDF of each element, accurate in both tails.
+
+    Gives -inf at -inf and 0 at +inf. Integers promote to the default float type.
+    """
+    return _kernels.run("logndtr", x, out=out)
+
+
+def log_ndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """`logndtr`, by the name that it has in torch and SciPy."""
+    return logndtr(x, out)
+
+
+def _portable_derivative(order: int, x: Tensor) -> Tensor:
+    """As in kernel/derivatives.h, with Laplace's continued fraction for the lower tail."""
+    a, depth = -x, 60 if x.dtype is torch.float32 else 250
+    tails = [2 * depth / (a + (a * a + 4 * depth).sqrt())]  # t = depth / (a + t)
+    for k in range(depth - 1, 0, -1):
+        tails = [k / (a + tails[0]), *tails[:2]]
+    first, second, third = tails
+    in_tail = a > 1
+    f = torch.where(
+        in_tail, a + first, (-x * x / 2).exp() / math.sqrt(math.tau) / torch.special.ndtr(x)
+    )
+    u = torch.where(in_tail, first, x + f)
+    bracket = torch.where(in_tail, first * first * second * (third - second), u * (u + f) - 1)
+    return f if order == 1 else -f * u if order == 2 else f * bracket
+
+
+for _order in (1, 2, 3):
+    _kernels.private("_logndtr" + "_dx" * _order, portable=partial(_portable_derivative, _order))
+_kernels.route("special_log_ndtr", "logndtr")
+omf_plugin = _kernels.hook(functions=[log_ndtr])

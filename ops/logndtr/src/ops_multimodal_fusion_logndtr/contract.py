@@ -56,7 +56,7 @@ VALUE = Function(
 DERIVATIVE = replace(
     VALUE,
     name="logndtr derivative",
-    ours=lambda x: torch.ops.ops_multimodal_fusion._logndtr_derivative(x, 1),
+    ours=torch.ops.ops_multimodal_fusion._logndtr_dx,
     torch=gradient(torch.special.log_ndtr),
     exact=_exact_derivative,
     reference=_reference_derivative,

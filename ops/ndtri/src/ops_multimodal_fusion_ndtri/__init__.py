@@ -1,7 +1,23 @@
-"""The ndtri plugin of ops_multimodal_fusion."""
+import math
 
-import ops_multimodal_fusion  # noqa: F401 (registers the operator)
+import torch
 
-from ._plugin import ndtri
+from ops_multimodal_fusion.plugin import Kernels
 
 __all__ = ["ndtri"]
+_kernels = Kernels(__name__)
+
+
+@_kernels.function(portable=torch.special.ndtri, known={0.25: -0.67448975, 1e-20: -9.2623401})
+def ndtri(x: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
+    """The standard normal quantile: -inf at 0, +inf at 1, and NaN outside [0, 1]."""
+    return _kernels.run("ndtri", x, out=out)
+
+
+_slope = _kernels.private(
+    "_ndtri_dx", portable=lambda x: math.sqrt(math.tau) * (torch.special.ndtri(x) ** 2 / 2).exp()
+)
+# y'' = y y'^2, which closes the rule for every higher order.
+_kernels.rule("ndtri", "x,x", lambda gradient, x: gradient * (ndtri(x) * (dy := _slope(x)) * dy))
+_kernels.route("special_ndtri", "ndtri")
+omf_plugin = _kernels.hook()

@@ -56,7 +56,7 @@ VALUE = Function(
 DERIVATIVE = replace(
     VALUE,
     name="ndtri derivative",
-    ours=torch.ops.ops_multimodal_fusion._ndtri_derivative,
+    ours=torch.ops.ops_multimodal_fusion._ndtri_dx,
     torch=gradient(torch.special.ndtri),
     exact=_exact_derivative,
     reference=_reference_derivative,

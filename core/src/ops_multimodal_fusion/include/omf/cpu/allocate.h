@@ -1,19 +1,34 @@
 // Results for CPU kernels, through torch's stable ABI.
 #pragma once
 
+#include <sys/mman.h>
 #include <torch/csrc/stable/tensor.h>
 
 #include <cstdint>
 #include <cstdio>
 
+#include "omf/dense.h"
+
 namespace omf::cpu {
 
+using torch::stable::Tensor;
 using Sizes = torch::headeronly::IntHeaderOnlyArrayRef;
+
+inline Element element_of(const Tensor& tensor) { return element_named_by(tensor.scalar_type()); }
+
+// Writing a large fresh result is bound by page faults, and a huge page takes one for 512. This is
+// advice, which a system without them ignores.
+inline void ask_for_huge_pages(void* start, uint64_t bytes) {
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const auto begin = (reinterpret_cast<uintptr_t>(start) + kHugePage - 1) & -kHugePage;
+  const auto end = (reinterpret_cast<uintptr_t>(start) + bytes) & -kHugePage;
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+}
 
 // Directly, because torch::stable::empty looks its operator up by name, which costs a microsecond.
 // `name` and `advice` are for the error, where the ABI would say only that a call failed.
-inline torch::stable::Tensor allocate(const char* name, Sizes sizes, Sizes strides,
-                                      torch::headeronly::ScalarType type, const char* advice = "") {
+inline Tensor allocate(const char* name, Sizes sizes, Sizes strides,
+                       torch::headeronly::ScalarType type, const char* advice = "") {
   const auto code = torch::stable::detail::to<int32_t>(torch::stable::detail::from(type));
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(sizes.size(), sizes.data(), strides.data(), code,
@@ -24,7 +39,11 @@ inline torch::stable::Tensor allocate(const char* name, Sizes sizes, Sizes strid
     std::snprintf(amount, sizeof amount, "%.0Lf bytes (%.3Lg GiB)", bytes, bytes / (1 << 30));
     STD_TORCH_CHECK(false, name, ": out of memory: asked for a result of ", amount, advice);
   }
-  return torch::stable::Tensor(handle);
+  Tensor result(handle);
+  uint64_t bytes = aoti_torch_dtype_element_size(code);
+  for (const int64_t size : sizes) bytes *= size;
+  if (bytes >= 4 << 20) ask_for_huge_pages(result.mutable_data_ptr(), bytes);
+  return result;
 }
 
 }  // namespace omf::cpu

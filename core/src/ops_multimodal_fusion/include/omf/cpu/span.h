@@ -1,21 +1,4 @@
-// What a binding hands to an elementwise kernel: one thread's share of flat buffers of one type.
+// The path by which plugins with hand-written kernels include this.
 #pragma once
 
-#include <cstdint>
-
-#include "omf/element.h"
-
-namespace omf::cpu {
-
-struct Span {
-  Element type;
-  const void* x;
-  const void* y;  // null for a function of one tensor
-  void* out;
-  int64_t count;
-  int order;  // which member of a family of functions
-};
-
-using Kernel = void(const Span&);
-
-}  // namespace omf::cpu
+#include "omf/compat/cpu_span.h"

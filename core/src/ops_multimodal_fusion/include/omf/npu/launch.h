@@ -21,16 +21,6 @@ struct Tiling {
   int32_t cores;
 };
 
-struct Launch {
-  Element type;
-  int order;  // which member of a family of functions
-  void* x;
-  void* y;  // null for a function of one tensor
-  void* out;
-  Tiling tiling;
-  void* stream;
-};
-
 constexpr int kMaxDimensions = 8;
 
 // A copy between two layouts of one shape, in 16-bit words. The last dimension is the one that
@@ -48,8 +38,9 @@ constexpr int kCopyBufferBytes = 32 * 1024;
 
 }  // namespace omf::npu
 
-// What a kernel library exports.
+// What a kernel library with an aclnn API exports as omf_copy.
 extern "C" {
-using OmfLaunch = void(const omf::npu::Launch& launch);
 using OmfCopy = void(const omf::npu::StridedCopy& copy, void* from, void* to, void* stream);
 }
+
+#include "omf/compat/npu_launch.h"

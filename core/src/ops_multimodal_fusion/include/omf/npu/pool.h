@@ -2,6 +2,8 @@
 #pragma once
 
 #include "omf/npu/device.h"
+
+#include "omf/engine/signature.h"
 #include "omf/npu/launch.h"
 
 namespace omf::npu {
@@ -53,7 +55,7 @@ struct Pool {
   Slots tiles;
   Slots masks;
   int32_t count;  // elements in use in each tile: a multiple of 64, which Compare needs
-  AscendC::LocalTensor<float> inputs[2];  // the slots ~0 and ~1
+  AscendC::LocalTensor<float> inputs[engine::kMaxOperands];  // the slots ~0, ~1 and so on
 
  private:
   int32_t capacity_;

@@ -1,0 +1,154 @@
+"""Every private name of torch that this package uses. One that is gone spoils only its feature.
+
+The names in `_FEATURES` are attributes of this module, looked up at their first use.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import filterfalse
+from pkgutil import resolve_name
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+_FEATURES = {
+    "derivatives": {
+        "SingleLevelFunction": "torch.autograd.function:_SingleLevelFunction",
+        "allow_single_level": "torch._functorch.utils:enable_single_level_autograd_function",
+        "BELOW_AUTOGRAD": "torch._C:_after_autograd_keyset",
+        "below_autograd": "torch._C:_AutoDispatchBelowAutograd",
+        "set_forward_mode": "torch.autograd.forward_ad:_set_fwd_grad_enabled",
+        "unpack_dual": "torch:_unpack_dual",
+        "without_autocast": "torch._C:_DisableAutocast",
+    },
+    "vmap": {"pytree": "torch.utils._pytree"},
+    "DTensor": {
+        "op_schema": "torch.distributed.tensor._op_schema",
+        "op_utils": "torch.distributed.tensor._ops.utils",
+        "DTensorSpec": "torch.distributed.tensor._dtensor_spec:DTensorSpec",
+        "dtensor_dispatcher": "torch.distributed.tensor:DTensor._op_dispatcher",
+    },
+    "override()": {
+        "destroy_library": "torch.library:Library._destroy",
+        "is_functorch_wrapper": "torch._C._functorch:is_functorch_wrapped_tensor",
+        "functorch_unwrapped": "torch._C._functorch:get_unwrapped",
+        "CompileContext": "torch._guards:CompileContext",
+        "TracingContext": "torch._guards:TracingContext",
+        "resize_out": "torch._prims_common.wrappers:_maybe_resize_out",
+        "ModeKey": "torch._C:_TorchDispatchModeKey",
+        "dispatch_mode": "torch._C:_get_dispatch_mode",
+        "dispatch_keys": "torch._C:_dispatch_keys",
+        "set_frame_strategy": "torch._C:_dynamo.eval_frame.set_code_exec_strategy",
+        "FrameStrategy": "torch._C:_dynamo.eval_frame._FrameExecStrategy",
+        "FrameAction": "torch._C:_dynamo.eval_frame._FrameAction",
+        "internal_overlap": "torch:_debug_has_internal_overlap",
+    },
+    "the test kit": {
+        "negated_view": "torch:_neg_view",
+        "make_dual": "torch:_make_dual",
+        "enter_dual_level": "torch._C:_enter_dual_level",
+        "exit_dual_level": "torch._C:_exit_dual_level",
+        "dynamo_config": "torch._dynamo.config",
+        "DispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
+    },
+}
+
+
+class MissingNameError(RuntimeError):
+    pass
+
+
+def __getattr__(name: str) -> Any:
+    feature = next((feature for feature, names in _FEATURES.items() if name in names), None)
+    if feature is None:
+        raise AttributeError(name)
+    path = _FEATURES[feature][name]
+    try:
+        globals()[name] = resolve_name(path)
+    except (ImportError, AttributeError) as error:
+        raise MissingNameError(
+            f"ops_multimodal_fusion cannot offer {feature} on torch {torch.__version__}, which has "
+            f"no {path.replace(':', '.')}. Upgrade ops-multimodal-fusion, or use an earlier torch."
+        ) from error
+    return globals()[name]
+
+
+def problem_with(feature: str) -> str | None:
+    """Why this torch cannot have the feature, if it cannot."""
+    try:
+        for name in _FEATURES[feature].keys() - globals().keys():
+            __getattr__(name)
+    except MissingNameError as error:
+        return str(error)
+    return None
+
+
+# Shortcuts. Without these names the same answers come more slowly.
+
+
+def _any_requires_grad(*arguments: Any, **keywords: Any) -> bool:
+    values = [*arguments, *keywords.values()]
+    values += [x for value in values if isinstance(value, list | tuple) for x in value]
+    return any(isinstance(x, Tensor) and x.requires_grad for x in values)
+
+
+any_requires_grad: Callable[..., bool] = getattr(torch._C, "_any_requires_grad", _any_requires_grad)
+
+
+def unhooked(overload: Any) -> Callable[..., Any]:
+    """Calls the dispatcher directly: torch.ops would look for __torch_function__ a second time."""
+    try:
+        return partial(torch._C._dispatch_call_boxed, overload._handle)
+    except AttributeError:
+        return overload
+
+
+def _tangent_probe() -> Callable[[], bool]:
+    """A tensor can have a tangent only while a dual level is open. A needless True costs only time.
+
+    `forward_ad._current_level` does not tell: graphs open their levels in C++, and leave it at -1.
+    C++ has no query, so the probe opens a level, closes it and takes its number. That takes a
+    quarter of the time that unpacking one tensor does, and tracers do not record it. No bytecode
+    runs between the two steps, so the GIL keeps other threads from meeting the level.
+    """
+    try:
+        next_level = filterfalse(torch._C._exit_dual_level, iter(torch._C._enter_dual_level, None))
+    except AttributeError:
+        return lambda: True
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        return lambda: True
+    python_state = vars(forward_ad)
+
+    def probe() -> bool:
+        if python_state.get("_current_level", -1) >= 0:  # spares an exception
+            return True
+        try:
+            return next(next_level) > 0
+        except RuntimeError:  # torch refuses to nest levels
+            return True
+
+    return probe
+
+
+tangents_are_possible = _tangent_probe()
+
+
+# Attributes of torch's objects.
+
+
+def schema_of(overload: Any) -> Any:
+    return overload._schema
+
+
+def jagged_structure(x: Any) -> dict[str, Any]:
+    """The arguments after the values with which `nested_tensor_from_jagged` gives one like `x`."""
+    return {
+        "offsets": x.offsets(),
+        "lengths": x.lengths(),
+        "jagged_dim": x._ragged_idx,
+        "min_seqlen": x._maybe_min_seqlen,
+        "max_seqlen": x._maybe_max_seqlen,
+    }

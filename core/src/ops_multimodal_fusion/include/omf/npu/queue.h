@@ -1,0 +1,75 @@
+// What a binding needs to launch a kernel in its turn in torch_npu's task queue.
+#pragma once
+
+#include <ATen/ATen.h>
+#include <torch/library.h>
+#include <torch_npu/csrc/core/npu/NPUFormat.h>
+#include <torch_npu/csrc/core/npu/NPUFunctions.h>
+#include <torch_npu/csrc/core/npu/NPUStream.h>
+#include <torch_npu/csrc/framework/OpCommand.h>
+
+#include <atomic>
+#include <memory>
+
+#include "omf/dense.h"
+#include "omf/npu/chip.h"
+
+namespace omf::npu {
+
+inline std::atomic<int64_t> launches{0};
+
+// Whether its bytes are where its strides say, which torch_npu's blocked formats break.
+inline bool has_plain_format(const at::Tensor& tensor) {
+  const int64_t format = at_npu::native::get_npu_format(tensor);
+  return format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW || format == ACL_FORMAT_NHWC ||
+         format == ACL_FORMAT_NCDHW;
+}
+
+inline at::Tensor in_plain_format(const at::Tensor& tensor) {
+  if (has_plain_format(tensor)) return tensor;
+  return at::empty_strided(tensor.sizes(), tensor.strides(), tensor.options())
+      .copy_(at_npu::native::npu_format_cast(tensor, ACL_FORMAT_ND));
+}
+
+// Keeps tensors' memory alive. Holding the tensors themselves would make the queue's thread take
+// Python's lock to let go of them, which aborts a process that is exiting.
+class HeldMemory {
+ public:
+  explicit HeldMemory(std::initializer_list<at::Tensor> tensors)
+      : device_(tensors.begin()->device().index()) {
+    for (const at::Tensor& tensor : tensors) {
+      if (tensor.defined()) storages_.push_back(tensor.storage());
+    }
+  }
+  // The queue drops its tasks on a thread that starts with no device. Without the caching
+  // allocator, freeing memory there could not wait for the kernel.
+  ~HeldMemory() {
+    int32_t current = 0;
+    if (aclrtGetDevice(&current) != ACL_SUCCESS) c10_npu::SetDevice(device_);
+  }
+
+ private:
+  c10::DeviceIndex device_;
+  c10::SmallVector<c10::Storage, 4> storages_;
+};
+
+// Runs `launch(stream)`, which must not fail, in its turn in torch_npu's task queue: later, and on
+// another thread. `tensors` live until then. The caller has made their device the current one.
+template <class Function>
+void enqueue(const char* name, std::initializer_list<at::Tensor> tensors, Function launch) {
+  const auto held = std::make_shared<HeldMemory>(tensors);
+  // stream(false) leaves the queue alone; stream() would wait for it to drain.
+  const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
+  at_npu::native::OpCommand::RunOpApiV2(name, [launch, stream, held]() -> int {
+    launch(stream);
+    ++launches;
+    return 0;
+  });
+}
+
+}  // namespace omf::npu
+
+// How many kernels this library has launched. Tests read it to prove that ours ran.
+extern "C" __attribute__((visibility("default"), used)) inline int64_t omf_npu_launches() {
+  return omf::npu::launches;
+}

@@ -1,5 +1,0 @@
-#include "omf/npu/binding.h"
-
-#include "tiling/tiling.h"
-
-TORCH_LIBRARY_IMPL(_omf, PrivateUse1, m) { m.impl("ndtri", omf::npu::unary<omf::ndtri::Npu>); }

@@ -145,7 +145,7 @@ def test_it_builds_from_the_installed_core_alone(where, python, tmp_path):
 
 def follow_the_page(folder):
     """Makes the page's edits in `folder`, and counts the lines that its reader types."""
-    (script,) = re.findall(r"^```python\n(.*?)^```", PAGE, re.S | re.M)
+    script, *_ = re.findall(r"^```python\n(.*?)^```", PAGE, re.S | re.M)
     (folder / "kernel/fit.py").write_text(script)
     typed = script.count("\n")
     for name, diff in re.findall(r"^```diff\n--- (\S+)\n(.*?)^```", PAGE, re.S | re.M):

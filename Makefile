@@ -99,16 +99,17 @@ install:
 
 # --- Tests
 
-# The suites run side by side, the longest first. Each keeps two threads, so that work is still
-# shared out, but an idle thread sleeps and does not spin on another suite's core.
-SHARING := OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 TORCHINDUCTOR_COMPILE_THREADS=1
+# The suites run side by side, the longest first. So each has one thread, and those that a test
+# asks for (`set_threads`) sleep when idle, and do not spin on another suite's core.
+SHARING := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive TORCHINDUCTOR_COMPILE_THREADS=1
 
 test: test-sim test-cpu
 test-sim: $(CHIPS:%=test-sim-%) test-simulated test-simulator
 test-cpu: test-shared test-core $(OP:%=test-op-%)
 
+# With two threads, so that the fuzzer's larger tensors are shared out.
 test-shared: setup
-	$(SHARING) $(BIN)/pytest -q -m 'not npu' tests
+	$(SHARING) OMP_NUM_THREADS=2 $(BIN)/pytest -q -m 'not npu' tests
 
 test-core: setup
 	$(SHARING) $(BIN)/pytest -q -m 'not npu' core/tests

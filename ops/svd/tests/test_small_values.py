@@ -21,6 +21,9 @@ RANGES = {
 
 def exact_svd(a):
     """mpmath's, with digits to spare at the least singular value."""
+    if a.shape[0] < a.shape[1]:  # mpmath is far slower on a wide matrix
+        v, s, uh = exact_svd(a.mH.resolve_conj())
+        return uh.mH, s, v.mH
     wide = torch.promote_types(a.dtype, torch.float64)
     sizes = a[a != 0].abs().log10()
     with mp.workdps(40 + int(sizes.max() - sizes.min())):

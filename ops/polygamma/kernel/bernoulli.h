@@ -3,7 +3,7 @@
 
 #include "omf/formula.h"
 
-namespace omf::polygamma {
+namespace omf::op_polygamma {
 
 // B_2j / (2j)!, from j = 1.
 constexpr double kBernoulliOverFactorial[] = {
@@ -11,4 +11,4 @@ constexpr double kBernoulliOverFactorial[] = {
     2.08767569878681e-08,  -5.284190138687493e-10, 1.3382536530684679e-11, -3.3896802963225827e-13,
     8.586062056277845e-15, -2.174868698558062e-16, 5.5090028283602295e-18};
 
-}  // namespace omf::polygamma
+}  // namespace omf::op_polygamma

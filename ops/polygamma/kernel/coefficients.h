@@ -3,7 +3,7 @@
 
 #include "omf/formula.h"
 
-namespace omf::polygamma {
+namespace omf::op_polygamma {
 
 // Digamma's positive root, as a sum.
 template <class T>
@@ -485,4 +485,4 @@ OMF_INLINE V pole_factor(const V& x) {
   if constexpr (N == 6) return pole_factor_6(x);
 }
 
-}  // namespace omf::polygamma
+}  // namespace omf::op_polygamma

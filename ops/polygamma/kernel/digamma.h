@@ -4,7 +4,7 @@
 
 #include "coefficients.h"
 
-namespace omf::polygamma {
+namespace omf::op_polygamma {
 
 // numerator / x, where x may be a subnormal whose reciprocal fits: a tile would take it for zero.
 template <class V>
@@ -56,4 +56,4 @@ struct Digamma {
   }
 };
 
-}  // namespace omf::polygamma
+}  // namespace omf::op_polygamma

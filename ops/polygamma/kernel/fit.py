@@ -21,6 +21,8 @@ POLE_DEGREES = {
     6: (11, 21),
 }
 DIGAMMA_DEGREES = (4, 10)
+# For float results from double lanes: the denominator's degree for x > 0, and both at the poles.
+WIDE_DEGREES = {2: (5, 3, 3), 3: (6, 4, 3), 4: (6, 4, 4), 5: (7, 5, 4), 6: (7, 5, 4)}
 
 POSITIVE_AXIS = [3 * t / (1 - t) for t in nodes(0, 1, 72)]
 ROOT = mp.findroot(mp.digamma, 1.46)
@@ -39,13 +41,13 @@ def minus_remainder(n: int, ctype: str, degree: int) -> Fit:
     return fit(rest, POSITIVE_AXIS, ctype, degree - 1, degree, scale=scaled)
 
 
-def pole_factor(n: int, ctype: str, degree: int) -> Fit:
+def pole_factor(n: int, ctype: str, *degrees: int) -> Fit:
     def factor(square: mp.mpf) -> mp.mpf:
         a = mp.sqrt(square)
         poles = abs(psi(n, a) - (-1) ** n * psi(n, 1 - a))
         return poles * a ** (n + 1) / (1 if n % 2 else 1 - 4 * square)
 
-    return fit(factor, nodes(0, 0.25, 60), ctype, degree, fixed={0: mp.factorial(n)})
+    return fit(factor, nodes(0, 0.25, 60), ctype, *degrees, fixed={0: mp.factorial(n)})
 
 
 def digamma_remainder(ctype: str, degree: int) -> Fit:
@@ -67,6 +69,26 @@ def family(name: str, comment: str, fits: dict[int, list[Fit]]) -> str:
     return "\n\n".join([*members, f"{head} {{\n{cases}\n}}"])
 
 
+def wide_fits(n: int, degree: int, *pole_degrees: int) -> str:
+    def scaled(x: mp.mpf) -> mp.mpf:
+        return psi(n, x) * x ** (n + 1)
+
+    at_zero = {0: (-1) ** (n + 1) * mp.factorial(n)}
+    fits = {
+        "Positive": fit(scaled, POSITIVE_AXIS, "double", degree + 1, degree, fixed=at_zero),
+        "Pole": pole_factor(n, "double", *pole_degrees),
+    }
+    lines = []
+    for name, fitted in fits.items():
+        print(f"WideFits<{n}>::k{name} {fitted.error:.1e}")
+        lines += [
+            f"// Fit error {fitted.error:.1e}.",
+            "static " + array(f"k{name}P", "double", fitted.numerator),
+            "static " + array(f"k{name}Q", "double", fitted.denominator),
+        ]
+    return "\n".join([f"template <>\nstruct WideFits<{n}> {{", *lines, "};"])
+
+
 def root_parts() -> str:
     single, double = float(np.float32(float(ROOT))), float(ROOT)
     parts = {"High": (single, double), "Low": (float(ROOT - single), float(ROOT - double))}
@@ -83,7 +105,7 @@ def bernoulli() -> str:
 
 write_header(
     Path(__file__).with_name("coefficients.h"),
-    "omf::polygamma",
+    "omf::op_polygamma",
     root_parts(),
     function(
         "digamma_remainder",
@@ -101,4 +123,11 @@ write_header(
         {n: [*map(pole_factor, (n, n), CTYPES, d)] for n, d in POLE_DEGREES.items()},
     ),
 )
-write_header(Path(__file__).with_name("bernoulli.h"), "omf::polygamma", bernoulli())
+write_header(Path(__file__).with_name("bernoulli.h"), "omf::op_polygamma", bernoulli())
+write_header(
+    Path(__file__).with_name("wide_coefficients.h"),
+    "omf::op_polygamma",
+    "// Rationals P / Q for x^(N+1) psi_N(x) at x >= 0, and for pole_factor<N>.\n"
+    "template <int N>\nstruct WideFits;",
+    *(wide_fits(n, *degrees) for n, degrees in WIDE_DEGREES.items()),
+)

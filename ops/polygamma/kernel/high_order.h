@@ -4,7 +4,7 @@
 
 #include "constants.h"
 
-namespace omf::polygamma {
+namespace omf::op_polygamma {
 
 // The highest set bit of `exponent` > 0.
 OMF_INLINE int leading_bit(int exponent) {
@@ -100,4 +100,4 @@ struct HighOrder {
   }
 };
 
-}  // namespace omf::polygamma
+}  // namespace omf::op_polygamma

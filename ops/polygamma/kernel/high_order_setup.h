@@ -6,7 +6,7 @@
 #include "bernoulli.h"
 #include "high_order.h"
 
-namespace omf::polygamma {
+namespace omf::op_polygamma {
 
 template <class T, class Result = T>
 HighOrder<T, Result> make_high_order(int n) {
@@ -44,4 +44,4 @@ HighOrder<T, Result> make_high_order(int n) {
   return order;
 }
 
-}  // namespace omf::polygamma
+}  // namespace omf::op_polygamma

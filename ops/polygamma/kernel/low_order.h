@@ -1,11 +1,11 @@
 // Orders 1 to 6: one fitted rational function covers all of x > 0, with no branch and no shift.
-// Worst error seen on the CPU for x > 0: from 2.6 ULP at order 1 to 6.3 at order 6.
+// The error grows with the order, from the rounding of x^n: contract.py has the bounds.
 #pragma once
 
 #include "coefficients.h"
 #include "constants.h"
 
-namespace omf::polygamma {
+namespace omf::op_polygamma {
 
 template <int Exponent, class V>
 OMF_INLINE V divide_by_small_power(const V& y, const V& x) {
@@ -64,4 +64,4 @@ struct LowOrder {
   }
 };
 
-}  // namespace omf::polygamma
+}  // namespace omf::op_polygamma

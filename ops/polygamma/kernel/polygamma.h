@@ -7,7 +7,7 @@
 
 #include "constants.h"
 
-namespace omf::polygamma {
+namespace omf::op_polygamma {
 
 // DLMF 5.15.6. The periodic term sees only x - round(x), which is exact, so neither the error nor
 // the time grows with |x|. Poles give +inf at odd orders and, as in torch, -inf at even ones.
@@ -38,4 +38,4 @@ struct Polygamma {
   }
 };
 
-}  // namespace omf::polygamma
+}  // namespace omf::op_polygamma

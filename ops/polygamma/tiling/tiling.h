@@ -1,15 +1,12 @@
-// What core's tiling needs to know about polygamma.
+// The most tiles that each formula holds at once, in any branch. Fewer make each one larger.
 #pragma once
 
-#include "kernel/constants.h"
+#include "kernel/low_order.h"
+#include "kernel/polygamma.h"
 
-namespace omf::polygamma {
-
-struct Npu {
-  static constexpr const char* kName = "polygamma";
-  static constexpr int kMaxOrder = polygamma::kMaxOrder;
-  // The most tiles that the formula holds at once, in any branch. Fewer make each one larger.
-  static constexpr int live_tiles(int order) { return order < 6 && order % 2 == 1 ? 10 : 13; }
-};
-
-}  // namespace omf::polygamma
+namespace omf::op_polygamma {
+template <class Formula>
+constexpr int kLiveTiles = 13;
+template <int N>
+constexpr int kLiveTiles<Polygamma<LowOrder<N>>> = N % 2 == 1 ? 10 : 13;
+}  // namespace omf::op_polygamma

@@ -1,7 +1,53 @@
-"""The polygamma plugin of ops_multimodal_fusion."""
+import math
 
-import ops_multimodal_fusion  # noqa: F401 (registers the operators)
+import torch
+from torch import Tensor
 
-from ._plugin import polygamma, polygamma_any
+from ops_multimodal_fusion.plugin import Kernels
 
-__all__ = ["polygamma", "polygamma_any"]
+__all__ = ["digamma", "polygamma", "polygamma_any"]
+_kernels = Kernels(__name__)
+
+
+@_kernels.function(
+    portable=torch.Tensor.polygamma,
+    known={(1, 1): math.pi**2 / 6, (0.5, 1): math.pi**2 / 2, (-0.5, 1): math.pi**2 / 2 + 4},
+)
+def polygamma(x: Tensor, n: int, out: Tensor | None = None) -> Tensor:
+    """The n-th derivative of digamma at each element, for n from 1 to 6.
+
+    The same function as `polygamma_any`, which also takes the other orders.
+    """
+    return _kernels.run("polygamma", x, n, out=out)
+
+
+@_kernels.function(portable=torch.Tensor.polygamma)
+def polygamma_any(x: Tensor, n: int, out: Tensor | None = None) -> Tensor:
+    """The n-th derivative of digamma at each element, for n from 0 (digamma itself) to 200.
+
+    Takes the whole real line. At the poles 0, -1, -2, ... odd orders give +inf, and even orders
+    what torch gives. Integers promote to the default float type.
+    """
+    return _kernels.run("polygamma_any", x, n, out=out)
+
+
+def digamma(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """The derivative of log-gamma at each element: `polygamma_any` of order 0."""
+    return polygamma_any(x, 0, out)
+
+
+_derivative = _kernels.private("_polygamma_derivative", portable=torch.Tensor.polygamma)
+_, _HIGHEST = _kernels.limits("_polygamma_derivative", "n")
+
+
+def _next_order(gradient: Tensor, x: Tensor, n: int) -> Tensor:
+    if n == _HIGHEST:
+        raise NotImplementedError(f"polygamma: has derivatives up to order {n}, got {n + 1}")
+    return _derivative(x, n + 1, gradient)
+
+
+for _name in ("polygamma", "polygamma_any", "_polygamma_derivative"):
+    _kernels.rule(_name, "x", _next_order)
+_kernels.route("polygamma", "polygamma_any")
+_kernels.route("digamma", "polygamma_any", 0)
+omf_plugin = _kernels.hook(functions=[digamma])

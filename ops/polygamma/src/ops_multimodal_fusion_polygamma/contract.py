@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -58,6 +59,11 @@ def function(n: int) -> Function:
         cancelling=None if n % 2 else partial(_reference.cancelling, n),
         exhaustive=n <= 6,
     )
+
+
+def float32_on_cpu(n: int) -> Function:
+    """The tighter contract of orders 2 to 6, where they compute in float64 lanes."""
+    return replace(function(n), bound=lambda x, device: 1.0)
 
 
 def _by_scipy(n: int, x: Array) -> Array:

@@ -60,6 +60,20 @@ struct Lanes {
     for (int i = 0; i < K; ++i) *reinterpret_cast<Unaligned*>(to + i * kPerRegister) = registers[i];
   }
 
+  // Float lanes as doubles and back, in the same order.
+  OMF_INLINE auto widened() const {
+    Lanes<double, 2 * K, Bytes> wide;
+#pragma GCC unroll 8
+    for (int i = 0; i < K; ++i) {
+      wide.registers[2 * i] = simd::widen_low(registers[i]);
+      wide.registers[2 * i + 1] = simd::widen_high(registers[i]);
+    }
+    return wide;
+  }
+  static OMF_INLINE Lanes narrowed(const Lanes<double, 2 * K, Bytes>& wide) {
+    OMF_EACH_REGISTER(Lanes, simd::narrow(wide.registers[2 * i], wide.registers[2 * i + 1]));
+  }
+
   // Integer arithmetic on the bit patterns: f maps one register of Bits to another.
   template <class F>
   OMF_INLINE Lanes map_bits(F f) const {

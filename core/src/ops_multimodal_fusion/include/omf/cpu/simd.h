@@ -96,6 +96,11 @@ OMF_INLINE F32x8 select(U32x8 m, F32x8 a, F32x8 b) {
 OMF_INLINE F64x4 select(U64x4 m, F64x4 a, F64x4 b) {
   return _mm256_blendv_pd(b, a, bit_cast<F64x4>(m));
 }
+OMF_INLINE F64x4 widen_low(F32x8 x) { return _mm256_cvtps_pd(_mm256_castps256_ps128(x)); }
+OMF_INLINE F64x4 widen_high(F32x8 x) { return _mm256_cvtps_pd(_mm256_extractf128_ps(x, 1)); }
+OMF_INLINE F32x8 narrow(F64x4 low, F64x4 high) {
+  return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}
 template <class Bits>
 OMF_INLINE bool any(Bits m) {
   return _mm256_movemask_ps(bit_cast<F32x8>(m)) != 0;
@@ -126,6 +131,11 @@ OMF_INLINE __mmask16 equal(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_
 OMF_INLINE __mmask8 equal(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ); }
 OMF_INLINE F32 select(__mmask16 m, F32 a, F32 b) { return _mm512_mask_blend_ps(m, b, a); }
 OMF_INLINE F64 select(__mmask8 m, F64 a, F64 b) { return _mm512_mask_blend_pd(m, b, a); }
+OMF_INLINE F64 widen_low(F32 x) { return _mm512_cvtps_pd(_mm512_castps512_ps256(x)); }
+OMF_INLINE F64 widen_high(F32 x) { return _mm512_cvtps_pd(_mm512_extractf32x8_ps(x, 1)); }
+OMF_INLINE F32 narrow(F64 low, F64 high) {
+  return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
+}
 OMF_INLINE bool any(__mmask16 m) { return m != 0; }
 OMF_INLINE bool any(__mmask8 m) { return m != 0; }
 #pragma GCC diagnostic pop
@@ -144,6 +154,11 @@ OMF_INLINE F32 min(F32 x, F32 y) { return _mm_min_ps(y, x); }
 OMF_INLINE F64 min(F64 x, F64 y) { return _mm_min_pd(y, x); }
 OMF_INLINE F32 max(F32 x, F32 y) { return _mm_max_ps(y, x); }
 OMF_INLINE F64 max(F64 x, F64 y) { return _mm_max_pd(y, x); }
+OMF_INLINE F64 widen_low(F32 x) { return _mm_cvtps_pd(x); }
+OMF_INLINE F64 widen_high(F32 x) { return _mm_cvtps_pd(_mm_movehl_ps(x, x)); }
+OMF_INLINE F32 narrow(F64 low, F64 high) {
+  return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
+}
 template <class Bits, class R>
 OMF_INLINE R select(Bits m, R a, R b) {
   return bit_cast<R>((m & bit_cast<Bits>(a)) | (~m & bit_cast<Bits>(b)));
@@ -180,6 +195,9 @@ OMF_INLINE F32 round(F32 x) { return vrndnq_f32(x); }
 OMF_INLINE F64 round(F64 x) { return vrndnq_f64(x); }
 OMF_INLINE F32 select(U32 m, F32 a, F32 b) { return vbslq_f32(m, a, b); }
 OMF_INLINE F64 select(U64 m, F64 a, F64 b) { return vbslq_f64(m, a, b); }
+OMF_INLINE F64 widen_low(F32 x) { return vcvt_f64_f32(vget_low_f32(x)); }
+OMF_INLINE F64 widen_high(F32 x) { return vcvt_high_f64_f32(x); }
+OMF_INLINE F32 narrow(F64 low, F64 high) { return vcvt_high_f32_f64(vcvt_f32_f64(low), high); }
 template <class Bits>
 OMF_INLINE bool any(Bits m) {
   return vmaxvq_u32(bit_cast<U32>(m)) != 0;

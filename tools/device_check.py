@@ -10,9 +10,11 @@ variable, which may use anything but the standard library.
 import argparse
 import ctypes
 import functools
+import itertools
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,10 +22,13 @@ from clang import cindex  # type: ignore[import-untyped]
 from clang.cindex import Cursor, Type, TypeKind  # type: ignore[import-untyped]
 from clang.cindex import CursorKind as Kind
 
+from _omf_cli import declaration, generate
+
 ROOT = Path(__file__).resolve().parent.parent
 CORE = ROOT / "core/src/ops_multimodal_fusion/include"
 VENDOR = ROOT / "tools/sim/cann/asc/include"
 CHIPS = (2201, 3510)
+Folders = tuple[Path, ...]  # to include from, beside core's and the vendor's
 LAUNCH = re.compile(r"(?<!operator)<<<[^;]*?>>>(?=\s*\()")
 
 if len(Kind._kinds) <= 280 or Kind._kinds[280] is None:
@@ -317,16 +322,16 @@ def does(member: Cursor, action: str) -> bool:
     return member.is_copy_constructor() if action == "copy" else member.is_default_constructor()
 
 
-def parse(source: Path, folder: Path, chip: int, probes: list[tuple[str, str]]) -> Cursor:
+def parse(source: Path, folders: Folders, chip: int, probes: list[tuple[str, str]]) -> Cursor:
     # Without its configuration a launch is a plain call, which instantiates the same kernel.
-    paths = [source, *CORE.rglob("*.h"), *folder.rglob("*.h")]
+    paths = [source, *(path for folder in (CORE, *folders) for path in folder.rglob("*.h"))]
     texts = {p: LAUNCH.sub(lambda m: re.sub(r".", " ", m[0]), p.read_text()) for p in paths}
     for index, (name, action) in enumerate(probes):
         body = f"using T = {name}; {PROBES[action]}"
         texts[source] += f"\nvoid omf_probe_{index}({name}* p) {{ {body} }}"
     flags = ["-x", "c++", "-std=c++17", "-w", "-nostdinc", f"-D__NPU_ARCH__={chip}"]
     flags += [f'-D__{mark}__=__attribute__((annotate("{mark}")))' for mark in ("aicore", "global")]
-    flags += [f"-I{path}" for path in (CORE, folder, VENDOR)]
+    flags += [f"-I{path}" for path in (CORE, *folders, VENDOR)]
     flags += [f"-isystem{path}" for path in system_folders()]
     flags += ["-include", str(VENDOR / "omf_sim/builtins.h")]
     flags += ["-fno-access-control"] if probes else []
@@ -334,11 +339,12 @@ def parse(source: Path, folder: Path, chip: int, probes: list[tuple[str, str]]) 
     return cindex.Index.create().parse(str(source), flags, unsaved).cursor
 
 
-def check(source: Path, folder: Path, chip: int) -> tuple[int, list[str]]:
+@functools.cache
+def check(source: Path, folders: Folders, chip: int) -> tuple[int, list[str]]:
     """The number of kernels in a source, and their faults."""
     probes: list[tuple[str, str]] = []
     while True:
-        unit = parse(source, folder, chip, probes)
+        unit = parse(source, folders, chip, probes)
         errors = [d for d in unit.translation_unit.diagnostics if d.severity >= d.Error]
         if errors:
             cause = "cannot name a class to follow it" if probes else "does not parse"
@@ -351,20 +357,30 @@ def check(source: Path, folder: Path, chip: int) -> tuple[int, list[str]]:
         probes += sorted(walk.missing_probes)
 
 
+def sources_of(folder: Path, scratch: Path) -> list[tuple[Path, Folders]]:
+    """A plugin's hand-written sources, and the one for its declared kernels."""
+    sources = sorted(folder.glob("kernel/*.asc"))
+    if (folder / declaration.PATH).exists():
+        generate.generate(folder.name, folder, scratch)
+        sources.append(ROOT / "tools/device_check.asc")
+    return [(source, (folder, scratch)) for source in sources]
+
+
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="tools device-check", description=__doc__.splitlines()[0])
     parser.add_argument("folders", metavar="OP_FOLDER", nargs="+", type=Path)
-    sources = [(CORE / "omf/npu/strided_copy.asc", CORE)]
+    sources: list[tuple[Path, Folders]] = [(CORE / "omf/npu/strided_copy.asc", ())]
     faults: dict[str, list[str]] = {}
-    for folder in map(Path.resolve, parser.parse_args(arguments).folders):
-        found = sorted(folder.glob("kernel/*.asc"))
-        if not found:
-            parser.error(f"{folder} has no kernel/*.asc")
-        sources += [(source, folder) for source in found]
     kernels = 0
-    for source, folder in sources:
-        for chip in CHIPS:
-            count, found_faults = check(source, folder, chip)
+    with tempfile.TemporaryDirectory() as scratch:
+        for index, folder in enumerate(map(Path.resolve, parser.parse_args(arguments).folders)):
+            try:
+                found = sources_of(folder, Path(scratch, str(index)))
+            except declaration.DeclarationError as error:
+                parser.error(str(error))
+            sources += found or parser.error(f"{folder} has no kernel/*.asc or {declaration.PATH}")
+        for (source, folders), chip in itertools.product(sources, CHIPS):
+            count, found_faults = check(source, folders, chip)
             kernels += count
             for fault in found_faults:
                 faults.setdefault(fault, []).append(f"dav-{chip}")

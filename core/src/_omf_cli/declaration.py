@@ -16,6 +16,7 @@ else:
 PATH = "binding/kernels.toml"
 MAX_INPUTS = MAX_SCALARS = 4
 _TAKEN = {"out", "factor", "workspaceSize", "executor"}
+_CPP_TYPE = re.compile(r" *[\w:][\w:<>, -]*", re.ASCII)
 _KERNEL_KEYS = {
     "about": str,
     "inputs": list,
@@ -28,6 +29,14 @@ _KERNEL_KEYS = {
 }
 _SCALAR_KEYS = {"type": str, "about": str, "hint": str}
 _SCALAR_KEYS |= dict.fromkeys(("min", "max", "default"), (int, float))  # type: ignore[arg-type]
+_TYPE_NAMES = {
+    str: "text in quotes",
+    list: "a list",
+    dict: "a table",
+    bool: "true or false",
+    int: "a whole number",
+    (int, float): "a number",
+}
 
 
 class DeclarationError(ValueError):
@@ -68,12 +77,18 @@ def read(folder: Path) -> list[Kernel]:
     """Every kernel of the folder, each followed by its derivatives."""
     path = folder / PATH
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        _require("\0" not in text, "save it as UTF-8 (it has zero bytes, as UTF-16 does)")
+        tables = tomllib.loads(text)
         kernels = [kernel for name, table in tables.items() for kernel in _family(name, table)]
         names = [kernel.name for kernel in kernels]
         _require(names, "declare at least one kernel")
         _require(len(set(names)) == len(names), f"kernels must differ in name, got {names}")
-    except (DeclarationError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        apis = [kernel.c_api for kernel in kernels if kernel.c_api]
+        _require(len(set(apis)) == len(apis), f"kernels must differ in c_api, got {apis}")
+    except UnicodeDecodeError as error:
+        raise DeclarationError(f"{path}: save it as UTF-8 ({error})") from None
+    except (DeclarationError, tomllib.TOMLDecodeError) as error:
         raise DeclarationError(f"{path}: {error}") from None
     return kernels
 
@@ -93,7 +108,9 @@ def _check_table(where: str, table: Any, keys: dict[str, Any], required: list[st
     _require(isinstance(table, dict), f"{where} must be a table, got {table!r}")
     for key, value in table.items():
         _require(key in keys, f"{where} takes {', '.join(keys)}; got {key!r}")
-        _require(isinstance(value, keys[key]), f"{where}.{key} has the wrong type, got {value!r}")
+        # Python counts true and false as numbers.
+        fits = isinstance(value, keys[key]) and isinstance(value, bool) == (keys[key] is bool)
+        _require(fits, f"{where}.{key} must be {_TYPE_NAMES[keys[key]]}, got {value!r}")
     for key in required:
         _require(key in table, f"{where} needs `{key}`")
 
@@ -151,6 +168,6 @@ def _family(name: str, table: Any) -> list[Kernel]:
             replace(root, name=own, wrt=tuple(wrt), formula=formula, integers=False, c_api="")
         )
     for kernel in family:
-        valid = isinstance(kernel.formula, str) and re.fullmatch(r"[\w:<>, -]+", kernel.formula)
+        valid = isinstance(kernel.formula, str) and _CPP_TYPE.fullmatch(kernel.formula)
         _require(valid, f"{kernel.name}'s formula must be a C++ type, got {kernel.formula!r}")
     return family

@@ -107,14 +107,18 @@ def _phases(kernel: Kernel, names: list[str]) -> tuple[str, str]:
     )
 
 
+def _comment(text: str) -> list[str]:
+    lines = textwrap.wrap("".join(c if c.isprintable() else " " for c in text), 96)
+    # A backslash at the end of a line, or its trigraph, would carry the comment on.
+    return [f"// {line}" + "." * line.endswith(("\\", "??/")) for line in lines]
+
+
 def _aclnn_header(kernels: list[Kernel]) -> str:
     def declare(kernel: Kernel) -> str:
         names = [*kernel.inputs, *(scalar.name for scalar in kernel.scalars)]
         about = kernel.about or f"{kernel.name}({', '.join(names)})"
         ranges = "".join(f", for {s.name} from {s.min} to {s.max}" for s in kernel.scalars)
-        # A backslash at the end of a line would carry the comment on, so it ends with a stop.
-        comment = textwrap.wrap(f"out = {about}{ranges}.", 96)
-        lines = [f"// {line}{'.' * line.endswith(chr(92))}" for line in comment]
+        lines = _comment(f"out = {about}{ranges}.")
         return "\n".join(["", *lines, *(f"{phase};" for phase in _phases(kernel, names)), ""])
 
     return f"""{_ACLNN_RULES}#pragma once

@@ -1,8 +1,10 @@
 """Every accuracy test trusts this measure, so it gets errors of known size."""
 
 import math
+from dataclasses import replace
 
 import mpmath as mp
+import numpy as np
 import pytest
 import torch
 
@@ -45,3 +47,39 @@ def test_a_broken_bound_fails():
 
 def test_a_sweep_of_a_half_type_has_every_value():
     assert len(bit_sweep(torch.float16, 1 << 18).view(torch.int16).unique()) == 1 << 16
+
+
+def product(steps, **fields):
+    """x y, that many representable values too high."""
+
+    def ours(x, y):
+        words = torch.int32 if x.dtype is torch.float32 else torch.int64
+        return ((x * y).view(words) + steps).view(x.dtype)
+
+    shared = {"exact": mp.fmul, "reference": np.multiply, "bound": lambda x, y, device: 2}
+    return Function(**IDENTITY | shared | fields, ours=ours)
+
+
+def test_a_bound_sees_every_input_broadcast():
+    function = product(3, bound=lambda x, y, device: np.where(y > x, 2, 3))
+    x = torch.tensor([[4.0], [8.0]])
+    assert_within(function, (x, torch.tensor([1.0, 2.0])))
+    with pytest.raises(AssertionError, match=r"identity\(4\.0, 5\.0\).* the bound is 2"):
+        assert_within(function, (x, torch.tensor([1.0, 5.0])))
+
+
+def test_float64_may_have_its_own_bound():
+    function, x = product(3, float64_bound=lambda x, y, device: 3), torch.ones(1)
+    assert_within(function, (x.double(), x.double()))
+    with pytest.raises(AssertionError, match="the bound is 2"):
+        assert_within(function, (x, x))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_a_logarithmic_bound_grows_with_the_exact_value(dtype):
+    function = product(30, logarithmic=True)
+    x = torch.tensor([1, 2**-20, 2**20], dtype=dtype), torch.ones(3, dtype=dtype)
+    expected = [30, *[30 / (1 + 20 * math.log(2))] * 2]
+    assert exact_error(function, x, function.ours(*x)) == pytest.approx(expected)
+    with pytest.raises(AssertionError, match=r"\(0\.0, 1\.0\)"):
+        assert_within(replace(function, ours=torch.add), (0 * x[1], x[1]))

@@ -14,12 +14,25 @@ from ops_multimodal_fusion.testing.checks import (
     boundary_sizes,
     bytes_allocated,
     count_npu_launches,
+    kernels_run,
     operators_called,
 )
-from ops_multimodal_fusion_add import add
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion_add import add, contract
 
 KERNEL_TYPES = [*FLOATS, torch.int32, torch.int64]
 OTHER_TYPES = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.complex64]
+
+
+@pytest.fixture
+def function():
+    return contract.VALUE
+
+
+class TestAdd(ElementwiseSuite):
+    # It keeps integers, takes complex types and leaves float64 to torch_npu: see the tests below.
+    test_integers_promote = test_other_input_is_refused = None
+    test_float64_goes_to_the_cpu_with_one_warning = None
 
 
 @pytest.mark.parametrize("dtype", KERNEL_TYPES, ids=str)
@@ -39,6 +52,14 @@ def test_types_promote_as_in_torch(shapes):
         x, y = ((torch.rand(s) * 100).to(t) for s, t in zip(shapes, types, strict=True))
         assert_same(add(x, y), x + y)
         assert add(x.to("meta"), y.to("meta")).dtype == (x + y).dtype
+
+
+@pytest.mark.parametrize("dtype", KERNEL_TYPES, ids=str)
+def test_alpha(dtype, device):
+    """On small whole numbers, for which every type is exact."""
+    x, y = torch.randint(-20, 20, (2, 99))
+    got = add(x.to(dtype).to(device), y.to(dtype).to(device), alpha=-3)
+    assert_same(got, (x - 3 * y).to(dtype))
 
 
 @given(shapes=mutually_broadcastable_shapes(num_shapes=2, min_side=0, max_dims=4))
@@ -65,10 +86,9 @@ def test_every_tail_and_thread_count(set_threads):
 @pytest.mark.parametrize("dtype", KERNEL_TYPES + OTHER_TYPES, ids=str)
 def test_who_does_the_work(dtype):
     x = torch.ones(4, 8, 16, 16, dtype=dtype).contiguous(memory_format=torch.channels_last)
-    called = operators_called(lambda: add(x, x))
-    assert called & {"_omf::add", "aten::add"} == {
-        "_omf::add" if dtype in KERNEL_TYPES else "aten::add"
-    }
+    ours = dtype in KERNEL_TYPES
+    assert kernels_run(lambda: add(x, x)) == ["add"] * ours
+    assert ("aten::add" in operators_called(lambda: add(x, x))) != ours
     assert bytes_allocated(lambda: add(x, x)) == x.nbytes
     assert add(x, x).stride() == x.stride()
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
@@ -5,11 +7,29 @@ from torch.func import grad, hessian, jacfwd, jvp, vmap
 from torch.testing import assert_close
 
 import ascend_ops  # noqa: F401
-from ops_multimodal_fusion.testing.checks import assert_same
+from ops_multimodal_fusion.testing.checks import assert_same, kernels_run, work_left_to_torch
+from ops_multimodal_fusion.testing.derivatives import DerivativeSuite
 from ops_multimodal_fusion.testing.forward_mode import each_way_to_run, forward_derivatives
-from ops_multimodal_fusion_add import add
+from ops_multimodal_fusion_add import add, contract
 
 DOUBLE = torch.float64
+
+
+@pytest.fixture
+def function():
+    return contract.VALUE
+
+
+class TestAdd(DerivativeSuite):
+    # Its gradient is the incoming one, so nothing runs on any device.
+    test_the_npu_needs_nothing_from_the_host = None
+
+    def test_the_gradient_is_a_kernel_and_a_product(self, function):
+        inputs = [x.requires_grad_() for x in function.inputs(9)]
+        y, ones = add(*inputs), torch.ones(9, dtype=DOUBLE)
+        call = partial(torch.autograd.grad, y, inputs, ones, retain_graph=True)
+        assert not kernels_run(call)
+        assert not work_left_to_torch(call)
 
 
 @pytest.mark.parametrize("f", [add, torch.ops.ascend_ops.add], ids=["add", "alias"])

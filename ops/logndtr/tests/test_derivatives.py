@@ -8,7 +8,7 @@ from torch.func import hessian, jacfwd, jvp
 
 from ops_multimodal_fusion.testing import assert_within, gradient
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
-from ops_multimodal_fusion_logndtr import _plugin, contract, logndtr
+from ops_multimodal_fusion_logndtr import _portable_derivative, contract, logndtr
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_second_and_third_derivatives_keep_their_digits(dtype, rtol, device):
 def test_other_devices_get_sound_derivatives_too():
     x = torch.cat([-torch.logspace(-3, 6, 100), torch.linspace(-4, 12, 100)])
     expected = torch.tensor([exact_higher(v) for v in x.tolist()])
-    got = torch.stack([_plugin._portable_derivative(x, order) for order in (2, 3)], dim=1)
+    got = torch.stack([_portable_derivative(order, x) for order in (2, 3)], dim=1)
     torch.testing.assert_close(got, expected, rtol=1e-4, atol=0)
 
 

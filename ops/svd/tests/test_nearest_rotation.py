@@ -3,7 +3,7 @@ import torch
 from torch.func import jvp, vjp, vmap
 from torch.testing import assert_close
 
-from ops_multimodal_fusion.testing.checks import assert_same, operators_called
+from ops_multimodal_fusion.testing.checks import assert_same, kernels_run, operators_called
 from ops_multimodal_fusion_svd import contract, nearest_rotation
 
 # Orders past 32 are handed over on the NPU, with a warning that test_npu.py checks.
@@ -89,9 +89,12 @@ def test_any_strides(device):
 
 def test_the_cpu_kernel_is_fused():
     a = torch.randn(4, 3, 3, requires_grad=True)
-    called = operators_called(lambda: nearest_rotation(a).sum().backward())
-    assert "_omf::nearest_rotation" in called
-    assert not {"aten::bmm", "_omf::svd"} & called
+
+    def step():
+        nearest_rotation(a).sum().backward()
+
+    assert {"nearest_rotation", "svd"} & set(kernels_run(step)) == {"nearest_rotation"}
+    assert "aten::bmm" not in operators_called(step)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,13 @@ import pytest
 import torch
 
 from ops_multimodal_fusion import _registry
-from ops_multimodal_fusion.testing.checks import assert_same, npu_launches, operators_called
+from ops_multimodal_fusion.testing.checks import (
+    assert_same,
+    kernels_run,
+    npu_launches,
+    operators_called,
+    private_kernel,
+)
 from ops_multimodal_fusion_svd import contract, svd, svdvals
 
 pytestmark = pytest.mark.npu
@@ -81,8 +87,8 @@ def on_a_950():
 
 def test_larger_matrices_are_handed_over():
     a = torch.randn(2, *[1] * 7, 33, 3).npu()
-    called = operators_called(lambda: svd(a)) & {"aten::_linalg_svd", "_omf::svd"}
-    assert called == {"_omf::svd" if on_a_950() else "aten::_linalg_svd"}
+    assert ("svd" in kernels_run(lambda: svd(a))) == on_a_950()
+    assert ("aten::_linalg_svd" in operators_called(lambda: svd(a))) != on_a_950()
 
 
 def test_each_hand_over_warns_once(monkeypatch):
@@ -102,6 +108,6 @@ def test_each_hand_over_warns_once(monkeypatch):
 def test_the_kernel_refuses_what_it_does_not_cover():
     svd(torch.eye(2).npu())  # loads it
     with pytest.raises(RuntimeError, match="at most 32, got 33 x 2"):
-        torch.ops._omf.svd(torch.ones(33, 2).npu(), True)
+        private_kernel("svd")(torch.ones(33, 2).npu(), True)
     with pytest.raises(RuntimeError, match="bfloat16, got Int"):
-        torch.ops._omf.svdvals(torch.ones(2, 2, dtype=torch.int32).npu())
+        private_kernel("svdvals")(torch.ones(2, 2, dtype=torch.int32).npu())

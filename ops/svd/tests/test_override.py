@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion.testing.checks import assert_same, operators_called
+from ops_multimodal_fusion.testing.checks import assert_same, kernels_run
 from ops_multimodal_fusion.testing.routes import (
     assert_left_to_torch,
     assert_no_cpu_fallback,
@@ -115,7 +115,7 @@ def test_torchs_derivative_works_on_our_factors():
     a = torch.randn(3, 2, dtype=torch.float64, requires_grad=True)
     with omf.override():
         assert torch.autograd.gradcheck(polar, a, check_forward_ad=True)
-        assert "_omf::svd" in operators_called(lambda: polar(a))
+        assert "svd" in kernels_run(lambda: polar(a))
 
 
 @BOTH

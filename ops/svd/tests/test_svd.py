@@ -12,6 +12,7 @@ from ops_multimodal_fusion.testing.checks import (
     LAYOUTS,
     assert_same,
     bytes_allocated,
+    kernels_run,
     memory_limited,
     operators_called,
 )
@@ -296,7 +297,7 @@ def test_meta_tensors_match_real_ones(shape, dtype, device):
 def test_our_kernels_run(device):
     a = torch.randn(4, 3, 3).to(device)
     called = operators_called(lambda: (svd(a), svdvals(a)))
-    assert {"_omf::svd", "_omf::svdvals"} <= called
+    assert kernels_run(lambda: (svd(a), svdvals(a))) == ["svd", "svdvals"]
     assert not any("linalg" in name for name in called)
 
 

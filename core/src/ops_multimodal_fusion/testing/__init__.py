@@ -1,12 +1,14 @@
 """For operators' tests and the project's tools. Needs the `testing` extra."""
 
-from ._contract import Array, Benchmark, Function, Jobs, contract_of, gradient
-from ._ulp import assert_within, bit_sweep, exact_error, reference_error
+from ._contract import Array, Benchmark, Function, Inputs, Jobs, contract_of, gradient
+from ._samples import bit_sweep
+from ._ulp import assert_within, exact_error, reference_error
 
 __all__ = [
     "Array",
     "Benchmark",
     "Function",
+    "Inputs",
     "Jobs",
     "assert_within",
     "bit_sweep",

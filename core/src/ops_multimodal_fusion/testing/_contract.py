@@ -1,4 +1,9 @@
-"""What a plugin's `contract` module declares: the lists FUNCTIONS and BENCHMARKS, and `demo`."""
+"""What a plugin's `contract` module declares: the lists FUNCTIONS and BENCHMARKS, and `demo`.
+
+It may also map the names of torch's OpInfo entries that it routes, in `OPINFO`. An elementwise one
+has a function of the entry's scalars, which gives the `Function` of the value and of the slope in
+each input. Any other has None.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,9 +15,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor, autograd, dtype, special
+from torch import Tensor, autograd, dtype, float64, random, special
 
 Array = NDArray[np.float64]
+Inputs = Tensor | tuple[Tensor, ...]
+"""A tensor for each input of a function. A lone one needs no tuple."""
 Jobs = tuple[Callable[[], Tensor], Callable[[], Tensor]]
 """What `demo()` returns: a real job done by us and by torch. Its docstring is the job's title."""
 
@@ -23,29 +30,63 @@ def contract_of(plugin: str) -> ModuleType:
     return import_module(older if find_spec(older) and not find_spec(current) else current)
 
 
+def as_tuple(x: Inputs) -> tuple[Tensor, ...]:
+    return (x,) if isinstance(x, Tensor) else tuple(x)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Function:
-    """One real function of one tensor, and how accurate it promises to be."""
+    """One real elementwise function, and how accurate it promises to be.
+
+    `ours`, `torch`, `exact` and `reference` take one argument for each input.
+    """
 
     name: str
-    ours: Callable[[Tensor], Tensor]
-    torch: Callable[[Tensor], Tensor]
-    exact: Callable[[Any], Any]
+    ours: Callable[..., Tensor]
+    torch: Callable[..., Tensor] | None = None
+    """None if torch lacks the function."""
+    exact: Callable[..., Any]
     """In mpmath, for any input but NaN."""
-    reference: Callable[[Array], Array]
+    reference: Callable[..., Array]
     """Fast, in float64, and good enough to judge float32."""
-    bound: Callable[[Array, str], Array | float]
-    """The most error in float32 or float64 ULP, given x and "cpu" or "npu"."""
-    draw: Callable[[int], Tensor]
-    """That many ordinary inputs, in float64."""
-    draw_hard: Callable[[int], Tensor]
-    """That many inputs from the tails or other rare ranges, in float64."""
-    cancelling: Callable[[Array, str], Array] | None = None
-    """Beside a zero, the size of the terms that cancel: ULP are measured there. Elsewhere 0."""
+    bound: Callable[..., Array | float]
+    """The most error in float32 or float64 ULP, given each input's array and "cpu" or "npu".
+    Where it is infinite nothing is promised, in the half types either."""
+    float64_bound: Callable[..., Array | float] | None = None
+    """Takes the place of `bound` in float64, if the two types differ."""
+    draw: Callable[[int], Inputs]
+    """That many ordinary values of each input, in float64."""
+    draw_hard: Callable[[int], Inputs]
+    """That many from the tails or other rare ranges, in float64."""
+    logarithmic: bool = False
+    """Whether `bound` counts steps of 1 + |ln r| ULP, where r is the exact value."""
+    cancelling: Callable[..., Array] | None = None
+    """Beside a zero, the size of the terms that cancel: ULP are measured there. Elsewhere 0.
+    Takes what `bound` takes."""
+    orders: int = 3
+    """Every derivative up to this order exists, if any. A higher one is right or raises."""
     vector_calls: tuple[str, int] | None = None
     """The NPU formula's C++ name, and the most calls it may take per tile of ordinary float32."""
     exhaustive: bool = False
-    """Whether `make accuracy` tries every float32 bit pattern, rather than a sample."""
+    """Whether `make accuracy` tries every float32 bit pattern, rather than a sample.
+    Only for one input, and a bound that is not logarithmic."""
+
+    @property
+    def arity(self) -> int:
+        with random.fork_rng(devices=[]):
+            return len(as_tuple(self.draw(1)))
+
+    def inputs(
+        self, count: int, dtype: dtype = float64, device: str = "cpu", *, hard: bool = False
+    ) -> tuple[Tensor, ...]:
+        """What `draw` or `draw_hard` gives, always as a tuple."""
+        drawn = (self.draw_hard if hard else self.draw)(count)
+        return tuple(x.to(dtype).to(device) for x in as_tuple(drawn))
+
+
+def _not_in_torch(*inputs: Tensor) -> Tensor:
+    """`Benchmark.torch` for a job that torch cannot do."""
+    raise NotImplementedError("torch has no such function")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +95,7 @@ class Benchmark:
 
     name: str
     ours: Callable[..., Any]
-    torch: Callable[..., Any]
+    torch: Callable[..., Any] = _not_in_torch
     scipy: Callable[..., Any] | None = None
     """The same job on NumPy arrays."""
     jax: Callable[..., Any] | None = None
@@ -90,43 +131,48 @@ class Benchmark:
         shared: dict[str, Any] = {
             "name": function.name,
             "ours": function.ours,
-            "torch": function.torch,
-            "draw": lambda size: (function.draw(size),),
-            "hard": {"tails": lambda size: (function.draw_hard(size),)},
+            "torch": function.torch or _not_in_torch,
+            "draw": function.inputs,
+            "hard": {"tails": partial(function.inputs, hard=True)},
             "other_sizes": (8, 1 << 10, 1 << 14, 1 << 24),
             "sweep": True,
             "over_jax": 3,
-            "hard_over_torch": 2,
+            "hard_over_torch": 2 if function.torch else None,
             "two_threads": 1.6,
             "half_cost": 1.2,
             "call_cost": (special.ndtri, 5),
         }
         return Benchmark(**shared | fields)
 
-    def with_backward(self, over_torch: float) -> "Benchmark":
+    def with_backward(self, over_torch: float | None = None) -> "Benchmark":
         """This elementwise case as a training step runs it."""
         forward = self.jax
 
-        def by_jax(jax: Any, x: Any) -> Any:
-            y, backward = jax.vjp(forward and partial(forward, jax), x)
+        def by_jax(jax: Any, *inputs: Any) -> Any:
+            y, backward = jax.vjp(forward and partial(forward, jax), *inputs)
             return y, backward(jax.numpy.ones_like(y))
 
         return Benchmark(
             name=f"{self.name} and backward",
             ours=gradient(self.ours),
-            torch=gradient(self.torch),
+            torch=_not_in_torch if self.torch is _not_in_torch else gradient(self.torch),
             jax=by_jax if forward else None,
             draw=self.draw,
-            over_torch={"float32": over_torch},
+            over_torch={"float32": over_torch} if over_torch else {},
         )
 
 
-def gradient(f: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """Forward and then backward through `f`, as a training step does."""
+def gradient(f: Callable[..., Tensor], wrt: int | None = None) -> Callable[..., Any]:
+    """Forward and then backward through `f`, as a training step does.
 
-    def run(x: Tensor) -> Tensor:
-        x = x.detach().requires_grad_()
-        y = f(x)
-        return autograd.grad(y, x, y.new_ones(()).expand_as(y))[0]
+    Gives the gradient in the input at `wrt`, or else in all: a tuple, if there are several.
+    """
+
+    def run(*inputs: Tensor) -> Inputs:
+        leaves = [x.detach().requires_grad_(wrt in (None, i)) for i, x in enumerate(inputs)]
+        y = f(*leaves)
+        wanted = [x for x in leaves if x.requires_grad]
+        found = autograd.grad(y, wanted, y.new_ones(()).expand_as(y))
+        return found if len(found) > 1 else found[0]
 
     return run

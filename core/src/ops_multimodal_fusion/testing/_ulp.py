@@ -5,33 +5,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ._contract import Array, Function
-
-_WORDS = {2: np.uint16, 4: np.uint32, 8: np.uint64}
+from ._contract import Array, Function, Inputs, as_tuple
 
 
-def bit_sweep(dtype: torch.dtype, count: int) -> Tensor:
-    """At most `count` values, evenly spread over bit patterns: every value of a half type."""
-    patterns = 1 << (8 * dtype.itemsize)
-    count = min(count, patterns)
-    step = (patterns // count - 1) | 1  # odd, so that low bits vary too
-    bits = (np.arange(count, dtype=np.uint64) * np.uint64(step)).astype(_WORDS[dtype.itemsize])
-    return torch.from_numpy(bits).view(dtype)
-
-
-def _array(x: Tensor) -> Array:
-    return x.detach().cpu().double().numpy().ravel()
+def arrays(x: Inputs) -> list[Array]:
+    """The tensors broadcast and flattened, in float64."""
+    on_host = [part.detach().cpu().double() for part in as_tuple(x)]
+    return [part.numpy().ravel() for part in torch.broadcast_tensors(*on_host)]
 
 
 @np.errstate(all="ignore")
-def _error(function: Function, x: Tensor, got: Tensor, high: Array, low: Array | float) -> Array:
+def _error(function: Function, x: Inputs, got: Tensor, high: Array, low: Array | float) -> Array:
     """The distance of `got` from high + low, in units of the last place of that value."""
-    info, device, values = torch.finfo(got.dtype), got.device.type, _array(got)
+    info, device, values = torch.finfo(got.dtype), got.device.type, arrays(got)[0]
     size = np.abs(high)
     if function.cancelling:
-        size = np.fmax(size, function.cancelling(_array(x), device))
+        size = np.fmax(size, function.cancelling(*arrays(x), device))
     exponent = np.frexp(np.clip(size, info.tiny, info.max))[1]
     ulp = np.ldexp(info.eps, exponent - 1)
+    if function.logarithmic and got.dtype.itemsize > 2:
+        # Clipped, or an exact zero would excuse any answer.
+        ulp *= 1 + np.abs(np.log(np.clip(np.abs(high), info.tiny * info.eps, info.max)))
     # Infinity counts as the step after the largest value.
     beyond = info.max * (1 + info.eps / 2)
     low = np.where(np.abs(high) > beyond, 0, low)
@@ -43,31 +37,54 @@ def _error(function: Function, x: Tensor, got: Tensor, high: Array, low: Array |
     return error
 
 
-def reference_error(function: Function, x: Tensor, got: Tensor) -> Array:
+def reference_error(function: Function, x: Inputs, got: Tensor) -> Array:
     """The error in ULP of each result, against the float64 reference."""
     with np.errstate(all="ignore"):
-        return _error(function, x, got, function.reference(_array(x)), 0.0)
+        return _error(function, x, got, function.reference(*arrays(x)), 0.0)
 
 
-def exact_error(function: Function, x: Tensor, got: Tensor) -> Array:
+def exact_error(function: Function, x: Inputs, got: Tensor) -> Array:
     """The error in ULP of each result, against mpmath."""
     with mp.workdps(40):
-        exact = [mp.nan if np.isnan(v) else mp.mpf(function.exact(mp.mpf(v))) for v in _array(x)]
+        exact = [
+            mp.nan if np.isnan(point).any() else mp.mpf(function.exact(*map(mp.mpf, point)))
+            for point in zip(*arrays(x), strict=True)
+        ]
         high = np.array([float(e) for e in exact])
         low = [float(e - h) if np.isfinite(h) else 0.0 for e, h in zip(exact, high, strict=True)]
     return _error(function, x, got, high, np.array(low))
 
 
-def assert_within(function: Function, x: Tensor, *, exact: bool = False) -> None:
+@np.errstate(all="ignore")
+def bounds(function: Function, x: Inputs) -> Array:
+    """The most error that each result may have, in ULP of the inputs' type."""
+    first, values = as_tuple(x)[0], arrays(x)
+    stated = (first.dtype is torch.float64 and function.float64_bound) or function.bound
+    bound = np.broadcast_to(stated(*values, first.device.type), values[0].shape)
+    if first.dtype.itemsize == 2:
+        return np.where(np.isinf(bound), np.inf, 1.0)
+    # A bound that grows with the result is NaN where that is, and there the answer must be exact.
+    return np.where(np.isnan(bound), 0.0, bound)
+
+
+@np.errstate(all="ignore")
+def share_of_bound(error: Array, bound: Array) -> Array:
+    """Over 1 where the bound is broken, and never NaN, which would hide the worst case."""
+    return np.where((error == 0) | np.isinf(bound), 0.0, error / bound)
+
+
+def assert_within(function: Function, x: Inputs, *, exact: bool = False) -> None:
     """Fail unless our function keeps its bound on `x`. float64 is always judged by mpmath."""
-    got = function.ours(x)
-    assert (got.shape, got.dtype, got.device) == (x.shape, x.dtype, x.device)
-    measure = exact_error if exact or x.dtype is torch.float64 else reference_error
-    error = measure(function, x, got)
-    bound = 1.0 if x.dtype.itemsize == 2 else function.bound(_array(x), x.device.type)
-    worst = int(np.argmax(error / bound))
-    limit = np.broadcast_to(bound, error.shape)[worst]
-    assert error[worst] <= limit, (
-        f"{function.name}({_array(x)[worst]!r}) in {x.dtype} on {x.device} gave "
-        f"{_array(got)[worst]!r}: {error[worst]:.2f} ULP off, and the bound is {limit}"
+    inputs = as_tuple(x)
+    got, dtype, device = function.ours(*inputs), inputs[0].dtype, inputs[0].device
+    shape = np.broadcast_shapes(*(part.shape for part in inputs))
+    assert (got.shape, got.dtype, got.device) == (shape, dtype, device)
+    measure = exact_error if exact or dtype is torch.float64 else reference_error
+    error, bound = measure(function, x, got), bounds(function, x)
+    worst = int(np.argmax(share_of_bound(error, bound)))
+    unit = "(1 + |ln r|) ULP" if function.logarithmic and dtype.itemsize > 2 else "ULP"
+    assert error[worst] <= bound[worst], (
+        f"{function.name}({', '.join(repr(float(part[worst])) for part in arrays(x))}) in {dtype} "
+        f"on {device} gave {float(arrays(got)[0][worst])!r}: {error[worst]:.2f} {unit} off, "
+        f"and the bound is {bound[worst]:g}"
     )

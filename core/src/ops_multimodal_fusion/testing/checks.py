@@ -4,13 +4,15 @@ import resource
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
-from .. import _registry
+from .. import _native, _registry, _torch
 
+_KERNELS = _native._KERNELS.ns
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 # Each takes a contiguous 4-d tensor.
@@ -23,7 +25,7 @@ LAYOUTS: dict[str, Callable[[Tensor], Tensor]] = {
     "expanded": lambda x: x[:, :1].expand(x.shape),
     "channels_last": lambda x: x.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2),
     "offset": lambda x: x[1:],
-    "lazily negated": lambda x: torch._neg_view(-x),
+    "lazily negated": lambda x: _torch.negated_view(-x),
     "0-d": lambda x: x[1, 1, 1, 1],
     "empty": lambda x: x[:, :0],
 }
@@ -34,11 +36,31 @@ def assert_same(actual: Tensor, expected: Tensor) -> None:
     torch.testing.assert_close(actual.cpu(), expected.cpu(), rtol=0, atol=0, equal_nan=True)
 
 
-def operators_called(call: Callable[[], object]) -> set[str]:
-    """The dispatcher's names of all that `call` runs. Our kernels' start with "_omf::"."""
+def _events(call: Callable[[], object]) -> list[str]:
     with profile(activities=[ProfilerActivity.CPU]) as record:
         call()
-    return {event.name for event in record.events()}
+    return [event.name for event in record.events()]
+
+
+def operators_called(call: Callable[[], object]) -> set[str]:
+    """The dispatcher's names of all that `call` runs."""
+    return set(_events(call))
+
+
+def kernels_run(call: Callable[[], object]) -> list[str]:
+    """The name of each kernel of ours that `call` runs, on any device, once for each run."""
+    names = (name.partition("::") for name in _events(call))
+    return [name for namespace, _, name in names if namespace == _KERNELS]
+
+
+def work_left_to_torch(call: Callable[[], object]) -> set[str]:
+    """torch's operators that `call` runs, other than to allocate."""
+    return {name for name in _events(call) if name.startswith("aten::") and "empty" not in name}
+
+
+def private_kernel(name: str) -> Any:
+    """A kernel without the Python that checks its arguments, for tests of its own guards."""
+    return getattr(getattr(torch.ops, _KERNELS), name)
 
 
 def npu_launches() -> dict[str, int]:

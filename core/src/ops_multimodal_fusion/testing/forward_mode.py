@@ -19,7 +19,7 @@ def exported(f: Callable[..., Any], *example: Tensor) -> Callable[..., Any]:
 
 
 def forward_derivatives(
-    f: Callable[[Tensor], Tensor], x: Tensor, direction: Tensor, way: str
+    f: Callable[[Tensor], Tensor], x: Tensor, direction: Tensor, way: str, orders: int = 2
 ) -> dict[str, Tensor]:
     """By transform, how `f` changes along `direction`; for "hessian", how its sum's gradient does.
 
@@ -38,7 +38,8 @@ def forward_derivatives(
         found["jvp(vmap)"] = jvp(vmap(f), (x,), (direction,))[1]
         if way in ("eager", "compiled"):  # torch cannot export these, whatever the function
             found["jacfwd"] = along(jacfwd(f)(x), direction)
-            found["hessian"] = along(hessian(lambda x: f(x).sum())(x), direction)
+            if orders > 1:
+                found["hessian"] = along(hessian(lambda x: f(x).sum())(x), direction)
         return found
 
     run: Callable[..., dict[str, Tensor]] = transforms

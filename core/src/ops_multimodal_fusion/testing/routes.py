@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from .. import _torch
 from .._override import override
-from .checks import LAYOUTS, assert_same, operators_called
+from .checks import LAYOUTS, assert_same, kernels_run
 
 
 def routed(call: Callable[[], Any]) -> Any:
@@ -41,36 +42,40 @@ def assert_left_to_torch(call: Callable[[], Any], devices: str | None = None) ->
 
 
 def check_elementwise_route(
-    theirs: Callable[..., Tensor], ours: Callable[[Tensor], Tensor], device: str
+    theirs: Callable[..., Tensor], ours: Callable[..., Tensor], device: str, inputs: int = 1
 ) -> None:
     """Under `override()`, `theirs(x)` and `theirs(x, out=...)` are `ours(x)`, as torch lays out."""
-    host = torch.rand(2, 3, 4, 5)
-    x = host.to(device)
+    host = [torch.rand(2, 3, 4, 5) for _ in range(inputs)]
+    placed = [x.to(device) for x in host]
 
-    def check(x: Tensor) -> Tensor:
-        expected = ours(x)
-        result = routed(lambda: theirs(x))
+    def check(xs: list[Tensor]) -> Tensor:
+        expected = ours(*xs)
+        result = routed(lambda: theirs(*xs))
         assert_same(result, expected)
-        out = x.new_empty(0, dtype=expected.dtype)
-        assert routed(lambda: theirs(x, out=out)) is out
+        out = expected.new_empty(0)
+        assert routed(lambda: theirs(*xs, out=out)) is out
         assert_same(out, expected)
         assert out.stride() == result.stride() or out.numel() == 0
         return result
 
+    def check_left_to_torch(dtype: torch.dtype, where: str, devices: str | None = None) -> None:
+        assert_left_to_torch(lambda: theirs(*(x.to(dtype).to(where) for x in host)), devices)
+
     for dtype in (torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool):
-        check((2 * host).to(dtype).to(device))
+        check([(2 * x).to(dtype).to(device) for x in host])
     for name, layout in LAYOUTS.items():
         if name != "empty":
-            assert check(layout(x)).stride() == theirs(layout(host)).stride(), name
+            strides = check([layout(x) for x in placed]).stride()
+            assert strides == theirs(*map(layout, host)).stride(), name
     with override():
-        assert theirs(x[:, :0]).shape == (2, 0, 4, 5)
-    if x.is_cpu:
-        check(x.double())
+        assert theirs(*(x[:, :0] for x in placed)).shape == (2, 0, 4, 5)
+    if placed[0].is_cpu:
+        check([x.double() for x in placed])
     else:
-        assert_left_to_torch(lambda: theirs(host.double().to(device)))
-        assert_left_to_torch(lambda: theirs(host), device)
+        check_left_to_torch(torch.float64, device)
+        check_left_to_torch(torch.float32, "cpu", device)
     for dtype in (torch.complex64, torch.float8_e5m2):
-        assert_left_to_torch(lambda: theirs(host.to(dtype)))  # noqa: B023 (called at once)
+        check_left_to_torch(dtype, "cpu")
 
 
 def check_route_derivatives(
@@ -91,11 +96,11 @@ def check_route_derivatives(
             return forward_ad.unpack_dual(f(forward_ad.make_dual(x, ones))).tangent
 
     def forward_in_a_graphs_level(f: Callable[[Tensor], Tensor]) -> Any:
-        level = torch._C._enter_dual_level()
+        level = _torch.enter_dual_level()
         try:
-            return torch._unpack_dual(f(torch._make_dual(x, ones, level)), level).tangent
+            return _torch.unpack_dual(f(_torch.make_dual(x, ones, level)), level).tangent
         finally:
-            torch._C._exit_dual_level(level)
+            _torch.exit_dual_level(level)
 
     def jvp(f: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
         return lambda x: torch.func.jvp(f, (x,), (ones,))[1]
@@ -157,8 +162,8 @@ def _observe(
         outcome.append({str(warning.message) for warning in caught})
 
     with context:
-        names = operators_called(record)
-    return outcome[0], {name for name in names if name.startswith("_omf::")}, outcome[1]
+        names = kernels_run(record)
+    return outcome[0], set(names), outcome[1]
 
 
 def _on_host(result: Any) -> list[Tensor]:

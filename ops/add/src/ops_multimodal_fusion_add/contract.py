@@ -1,15 +1,37 @@
-"""add's benchmark input and demo. It has no error bound: results are bit-equal to torch's."""
+"""add's error bound, benchmark input and demo."""
 
+import operator
 from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ops_multimodal_fusion.testing import Benchmark, Function, Jobs
 
 from . import add
 
-FUNCTIONS: list[Function] = []
+
+def _ordinary(count: int) -> tuple[Tensor, Tensor]:
+    return torch.randn(count, dtype=torch.float64), torch.randn(count, dtype=torch.float64)
+
+
+def _cancelling(count: int) -> tuple[Tensor, Tensor]:
+    x, y = _ordinary(count)
+    return x, y * 1e-16 ** torch.rand(count, dtype=torch.float64) - x
+
+
+VALUE = Function(
+    name="add",
+    ours=add,
+    torch=torch.add,
+    exact=operator.add,
+    reference=np.add,
+    bound=lambda x, y, device: 0.5,
+    draw=_ordinary,
+    draw_hard=_cancelling,
+)
+FUNCTIONS = [VALUE]
 BENCHMARKS = [
     Benchmark(
         name="add",
@@ -17,7 +39,7 @@ BENCHMARKS = [
         torch=torch.add,
         scipy=np.add,
         jax=lambda jax, x, y: x + y,
-        draw=lambda size: (torch.randn(size).double(), torch.randn(size).double()),
+        draw=_ordinary,
         other_sizes=(8, 1 << 10, 1 << 14, 1 << 24),
         sweep=True,
         over_torch={"float32": 0.9, "float64": 0.9},

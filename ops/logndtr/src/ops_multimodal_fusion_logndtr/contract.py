@@ -61,9 +61,11 @@ DERIVATIVE = replace(
     exact=_exact_derivative,
     reference=_reference_derivative,
     bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
+    orders=2,
     vector_calls=None,
 )
 FUNCTIONS = [VALUE, DERIVATIVE]
+OPINFO = {"special.log_ndtr": lambda: (VALUE, DERIVATIVE)}
 _FORWARD = Benchmark.special(
     VALUE,
     scipy=scipy.special.log_ndtr,

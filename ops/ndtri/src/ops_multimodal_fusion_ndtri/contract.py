@@ -64,6 +64,7 @@ DERIVATIVE = replace(
     vector_calls=None,
 )
 FUNCTIONS = [VALUE, DERIVATIVE]
+OPINFO = {"special.ndtri": lambda: (VALUE, DERIVATIVE)}
 _FORWARD = Benchmark.special(
     VALUE,
     scipy=scipy.special.ndtri,

@@ -91,6 +91,7 @@ def _case(batch: int, m: int, n: int, over_torch: float | None = None, **fields:
 
 
 FUNCTIONS: list[Function] = []
+OPINFO = dict.fromkeys(["linalg.svd", "linalg.svdvals", "svd"])
 BENCHMARKS = [
     _case(100000, 3, 3, 40, sweep=True, two_threads=1.6, other_sizes=(1, 8, 64, 1000000)),
     _case(10000, 4, 4, 25),

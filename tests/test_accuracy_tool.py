@@ -1,5 +1,6 @@
 """The exhaustive sweep must find one wrong result among millions, and the page must be current."""
 
+import json
 import math
 from pathlib import Path
 
@@ -97,6 +98,55 @@ def test_a_broken_bound_fails_the_run(monkeypatch, capsys):
 def test_a_reference_that_mpmath_contradicts_is_refused():
     with pytest.raises(RuntimeError, match="by mpmath"):
         measure.float32(rounded(np.sqrt, exact=mp.cbrt), 4096, "cpu")
+
+
+def largest_of_three(bound, **fields):
+    """Three steps too high where its last input is the largest."""
+
+    def ours(a, b, c):
+        top = a.maximum(b).maximum(c)
+        spoilt = three_steps(top) if top.dtype is torch.float32 else top
+        return spoilt.where((c == top) & (c > 1) & (c < 1.5), top)
+
+    def draw(count):
+        return tuple(torch.rand(3, count, dtype=torch.float64) + 1)
+
+    shared = {"name": "largest", "ours": ours, "exact": max, "draw": draw, "draw_hard": draw}
+    return Function(reference=lambda *x: np.max(x, axis=0), bound=bound, **shared | fields)
+
+
+def test_three_inputs_without_torch_reach_the_page(monkeypatch, tmp_path):
+    function = largest_of_three(lambda a, b, c, device: 3, exhaustive=True)
+    monkeypatch.setattr(measure, "functions_of", lambda plugin: [function])
+    monkeypatch.setattr(command, "_DENSE", 4096)
+    monkeypatch.setattr(command, "_EXACT", 64)
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    command.main(["any", "--json", str(tmp_path / "results.json")])
+    table = page._beside_torch(json.loads((tmp_path / "results.json").read_text()), "float32")
+    name, error, at, *theirs = table.splitlines()[-1].strip("| ").split(" | ")
+    *others, last = map(float, at.split(", "))
+    assert (name, error, theirs, len(others)) == ("largest †", "3.00", ["none"] * 2, 2)
+    assert max(others) <= last < 1.5
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_bound_that_is_a_formula_gives_its_nearest_case():
+    function = largest_of_three(lambda a, b, c, device: 1 + np.abs(c))
+    (case,), _ = measure.float32(function, 4096, "cpu")
+    assert (case.error, case.bound) == (3, 1 + case.at[2])
+    assert case.at[2] < 1.2
+
+
+@pytest.mark.parametrize(
+    ("fields", "text"),
+    [
+        ({"bound": lambda a, b, c, device: np.where(c > b, 4, 8)}, "4 to 8"),
+        ({"bound": lambda *_: 16, "logarithmic": True}, "16 \N{SCRIPT SMALL L}"),
+        ({"bound": lambda *_: 1, "float64_bound": lambda *_: 4}, "1; in float64, 4"),
+    ],
+)
+def test_each_kind_of_bound_is_stated(fields, text):
+    assert page._bounds(largest_of_three(**fields), "cpu") == text
 
 
 @pytest.mark.parametrize("plugin", sorted(p.parent.name for p in ROOT.glob("ops/*/pyproject.toml")))

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,7 +65,9 @@ def test_peers_do_the_same_job(case):
 
     torch.manual_seed(0)
     inputs = case.draw(4)
-    peers = [case.torch(*inputs)]
+    peers = []
+    with suppress(NotImplementedError):  # torch lacks the function
+        peers.append(case.torch(*inputs))
     if case.scipy:
         peers.append(case.scipy(*(x.numpy() for x in inputs)))
     for peer in peers:

@@ -23,13 +23,14 @@ def _beside_torch(function: Function) -> dict[str, Any]:
     for name, count in (("float32", _SPARSE), ("float64", _EXACT)):
         x, error = measure.torch_errors(function, getattr(torch, name), count)
         ordinary, anywhere = error[: count // 4].max(), error.max()
+        at = tuple(part[int(error.argmax())].item() for part in x)
         print(
             f"{function.name:20}{name:10}torch: {ordinary:.3g} ULP on ordinary input, "
-            f"{anywhere:.3g} at {x[int(error.argmax())].item()!r}"
+            f"{anywhere:.3g} at {measure.text_of(at)}"
         )
         result[f"torch {name}"] = [ordinary, anywhere]
         if name == "float32":
-            result["torch curve"] = measure.by_binade(x, error)
+            result["torch curve"] = measure.by_binade(x[0], error)
     return result
 
 
@@ -37,14 +38,15 @@ def _beside_torch(function: Function) -> dict[str, Any]:
 def _measure(function: Function, device: str, quick: bool) -> dict[str, Any]:
     function = measure.remembering(function)
     full = device == "cpu" and not quick
-    count = None if full and function.exhaustive else _DENSE if device == "cpu" else _SPARSE
+    exhaustive = full and function.exhaustive and function.arity == 1 and not function.logarithmic
+    count = None if exhaustive else _DENSE if device == "cpu" else _SPARSE
     single, curve = measure.float32(function, count, device)
     cases = {"float32": single}
     if device == "cpu":
         cases["float64"] = measure.float64(function, _EXACT if full else _EXACT // 8)
-    held = measure.report(function.name, cases)
+    held = measure.report(function, cases)
     result = {"held": held, "exhaustive": count is None, "curve": curve, **cases}
-    return result | (_beside_torch(function) if full else {})
+    return result | (_beside_torch(function) if full and function.torch else {})
 
 
 def main(argv: list[str]) -> None:

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from ops_multimodal_fusion.testing import Array, Function, reference_error
+from ops_multimodal_fusion.testing._ulp import bounds, share_of_bound
 
 Patterns = NDArray[np.uint32]
 
@@ -120,5 +121,5 @@ def worst_in_binade(function: Function, binade: int) -> tuple[float, float]:
     patterns = np.concatenate([worst_row, _split(firsts, stride, length, 1)])
     x = torch.from_numpy(patterns.view(np.float32))
     error = reference_error(function, x, function.ours(x))
-    worst = int(np.argmax(error / function.bound(x.double().numpy(), "cpu")))
+    worst = int(np.argmax(share_of_bound(error, bounds(function, x))))
     return x[worst].item(), float(error[worst])

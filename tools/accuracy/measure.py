@@ -10,24 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import (
-    Array,
-    Function,
-    bit_sweep,
-    contract_of,
-    exact_error,
-    reference_error,
-)
+from ops_multimodal_fusion.testing import Array, Function, contract_of, exact_error, reference_error
+from ops_multimodal_fusion.testing._samples import Sample, joined, moved, picked, spread
+from ops_multimodal_fusion.testing._ulp import arrays, bounds, share_of_bound
 
 from .exhaustive import BINADES, worst_in_binade
 
 TORCH_FROM = -1000  # torch takes a step for every integer between a negative x and 0
 _AGREEMENT = 0.02  # in ULP, between the float64 reference and mpmath
+_MOST_RANGES = 4  # a bound with more values than this is a formula
 
 
 class Worst(NamedTuple):
     error: float
-    x: float
+    at: tuple[float, ...]
     bound: float
 
 
@@ -35,20 +31,28 @@ def functions_of(plugin: str) -> list[Function]:
     return contract_of(plugin).FUNCTIONS
 
 
-def sample(function: Function, dtype: torch.dtype, count: int) -> Tensor:
+def sample(function: Function, dtype: torch.dtype, count: int) -> Sample:
     """A quarter ordinary inputs, then a quarter hard ones, then half spread over bit patterns."""
     torch.manual_seed(0)
-    drawn = torch.cat([function.draw(count // 4), function.draw_hard(count // 4)])
-    return torch.cat([drawn.to(dtype), bit_sweep(dtype, count // 2)])
+    drawn = [function.inputs(count // 4, dtype, hard=hard) for hard in (False, True)]
+    return joined(*drawn, spread(function, dtype, count // 2))
 
 
-def worst_cases(function: Function, x: Tensor, error: Array) -> list[Worst]:
-    """The worst case under each value that the bound takes, tightest first."""
-    values = x.cpu().double().numpy()
-    bound = 1.0 if x.dtype.itemsize == 2 else function.bound(values, x.device.type)
-    bounds = np.broadcast_to(bound, error.shape)
-    places = [np.argmax(np.where(bounds == limit, error, -1)) for limit in np.unique(bounds)]
-    return [Worst(float(error[i]), float(values[i]), float(bounds[i])) for i in places]
+def worst_cases(function: Function, x: Sample, error: Array) -> list[Worst]:
+    """The worst case under each value of the bound, tightest first, or the nearest to a formula."""
+    values, bound = arrays(x), bounds(function, x)
+    limits = np.unique(bound[np.isfinite(bound)])
+    if len(limits) > _MOST_RANGES:
+        places = [np.argmax(share_of_bound(error, bound))]
+    else:
+        places = [np.argmax(np.where(bound == limit, error, -1)) for limit in limits]
+    return [
+        Worst(float(error[i]), tuple(float(v[i]) for v in values), float(bound[i])) for i in places
+    ]
+
+
+def text_of(point: tuple[float, ...]) -> str:
+    return ", ".join(map(repr, point))
 
 
 def by_binade(x: Tensor, error: Array) -> list[float]:
@@ -61,52 +65,54 @@ def by_binade(x: Tensor, error: Array) -> list[float]:
 def _confirmed(function: Function, case: Worst, device: str) -> Worst:
     if case.error == 0 or math.isinf(case.error):
         return case
-    x = torch.tensor([case.x], dtype=torch.float32).to(device)
-    error = float(exact_error(function, x, function.ours(x))[0])
+    x = tuple(torch.tensor([value], dtype=torch.float32).to(device) for value in case.at)
+    error = float(exact_error(function, x, function.ours(*x))[0])
     if not math.isclose(error, case.error, rel_tol=1e-6, abs_tol=_AGREEMENT):
         raise RuntimeError(
-            f"{function.name}({case.x!r}) is {case.error:.2f} ULP off by the float64 reference, "
-            f"but {error:.2f} by mpmath"
+            f"{function.name}({text_of(case.at)}) is {case.error:.2f} ULP off by the float64 "
+            f"reference, but {error:.2f} by mpmath"
         )
     return case._replace(error=error)
 
 
-def _every_pattern(function: Function) -> tuple[Tensor, Array]:
+def _every_pattern(function: Function) -> tuple[Sample, Array]:
     cases = []
     for binade in range(BINADES):
         print(f"{function.name}: {binade / BINADES:.0%}", end="\r", file=sys.stderr, flush=True)
         cases.append(worst_in_binade(function, binade))
     x, error = np.array(cases).T
-    return torch.from_numpy(x).float(), error
+    return (torch.from_numpy(x).float(),), error
 
 
 def float32(function: Function, count: int | None, device: str) -> tuple[list[Worst], list[float]]:
-    """The worst cases and the error by binade, on `count` inputs or else on every pattern."""
+    """The worst cases, and the error by the first input's binade, on `count` points or on all."""
     if count is None:
         x, error = _every_pattern(function)
     else:
-        x = sample(function, torch.float32, count).to(device)
-        error = reference_error(function, x, function.ours(x))
+        x = moved(sample(function, torch.float32, count), device)
+        error = reference_error(function, x, function.ours(*x))
     cases = [_confirmed(function, case, device) for case in worst_cases(function, x, error)]
-    return cases, by_binade(x, error)
+    return cases, by_binade(x[0], error)
 
 
 def float64(function: Function, count: int) -> list[Worst]:
     x = sample(function, torch.float64, count)
-    return worst_cases(function, x, exact_error(function, x, function.ours(x)))
+    return worst_cases(function, x, exact_error(function, x, function.ours(*x)))
 
 
 def half(function: Function, dtype: torch.dtype, device: str) -> list[Worst]:
-    x = bit_sweep(dtype, 1 << 16).to(device)
-    return worst_cases(function, x, reference_error(function, x, function.ours(x)))
+    """Each input takes every value."""
+    x = moved(spread(function, dtype, (function.arity + 1) << 16), device)
+    return worst_cases(function, x, reference_error(function, x, function.ours(*x)))
 
 
-def torch_errors(function: Function, dtype: torch.dtype, count: int) -> tuple[Tensor, Array]:
+def torch_errors(function: Function, dtype: torch.dtype, count: int) -> tuple[Sample, Array]:
     """The sample as far down as TORCH_FROM, and torch's error on it."""
+    assert function.torch
     x = sample(function, dtype, count)
-    x = x[x >= TORCH_FROM]
+    x = picked(x, (torch.stack(x) >= TORCH_FROM).all(0))
     judge = exact_error if dtype is torch.float64 else reference_error
-    return x, judge(function, x, function.torch(x))
+    return x, judge(function, x, function.torch(*x))
 
 
 def remembering(function: Function) -> Function:
@@ -114,10 +120,12 @@ def remembering(function: Function) -> Function:
     return replace(function, exact=cache(function.exact))
 
 
-def report(name: str, cases: dict[str, list[Worst]]) -> bool:
+def report(function: Function, cases: dict[str, list[Worst]]) -> bool:
     """Print the worst cases of each type, and return whether they all keep their bounds."""
     for dtype, found in cases.items():
-        for error, x, bound in found:
+        label = f"{function.name:20}{dtype:10}"
+        unit = "(1 + |ln r|) ULP" if function.logarithmic and "16" not in dtype else "ULP"
+        for error, at, bound in found:
             verdict = "" if error <= bound else "  BROKEN"
-            print(f"{name:20}{dtype:10}{error:7.2f} ULP of {bound:<3g} at {x!r}{verdict}")
+            print(f"{label}{error:7.2f} {unit} of {bound:<3g} at {text_of(at)}{verdict}")
     return all(case.error <= case.bound for found in cases.values() for case in found)

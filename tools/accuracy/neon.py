@@ -8,14 +8,21 @@ import sys
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 import ops_multimodal_fusion
-from ops_multimodal_fusion.testing import bit_sweep, contract_of
+from _omf_cli.generate import generate
+from ops_multimodal_fusion import _native, _torch
+from ops_multimodal_fusion._declaration import Declared
+from ops_multimodal_fusion.testing import Function, bit_sweep, contract_of
+from ops_multimodal_fusion.testing._engine import declared_kernels
+from ops_multimodal_fusion.testing.checks import private_kernel
 
 from . import measure
 
@@ -37,26 +44,29 @@ _SHAPES = {
 def _build(plugin: str, driver: str, into: Path) -> Path:
     folder = _HERE.parents[1] / "ops" / plugin
     include = Path(ops_multimodal_fusion.__file__).parent / "include"
-    compiler = [_COMPILER, *_FLAGS, *_WARNINGS, f"-I{include}", f"-I{folder}"]
+    compiler = [_COMPILER, *_FLAGS, *_WARNINGS, f"-I{include}", f"-I{folder}", f"-I{into}"]
     into.mkdir(parents=True, exist_ok=True)
+    sources = list(folder.glob("kernel/cpu*.cpp"))
+    if declared_kernels(plugin):
+        generate(plugin, folder, into)
+        sources.append(include / "omf/engine/sources/cpu_kernels.cpp")
 
     def compile_one(source: Path) -> Path:
         subprocess.run([*compiler, "-c", source, "-o", into / f"{source.stem}.o"], check=True)
         return into / f"{source.stem}.o"
 
     with ThreadPoolExecutor() as pool:
-        objects = list(pool.map(compile_one, folder.glob("kernel/cpu*.cpp")))
+        objects = list(pool.map(compile_one, sources))
     # Linking from an archive leaves out the objects that call torch's LAPACK.
     archive, program = into / "kernels.a", into / "driver"
     archive.unlink(missing_ok=True)
     subprocess.run([_ARCHIVER, "rcs", archive, *objects], check=True)
-    names = [f"-DOMF_OPERATOR={plugin}", f"-DOMF_KERNEL={plugin}_cpu"]
-    link = [*compiler, *names, "-static", str(_HERE / driver), str(archive), "-o", str(program)]
-    subprocess.run(link, check=True)
+    link = [f"-DOMF_OPERATOR={plugin}", "-static", str(_HERE / driver), str(archive)]
+    subprocess.run([*compiler, *link, "-o", program], check=True)
     return program
 
 
-def _emulate(program: Path, arguments: list[int], data: Tensor) -> Tensor:
+def _emulate(program: Path, arguments: list[float], data: Tensor) -> Tensor:
     done = subprocess.run(
         [_EMULATOR, program, *map(str, arguments)],
         input=data.flatten().view(torch.uint8).numpy().tobytes(),
@@ -66,24 +76,46 @@ def _emulate(program: Path, arguments: list[int], data: Tensor) -> Tensor:
     return torch.frombuffer(bytearray(done.stdout), dtype=torch.uint8)
 
 
-def _map(program: Path, operands: list[Tensor], order: int = 0) -> Tensor:
+def _run_declared(program: Path, index: int, declared: Declared, *arguments: Any) -> Tensor:
+    """Takes what the native kernel takes."""
+    operands = torch.broadcast_tensors(*(x for x in arguments if isinstance(x, Tensor)))
+    given, scalars = iter(arguments[len(declared.inputs) :]), []
+    for scalar in declared.scalars:
+        real = next(given) if scalar.type == "float" else 0
+        scalars += [next(given) if scalar.type == "int" or declared.integers else 0, real]
     x = operands[0]
-    arguments = [_ELEMENTS.index(x.dtype), x.numel(), len(operands), order]
-    return _emulate(program, arguments, torch.stack(operands)).view(x.dtype).view(x.shape)
+    words = [index, _ELEMENTS.index(x.dtype), x.numel(), len(operands), *scalars]
+    return _emulate(program, words, torch.stack(operands)).view(x.dtype).view(x.shape)
 
 
-def _check_unary(plugin: str, program: Path) -> bool:
-    """The emulator takes the native kernel's place, so each Function picks its own order."""
-    emulated = set()
+def _equals_torch(function: Function, dtype: torch.dtype) -> bool:
+    """In every bit, but for the payload of a NaN."""
+    assert function.torch
+    values = bit_sweep(dtype, 1 << 16)
+    inputs = [torch.cat([values, values, values[:7]])]
+    for place in range(1, function.arity):
+        shuffled = values[torch.randperm(len(values))]
+        inputs.append(torch.cat([shuffled, values.roll(3 * place), -values[:7]]))
+    got, expected = function.ours(*inputs), function.torch(*inputs)
+    same = (got == expected) & (got.signbit() == expected.signbit())
+    wrong = int((~(same | got.isnan() & expected.isnan())).sum())
+    print(f"{function.name:20}{dtype!s:16}{wrong} of {len(got)} differ from torch")
+    return wrong == 0
 
-    def kernel(x: Tensor, order: int) -> Tensor:
-        emulated.add(x.dtype)
-        return _map(program, [x], order)
 
-    library = torch.library.Library("_omf", "IMPL")
+def _check_declared(plugin: str, program: Path) -> bool:
+    """The emulator takes the native kernels' place, so each Function picks its own and scalars."""
+    emulated: dict[torch.dtype, Declared] = {}
+
+    def kernel(index: int, declared: Declared, *arguments: Any) -> Tensor:
+        emulated[arguments[0].dtype] = declared
+        return _run_declared(program, index, declared, *arguments)
+
+    library = torch.library.Library(_native._KERNELS.ns, "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        library.impl(plugin, kernel, "CPU")
+        for index, (name, native) in enumerate(declared_kernels(plugin).items()):
+            library.impl(name, partial(kernel, index, native.declared), "CPU")
     held = True
     for function in measure.functions_of(plugin):
         emulated.clear()
@@ -95,22 +127,11 @@ def _check_unary(plugin: str, program: Path) -> bool:
         }
         if len(emulated) != len(cases):
             raise RuntimeError(f"{function.name} reached the emulator only in {emulated}")
-        held &= measure.report(function.name, cases)
-    return held
-
-
-def _check_binary(plugin: str, program: Path) -> bool:
-    """Bit-equal to torch's function of the same name, but for the payload of a NaN."""
-    held = True
-    for dtype in _ELEMENTS:
-        spread = bit_sweep(dtype, 1 << 16)
-        x = torch.cat([spread, spread, spread[:7]])
-        y = torch.cat([spread[torch.randperm(len(spread))], spread.roll(3), -spread[:7]])
-        got, expected = _map(program, [x, y]), getattr(torch, plugin)(x, y)
-        same = (got == expected) & (got.signbit() == expected.signbit())
-        wrong = int((~(same | got.isnan() & expected.isnan())).sum())
-        print(f"{plugin:20}{dtype!s:16}{wrong} of {len(x)} differ from torch")
-        held &= wrong == 0
+        held &= measure.report(function, cases)
+        if emulated[torch.float32].integers and function.torch:
+            rounds_correctly = all(case.bound <= 0.5 for case in cases["float32"])
+            for dtype in _ELEMENTS if rounds_correctly else _ELEMENTS[-2:]:
+                held &= _equals_torch(function, dtype)
     return held
 
 
@@ -149,12 +170,13 @@ def _check_factors(plugin: str, program: Path) -> bool:
     return held
 
 
-# By the names of a kernel's arguments.
-_KINDS: dict[tuple[str, ...], tuple[str, Callable[[str, Path], bool]]] = {
-    ("x", "order"): ("span_driver.cpp", _check_unary),
-    ("x", "y"): ("span_driver.cpp", _check_binary),
-    ("a", "full_matrices"): ("batch_driver.cpp", _check_factors),
-}
+def _driver_and_check(plugin: str) -> tuple[str, Callable[[str, Path], bool]]:
+    if declared_kernels(plugin):
+        return "elementwise_driver.cpp", _check_declared
+    schema = _torch.schema_of(private_kernel(plugin).default)
+    if [argument.name for argument in schema.arguments] != ["a", "full_matrices"]:
+        sys.exit(f"test-neon: has drivers for declared and Jacobi kernels, got {schema}")
+    return "batch_driver.cpp", _check_factors
 
 
 @np.errstate(invalid="ignore")  # signalling NaNs are among the inputs
@@ -171,11 +193,7 @@ def main(argv: list[str]) -> None:
     torch.set_num_threads(1)
     broken = []
     for plugin in arguments.plugins:
-        schema = getattr(torch.ops._omf, plugin).default._schema
-        kind = tuple(argument.name for argument in schema.arguments)
-        if kind not in _KINDS:
-            sys.exit(f"test-neon: has drivers for kernels that take {list(_KINDS)}, got {schema}")
-        driver, check = _KINDS[kind]
+        driver, check = _driver_and_check(plugin)
         print(f"{plugin}: compiling", flush=True)
         torch.manual_seed(0)
         if not check(plugin, _build(plugin, driver, arguments.build / plugin)):

@@ -5,16 +5,17 @@ import json
 import math
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from ops_multimodal_fusion.testing import Function, bit_sweep
+from ops_multimodal_fusion.testing import Function
+from ops_multimodal_fusion.testing._ulp import arrays
 
-from .measure import functions_of
+from .measure import functions_of, sample
 
 PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
 
@@ -26,14 +27,26 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
+def _bound_in(function: Function, bound: Callable[..., Any], device: str) -> str:
+    """One number, one for each sign of a lone input, or the range of its values."""
+    x = arrays(sample(function, torch.float32, 8192))
+    with np.errstate(all="ignore"):
+        values = np.broadcast_to(bound(*x, device), x[0].shape)
+    promised = np.isfinite(values) & np.isfinite(x).all(0)
+    right, left = (np.unique(values[promised & side]) for side in (x[0] > 0, x[0] < 0))
+    unit = " \N{SCRIPT SMALL L}" * function.logarithmic
+    if len(x) == len(right) == len(left) == 1 and left != right:
+        return f"{right[0]:g}{unit} ({left[0]:g}{unit} for x < 0)"
+    least, most = values[promised].min(), values[promised].max()
+    return f"{least:g}{unit}" if least == most else f"{least:.3g} to {most:.3g}{unit}"
+
+
 def _bounds(function: Function, device: str) -> str:
-    x = bit_sweep(torch.float32, 4096).double().numpy()
-    right, left = (np.unique(function.bound(side, device)) for side in (x[x > 0], x[x < 0]))
-    if len(right) > 1 or len(left) > 1:
-        raise ValueError(
-            f"{function.name}: the table takes one bound for each sign of x, got {right} and {left}"
-        )
-    return f"{right[0]:g}" + (f" ({left[0]:g} for x < 0)" if left != right else "")
+    text = _bound_in(function, function.bound, device)
+    if function.float64_bound and device == "cpu":
+        wide = _bound_in(function, function.float64_bound, device)
+        return text if wide == text else f"{text}; in float64, {wide}"
+    return text
 
 
 def bounds_table(plugins: Iterable[str]) -> str:
@@ -54,7 +67,7 @@ def with_block(page: str, name: str, text: str) -> str:
     return page
 
 
-def _errors(cases: list[list[float]]) -> str:
+def _errors(cases: list[list[Any]]) -> str:
     return " / ".join(f"{math.ceil(error * 100) / 100:.2f}" for error, _, _ in cases)
 
 
@@ -65,13 +78,13 @@ def _size(error: float) -> str:
 
 
 def _beside_torch(results: Results, dtype: str) -> str:
-    number = np.dtype(dtype).type
+    number, theirs = np.dtype(dtype).type, f"torch {dtype}"
     rows = (
         [
             name + (" †" if dtype == "float32" and not result["exhaustive"] else ""),
             _errors(result[dtype]),
-            " / ".join(str(number(x)) for _, x, _ in result[dtype]),
-            *map(_size, result[f"torch {dtype}"]),
+            " / ".join(", ".join(str(number(x)) for x in at) for _, at, _ in result[dtype]),
+            *(map(_size, result[theirs]) if theirs in result else ["none"] * 2),
         ]
         for name, result in results.items()
     )
@@ -105,8 +118,9 @@ def _draw(results: Results, path: Path) -> None:
     order = [*range(510, 255, -1), *range(255)]  # finite binades, by rising x
     for panel, (name, result) in zip(panels, shown.items(), strict=False):
         for key, label, colour in (("torch curve", "torch", "C1"), ("curve", "ours", "C0")):
-            error = np.clip(np.array(result[key])[order], 0.1, ceiling)
-            panel.plot(error, color=colour, label=label, linewidth=1)
+            if key in result:
+                error = np.clip(np.array(result[key])[order], 0.1, ceiling)
+                panel.plot(error, color=colour, label=label, linewidth=1)
         panel.set_title(name, fontsize=10)
         panel.set(yscale="log", ylim=(0.1, 2 * ceiling))
         panel.set_xticks([0, 127, 254.5, 382, 509], ["-1e38", "-1", "0", "1", "1e38"])

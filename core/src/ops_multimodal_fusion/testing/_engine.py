@@ -1,21 +1,41 @@
 """What the kit must know of the engine that no caller can observe."""
 
 from collections.abc import Callable
+from typing import Any
 
-from .. import _registry
+from .. import _registry, _torch
 from .._elementwise import Elementwise
+from .._spec import NAMESPACE
 from .checks import kernels_run
+
+
+def declared_kernels(plugin: str) -> dict[str, Elementwise]:
+    """Those of the plugin's binding/kernels.toml, in the order of its C++ tables."""
+    operators = _registry.loaded[plugin].plugin.operators
+    owners = (getattr(operator.compute, "__self__", None) for operator in operators)
+    return {owner.name: owner for owner in owners if isinstance(owner, Elementwise)}
 
 
 def declared_kernel(call: Callable[[], object]) -> Elementwise | None:
     """The kernel that `call` runs first, if a binding/kernels.toml declares it."""
     first = kernels_run(call)[:1]
-    for entry in _registry.loaded.values():
-        for operator in entry.plugin.operators:
-            owner = getattr(operator.compute, "__self__", None)
-            if isinstance(owner, Elementwise) and owner.name in first:
-                return owner
-    return None
+    kernels = (k for plugin in _registry.loaded for k in declared_kernels(plugin).values())
+    return next((kernel for kernel in kernels if kernel.name in first), None)
+
+
+def calls_made(call: Callable[[], object]) -> dict[Any, tuple[Any, ...]]:
+    """Each operator of ours that `call` reaches, and the arguments of its first call."""
+    calls: dict[Any, tuple[Any, ...]] = {}
+
+    class Record(_torch.DispatchMode):  # type: ignore[name-defined]
+        def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            if op.namespace == NAMESPACE:
+                calls.setdefault(op, args)
+            return op(*args, **kwargs or {})
+
+    with Record():
+        call()
+    return calls
 
 
 def disown_the_cpu(patch: Callable[[str, object], None]) -> None:

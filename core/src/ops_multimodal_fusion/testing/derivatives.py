@@ -20,7 +20,7 @@ from torch.testing import assert_close
 
 from .. import _torch
 from ._contract import Function, Inputs, as_tuple, gradient
-from ._engine import declared_kernel
+from ._engine import calls_made, declared_kernel
 from ._samples import Sample, mixed, moved, picked
 from ._ulp import arrays
 from .checks import FLOATS, assert_same, count_npu_launches, kernels_run, work_left_to_torch
@@ -202,19 +202,8 @@ class DerivativeSuite:
 
     def test_opcheck(self, function: Function) -> None:
         """Of every operator that the function and its derivatives call."""
-        calls: dict[Any, Any] = {}
-
-        class Record(_torch.DispatchMode):  # type: ignore[name-defined]
-            def __torch_dispatch__(
-                self, op: Any, _: Any, args: Any = (), kwargs: Any = None
-            ) -> Any:
-                if op.namespace == "ops_multimodal_fusion":
-                    calls.setdefault(op, args)
-                return op(*args, **kwargs or {})
-
         inputs = [x.view(2, 3).T for x in function.inputs(6)]
-        with Record():
-            gradient(function.ours)(*inputs)
+        calls = calls_made(partial(gradient(function.ours), *inputs))
         assert calls
         for index, (overload, arguments) in enumerate(calls.items()):
             derivable = index == 0 or function.orders > 1

@@ -4,18 +4,18 @@ import json
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
 from _omf_cli.flags import package_folders
-from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing import Benchmark, contract_of
 from tools.bench.targets import judge
 
 ROOT = Path(__file__).parents[1]
 CASES = [case for name in sorted(package_folders()) for case in contract_of(name).BENCHMARKS]
+MACHINE = {"instruction_set": "AVX512", "huge_pages": "madvise"}
 
 
 def bench(*arguments):
@@ -42,20 +42,26 @@ def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_pa
         verdicts = {v["figure"]: v for v in results["targets"] if v["case"] == case.name}
         for dtype in case.over_torch:
             assert verdicts[f"{dtype}, over torch"]["measured"] > 0
+        if case.over_avx2 and results["instruction_set"] == "AVX512":
+            assert verdicts["AVX-512, over AVX2"]["measured"] > 0
         if case.over_jax:
             assert verdicts["float32, over JAX"]["result"] == "not measured"
 
 
 @pytest.mark.parametrize(("ours", "result"), [(1.0, "met"), (3.0, "MISSED")])
 def test_targets_are_judged_in_the_right_direction(ours, result):
-    case = replace(CASES[0], over_torch={"float32": 5}, half_cost=1.2, batches_over_torch=5)
-    seconds = {"ours": ours, "torch": 10.0, "float32": 1.0}
+    floors = "batches_over_torch strided_over_torch strided_over_dense largest_over_torch"
+    targets = dict.fromkeys([*floors.split(), "avx2_over_torch", "over_avx2"], 5)
+    case = Benchmark(
+        name="case", ours=abs, draw=tuple, over_torch={"float32": 5}, half_cost=1.2, **targets
+    )
+    seconds = {"ours": ours, "AVX-512": ours, "float32": 1.0}
+    seconds |= dict.fromkeys(["torch", "dense", "AVX2"], 10.0)
     rows = [
         {"label": label, "axis": label, "size": case.size, "seconds": seconds}
-        for label in ("centre", "float16", "bfloat16", *case.hard)
+        for label in ("centre", "float16", "bfloat16", "strided", "AVX2")
     ]
-    results = [verdict.result for verdict in judge(replace(case, hard_over_torch=None), rows)]
-    assert [other for other in results if other != "not measured"] == [result] * 4
+    assert [verdict.result for verdict in judge(case, rows, MACHINE)] == [result] * 9
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

@@ -103,6 +103,13 @@ def _check_confinement(threads: int) -> None:
         )
 
 
+def ours_alone(plugin: str, name: str, point: plan.Point, options: plan.Options) -> float:
+    """One turn in a contest between processes."""
+    case = plan.cases(plugin, options.quick)[name]
+    call = partial(case.ours, *_inputs(case, point, options.device))
+    return time_in_turns([call], options.share / 4, options.least_calls)[0].best
+
+
 def measure(
     plugin: str, name: str, point: plan.Point, options: plan.Options, left_out: dict[str, str]
 ) -> dict[str, Any]:
@@ -122,6 +129,8 @@ def measure(
     # What a target compares with is timed in the same turns.
     if point.dtype in plan.HALVES:
         calls["float32"] = partial(case.ours, *(x.float() for x in inputs))
+    if point.strided:
+        calls["dense"] = partial(case.ours, *(x.contiguous() for x in inputs))
     if case.call_cost and inputs[0].numel() == 8:
         calls["yardstick"] = partial(case.call_cost[0], torch.rand(8).to(options.device))
     if options.device == "npu":

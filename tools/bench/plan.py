@@ -7,7 +7,7 @@ from ops_multimodal_fusion.testing import Benchmark, contract_of
 
 PEERS = ("torch", "compile", "scipy", "jax")
 HALVES = ("float16", "bfloat16")
-CENTRE, TENTH = "centre", "a tenth"
+CENTRE, TENTH, STRIDED, AVX2 = "centre", "a tenth", "strided", "AVX2"
 # Away from the centre, a peer is left out if one call would take more seconds than this.
 SLOWEST = {"torch": 1.5, "scipy": 0.05, "jax": 0.05}
 
@@ -52,18 +52,20 @@ def _shrunk(case: Benchmark) -> Benchmark:
     return replace(case, size=size, other_sizes=tuple(sorted(others)))
 
 
-def points(case: Benchmark, device: str, cores: int) -> Iterator[Point]:
+def points(case: Benchmark, device: str, cores: int, avx512: bool) -> Iterator[Point]:
     centre = Point(case.size)
     yield centre
     for size in case.other_sizes:
         yield Point(size, "size", f"{size:,}")
     for kind in case.hard:
         yield replace(centre, axis="input", label=kind, input=kind)
+    if avx512 and device == "cpu" and (case.over_avx2 or case.avx2_over_torch):
+        yield replace(centre, axis="instructions", label=AVX2)
     if not case.sweep:
         return
     if case.size >= 10:
         yield Point(case.size // 10, "growth", TENTH)
-    yield replace(centre, axis="layout", label="strided", strided=True)
+    yield replace(centre, axis="layout", label=STRIDED, strided=True)
     for dtype in ("float64", *HALVES) if device == "cpu" else HALVES:
         yield replace(centre, axis="dtype", label=dtype, dtype=dtype)
     if device == "cpu" and cores > 1:

@@ -41,7 +41,8 @@ def _method(results: dict[str, Any]) -> str:
     if results["device"] == "cpu":
         held = "The process is confined to as many cores as it has threads."
     return (
-        f"{results['hardware']}, {results['cores']} host cores; {versions}.\n"
+        f"{results['hardware']}, {results['cores']} host cores, huge pages "
+        f"on {results['huge_pages']}; {versions}.\n"
         f"Contestants take turns, and each keeps its best time from {results['seconds_each']} s "
         f"or {results['least_calls']} calls, whichever is longer.\n{held}\n"
         "The copy moves as many bytes as the job reads and writes, and allocates nothing."
@@ -79,7 +80,7 @@ def _grids(rows: list[Row]) -> list[str]:
     smallest = {row["case"]: row["size"] for row in reversed(sizes)}
     groups = [
         [row for row in rows if row["axis"] in axes]
-        for axes in (("dtype",), ("input", "layout", "threads"))
+        for axes in (("dtype",), ("input", "layout", "threads", "instructions"))
     ]
     for start in sorted(set(smallest.values()), reverse=True):
         groups.append([row for row in sizes if smallest[row["case"]] == start])
@@ -131,7 +132,7 @@ def markdown(results: dict[str, Any]) -> str:
         "The centre of each case: float32, one thread, ordinary and dense input.",
         _centre(rows),
         "## One change at a time",
-        "Speed-up over torch, and our time, by type, input, layout, threads and size.",
+        "Speed-up over torch, and our time, with one thing changed from the centre.",
         *_grids(rows),
         "## Where we lose",
         _losses(rows),

@@ -8,17 +8,21 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
 from . import plan, targets
-from .measure import measure
+from .measure import measure, ours_alone
 from .report import duration
+
+HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 
 
 @contextmanager
@@ -36,6 +40,24 @@ def _child(threads: int, device: str) -> Iterator[Executor]:
         os.sched_setaffinity(0, cores)
 
 
+@contextmanager
+def _avx2_child() -> Iterator[Executor]:
+    """A process has one instruction set, so AVX2 gets its own, on the same core as `_child`'s."""
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context) as child:
+        with patch.dict(os.environ, ATEN_CPU_CAPABILITY="avx2"):
+            child.submit(int).result()  # starts it
+        yield child
+
+
+def _in_turns(children: dict[str, Executor], *job: Any) -> dict[str, float]:
+    turns = [
+        {who: child.submit(ours_alone, *job).result() for who, child in children.items()}
+        for _ in range(4)
+    ]
+    return {who: min(turn[who] for turn in turns) for who in children}
+
+
 def _machine(options: plan.Options) -> dict[str, Any]:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     hardware = f"{(models or [platform.machine()])[0]} ({torch.backends.cpu.get_cpu_capability()})"
@@ -45,6 +67,10 @@ def _machine(options: plan.Options) -> dict[str, Any]:
     return {
         "hardware": hardware,
         "cores": len(os.sched_getaffinity(0)),
+        "instruction_set": torch.backends.cpu.get_cpu_capability(),
+        "huge_pages": re.findall(r"\[(\w+)]", HUGE_PAGES.read_text())[0]
+        if HUGE_PAGES.exists()
+        else "never",
         "simulated": options.device == "npu" and "OMF_SIM_ARCH" in os.environ,
         "versions": {package: version(package) for package in packages},
     }
@@ -60,18 +86,24 @@ def run(plugins: list[str], matching: str, options: plan.Options) -> dict[str, A
     ]
     if not cases:
         sys.exit(f"No case of {', '.join(plugins)} has {matching!r} in its name.")
+    avx512 = machine["instruction_set"] == "AVX512"
     jobs = [
         (plugin, case.name, point)
         for plugin, case in cases
-        for point in plan.points(case, options.device, machine["cores"])
+        for point in plan.points(case, options.device, machine["cores"], avx512)
     ]
     rows: list[dict[str, Any]] = []
     per_item: dict[str, dict[str, float]] = {}
     for threads in sorted({point.threads for *_, point in jobs}):
-        with _child(threads, options.device) as child:
+        with _child(threads, options.device) as child, ExitStack() as stack:
+            avx2_child = cache(lambda: stack.enter_context(_avx2_child()))
             for plugin, name, point in (job for job in jobs if job[2].threads == threads):
                 left_out = plan.left_out(point, options, per_item.get(name, {}))
-                row = child.submit(measure, plugin, name, point, options, left_out).result()
+                job = plugin, name, point, options
+                worker = avx2_child() if point.label == plan.AVX2 else child
+                row = worker.submit(measure, *job, left_out).result()
+                if worker is not child:
+                    row["seconds"] |= _in_turns({"AVX2": worker, "AVX-512": child}, *job)
                 rows.append({"plugin": plugin, "case": name, **asdict(point), **row})
                 if point.axis == plan.CENTRE:
                     per_item[name] = {who: t / point.size for who, t in row["seconds"].items()}
@@ -82,7 +114,9 @@ def run(plugins: list[str], matching: str, options: plan.Options) -> dict[str, A
         asdict(verdict)
         for _, case in cases
         if options.device == "cpu"
-        for verdict in targets.judge(case, [row for row in rows if row["case"] == case.name])
+        for verdict in targets.judge(
+            case, [row for row in rows if row["case"] == case.name], machine
+        )
     ]
     return {
         **machine,

@@ -6,7 +6,7 @@ from typing import Any
 
 from ops_multimodal_fusion.testing import Benchmark
 
-from .plan import CENTRE, HALVES, TENTH
+from .plan import AVX2, CENTRE, HALVES, STRIDED, TENTH
 
 Row = dict[str, Any]
 GROWTH = 12  # the most that ten times the size may cost
@@ -27,7 +27,7 @@ def _ratio(row: Row | None, over: str, under: str = "ours") -> float | None:
     return seconds[over] / seconds[under] if over in seconds and under in seconds else None
 
 
-def judge(case: Benchmark, rows: list[Row]) -> Iterator[Verdict]:
+def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator[Verdict]:
     def verdict(figure: str, value: float | None, sign: str, bound: float) -> Verdict:
         if value is None:
             result = "not measured"
@@ -45,6 +45,24 @@ def judge(case: Benchmark, rows: list[Row]) -> Iterator[Verdict]:
         for kind in case.hard:
             value = _ratio(at[kind], "torch")
             yield verdict(f"{kind}, over torch", value, "≥", case.hard_over_torch)
+    largest = max(rows, key=lambda row: row["size"])
+    for figure, least, value in [
+        ("strided, over torch", case.strided_over_torch, _ratio(at.get(STRIDED), "torch")),
+        ("strided, over dense", case.strided_over_dense, _ratio(at.get(STRIDED), "dense")),
+        ("AVX-512, over AVX2", case.over_avx2, _ratio(at.get(AVX2), "AVX2", "AVX-512")),
+        (
+            "AVX2, over torch",
+            case.avx2_over_torch,
+            _ratio(centre if machine["instruction_set"] == AVX2 else at.get(AVX2), "torch"),
+        ),
+        (
+            f"{largest['size']:,} elements, over torch",
+            case.largest_over_torch,
+            _ratio(largest, "torch") if machine["huge_pages"] == "madvise" else None,
+        ),
+    ]:
+        if least:
+            yield verdict(figure, value, "≥", least)
     if case.half_cost:
         for dtype in HALVES:
             value = _ratio(at.get(dtype), "ours", "float32")
@@ -69,7 +87,7 @@ def judge(case: Benchmark, rows: list[Row]) -> Iterator[Verdict]:
         value = centre["seconds"]["ours"] / at[TENTH]["seconds"]["ours"]
         yield verdict("time / a tenth the size's", value, "≤", GROWTH)
     # Resident memory is too coarse a measure for sizes below the centre.
-    if (largest := max(rows, key=lambda row: row["size"]))["size"] > case.size:
+    if largest["size"] > case.size:
         small, large = (row["peak_bytes"]["ours"] / row["size"] for row in (centre, largest))
         value = 10 * large / small if small else None
         yield verdict(f"memory per tenfold, to {largest['size']:,}", value, "≤", GROWTH)

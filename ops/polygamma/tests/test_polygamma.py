@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ops_multimodal_fusion.testing import assert_within, bit_sweep, exact_error
+from ops_multimodal_fusion.testing import assert_within, exact_error
 from ops_multimodal_fusion.testing.checks import FLOATS, assert_same
 from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
 from ops_multimodal_fusion_polygamma import contract, polygamma, polygamma_any
@@ -62,14 +62,6 @@ def test_hard_values(n, dtype, x, expected, ulp, device):
     )
     assert exact_error(stated, x, polygamma_any(x, n)) <= ulp
     assert_within(contract.function(n), x.to(device), exact=True)
-
-
-@pytest.mark.parametrize("n", range(2, 7))
-def test_float32_is_within_one_ulp_on_the_cpu(n):
-    function = contract.float32_on_cpu(n)
-    drawn = torch.cat([function.draw(1 << 15), function.draw_hard(1 << 15)]).float()
-    assert_within(function, torch.cat([drawn, bit_sweep(SINGLE, 1 << 16)]))
-    assert_within(function, drawn[::1024], exact=True)
 
 
 @pytest.mark.parametrize("n", range(204))

@@ -115,6 +115,14 @@ class Benchmark:
     hard_over_torch: float | None = None
     batches_over_torch: float | None = None
     """The least speed-up at any size from 8 that takes torch over 100 µs."""
+    strided_over_torch: float | None = None
+    strided_over_dense: float | None = None
+    """The least speed on every second element, as a share of our speed on as many dense ones."""
+    largest_over_torch: float | None = None
+    """At the largest size. Judged only where huge pages are on `madvise`."""
+    avx2_over_torch: float | None = None
+    over_avx2: float | None = None
+    """The least speed-up of AVX-512 over AVX2."""
     two_threads: float | None = None
     """The least speed-up over one thread."""
     half_cost: float | None = None
@@ -141,6 +149,7 @@ class Benchmark:
             "two_threads": 1.6,
             "half_cost": 1.2,
             "call_cost": (special.ndtri, 5),
+            "over_avx2": 1.6,
         }
         return Benchmark(**shared | fields)
 

@@ -1,5 +1,6 @@
 """add's error bound, benchmark input and demo."""
 
+import math
 import operator
 from functools import partial
 
@@ -32,6 +33,13 @@ VALUE = Function(
     draw_hard=_cancelling,
 )
 FUNCTIONS = [VALUE]
+
+
+def _matrix_and_row(size: int) -> tuple[Tensor, ...]:
+    side = math.isqrt(size)
+    return torch.randn(side, side).double(), torch.randn(side).double()
+
+
 BENCHMARKS = [
     Benchmark(
         name="add",
@@ -45,7 +53,18 @@ BENCHMARKS = [
         over_torch={"float32": 0.9, "float64": 0.9},
         half_cost=1.2,
         call_cost=(torch.special.ndtri, 5),
-    )
+        strided_over_torch=0.85,
+        largest_over_torch=2,
+    ),
+    Benchmark(
+        name="add a row",
+        ours=add,
+        torch=torch.add,
+        scipy=np.add,
+        jax=lambda jax, x, y: x + y,
+        draw=_matrix_and_row,
+        over_torch={"float32": 0.85},
+    ),
 ]
 
 

@@ -70,6 +70,8 @@ _FORWARD = Benchmark.special(
     scipy=scipy.special.ndtri,
     jax=lambda jax, x: jax.scipy.special.ndtri(x),
     over_torch={"float32": 9, "float64": 3},
+    strided_over_dense=0.55,
+    call_cost=(torch.special.ndtri, 3.5),
 )
 BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5)]
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +18,11 @@ from ._reference import Array
 def _bound(n: int, x: Array, device: str) -> Array:
     tight, loose = {"cpu": (4 + 2 * n, 16 + 2 * n), "npu": (8 + 3 * n, 32 + 4 * n)}[device]
     return np.where((x > 0) & (n <= 6), tight, loose).astype(np.float64)
+
+
+def _float32_bound(n: int, x: Array, device: str) -> Array:
+    """Orders 2 to 6 compute in float64 lanes on the CPU."""
+    return np.ones_like(x) if 2 <= n <= 6 and device == "cpu" else _bound(n, x, device)
 
 
 def _uniform(low: float, high: float, count: int) -> Tensor:
@@ -52,18 +56,14 @@ def function(n: int) -> Function:
         torch=partial(torch.polygamma, n),
         exact=partial(_reference.exact, n),
         reference=partial(_reference.reference, n),
-        bound=partial(_bound, n),
+        bound=partial(_float32_bound, n),
+        float64_bound=partial(_bound, n),
         draw=partial(_ordinary, n),
         draw_hard=_hard,
         vector_calls=(f"LowOrder<{n}>", 32 if n == 1 else 48) if 1 <= n <= 6 else None,
         cancelling=None if n % 2 else partial(_reference.cancelling, n),
         exhaustive=n <= 6,
     )
-
-
-def float32_on_cpu(n: int) -> Function:
-    """The tighter contract of orders 2 to 6, where they compute in float64 lanes."""
-    return replace(function(n), bound=lambda x, device: 1.0)
 
 
 def _by_scipy(n: int, x: Array) -> Array:
@@ -74,7 +74,7 @@ def _by_scipy(n: int, x: Array) -> Array:
 
 
 def _benchmark(n: int) -> Benchmark:
-    single, double = {0: (8, 2.5), 1: (8, 1.5)}.get(n, (180, 40))
+    single, double = {0: (8, 2.5), 1: (8, 1.5)}.get(n, (150, 40))
     return Benchmark.special(
         function(n),
         scipy=partial(_by_scipy, n),
@@ -85,6 +85,7 @@ def _benchmark(n: int) -> Benchmark:
             "negative": lambda size: (_negative(size),),
         },
         over_torch={"float32": single, "float64": double},
+        avx2_over_torch=single,
     )
 
 

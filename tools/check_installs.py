@@ -108,7 +108,7 @@ def no_core(env: Environment) -> None:
         try:
             env.pip("install", *options, archive(f"{CORE}-{SAMPLE}", ".tar.gz"))
         except RuntimeError as error:
-            if "Install core first" not in str(error):
+            if "(core) first" not in str(error):
                 raise
         else:
             raise AssertionError("an operator was built without core")

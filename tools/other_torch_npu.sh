@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tools other-torch-npu VERSION OP...
-# Compiles each operator's torch_npu binding against that release's headers, and checks that the
-# release's library exports every torch_npu symbol that the binding needs.
+# Compiles core's torch_npu binding, and each operator's own, against that release's headers, and
+# checks that the release's library exports every torch_npu symbol that they need.
 set -euo pipefail
 if [[ $# -lt 2 || $1 == -* ]]; then
   sed -n 's/^# //p; /^set /q' "$0"
@@ -15,11 +15,16 @@ packages=build/torch_npu-$version
     "torch==$version" "torch_npu==$version"
 npu=$packages/torch_npu
 nm -DCj --defined-only "$npu/lib/libtorch_npu.so" | sort -u > "$packages/exported"
+include=core/src/ops_multimodal_fusion/include
+sources=("$include/omf/engine/sources/npu_binding.cpp") # of every declared kernel
 for op; do
-  c++ -std=c++20 -Wall -Wextra -Werror -c "ops/$op/binding/npu.cpp" -o "$packages/binding.o" \
-    -Icore/src/ops_multimodal_fusion/include "-Iops/$op" -isystem "$packages/torch/include" \
+  [ ! -e "ops/$op/binding/npu.cpp" ] || sources+=("ops/$op/binding/npu.cpp")
+done
+for source in "${sources[@]}"; do
+  c++ -std=c++20 -Wall -Wextra -Werror -c "$source" -o "$packages/binding.o" \
+    "-I$include" "-I${source%/*/*}" -isystem "$packages/torch/include" \
     -isystem "$npu/include" -isystem "$npu/include/third_party/acl/inc"
   missing=$(nm -Cju "$packages/binding.o" | grep -E '^(at|c10)_npu::' | sort -u | comm -23 - "$packages/exported")
-  [ -z "$missing" ] || { echo "$op needs what torch_npu $version does not export: $missing" >&2; exit 1; }
-  echo "$op compiles against torch_npu $version"
+  [ -z "$missing" ] || { echo "$source needs what torch_npu $version does not export: $missing" >&2; exit 1; }
+  echo "$source compiles against torch_npu $version"
 done

@@ -1,10 +1,6 @@
 """Core and one operator's wheel, alone in a new environment outside the checkout."""
 
-import os
-import subprocess
 import sys
-import venv
-from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -23,22 +19,10 @@ print(omf.__all__, [name for name in names if "ndtri" not in name])
 
 
 @pytest.mark.skipif("ndtri" not in package_folders(), reason="this run is for other operators")
-def test_ndtri_alone(tmp_path):
-    wheels, environment = tmp_path / "wheels", tmp_path / "environment"
-    pip = [sys.executable, "-m", "pip", "--quiet"]
-    build = ["wheel", "--no-build-isolation", "--no-deps", "--wheel-dir", wheels]
-    subprocess.run([*pip, *build, ROOT / "core", ROOT / "ops/ndtri"], check=True)
-
-    venv.create(environment)
-    (site,) = environment.glob("lib/python*/site-packages")
-    for name in THIRD_PARTY:  # linked, which saves a minute
-        package = distribution(name)
-        for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
-            os.symlink(package.locate_file(top), site / top)
-    python = environment / "bin/python"
-    subprocess.run(
-        [*pip, "--python", python, "install", "--no-deps", *wheels.iterdir()], check=True
-    )
-
-    output = subprocess.check_output([python, "-c", PROGRAM], cwd=tmp_path, text=True)
-    assert output.strip() == "['ndtri', 'override'] []"
+def test_ndtri_alone(make_environment, tmp_path):
+    environment = make_environment(lambda name: name in THIRD_PARTY)
+    compiled = f"-Ccmake.define.OMF_CPU_LIBRARIES={package_folders()['ndtri'] / 'lib'}"
+    build = ["--no-build-isolation", "--no-deps", compiled, "--wheel-dir", tmp_path / "wheel"]
+    environment.run(sys.executable, "-m", "pip", "wheel", *build, ROOT / "ops/ndtri")
+    environment.install(*(tmp_path / "wheel").iterdir())
+    assert environment.run("python", "-c", PROGRAM).strip() == "['ndtri', 'override'] []"

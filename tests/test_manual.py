@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 import ops_multimodal_fusion as omf
+from _omf_cli import declaration
 from ops_multimodal_fusion import _registry
 
 ROOT = Path(__file__).parents[1]
+AUTHORS_PAGE = (ROOT / "docs/writing-an-operator.md").read_text()
 PAGES = sorted(
     page
     for pattern in ("*.md", "docs/*.md", "*/README.md", "ops/*/*.md")
@@ -45,6 +47,25 @@ def test_links(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_sample_declaration_is_valid_and_every_key_is_explained(tmp_path):
+    (sample,) = re.findall(r"^```toml\n(.*?)^```", AUTHORS_PAGE, re.S | re.M)
+    (tmp_path / "binding").mkdir()
+    (tmp_path / declaration.PATH).write_text(sample)
+    assert [k.name for k in declaration.read(tmp_path)] == ["power", "_power_dx", "_power_dx_dx"]
+    keys = declaration._KERNEL_KEYS | declaration._SCALAR_KEYS
+    assert [key for key in keys if not re.search(rf"`{key}[`.]", AUTHORS_PAGE)] == []
+
+
+def test_the_headers_named_exist():
+    names = [
+        f"{start}{middle}{end}"
+        for start, group, end in re.findall(r"`(omf/[\w/]*)(?:{(.*?)})?(\.h)?`", AUTHORS_PAGE)
+        for middle in group.split(",")
+    ]
+    assert "omf/npu/queue.h" in names
+    assert [name for name in names if not Path(omf.__path__[0], "include", name).exists()] == []
 
 
 def test_mypy_sees_each_functions_signature(tmp_path):

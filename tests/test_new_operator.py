@@ -1,12 +1,9 @@
 """`omf new`: its refusals, what it writes, and the manual's worked example."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-import venv
-from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
@@ -17,21 +14,27 @@ from _omf_cli.flags import package_folders
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/writing-an-operator.md").read_text()
 BIN = Path(sys.executable).parent
+# With s(log r) = r / (1 + r) and s' = s (1 - s). The other inputs are 0, where s is 1/2.
 PROGRAM = """
 import sys, torch, ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import count_npu_launches
-assert omf.__file__.startswith(sys.prefix) and omf.__all__ == ["my_logistic", "override"]
-x = torch.tensor([1 / 3, 1, 4]).log().to(sys.argv[1]).requires_grad_()
-y = omf.my_logistic(x)
-torch.testing.assert_close(y.cpu(), torch.tensor([1 / 4, 1 / 2, 4 / 5]))
+name, count, device = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+assert omf.__file__.startswith(sys.prefix) and set(omf.__all__) == {name, "override"}
+f, others = getattr(omf, name), [torch.zeros(1).to(device)] * (count - 1)
+x = torch.tensor([1 / 3, 1, 4]).log().to(device).requires_grad_()
+y, scale = f(*others, x), 2 ** len(others)
+torch.testing.assert_close(y.cpu() * scale, torch.tensor([1 / 4, 1 / 2, 4 / 5]))
 (slope,) = torch.autograd.grad(y, x, torch.ones_like(y))
-torch.testing.assert_close(slope.cpu(), torch.tensor([3 / 16, 1 / 4, 4 / 25]))
-assert x.is_cpu or count_npu_launches(lambda: omf.my_logistic(x)) == 1
+torch.testing.assert_close(slope.cpu() * scale, torch.tensor([3 / 16, 1 / 4, 4 / 25]))
+assert x.is_cpu or count_npu_launches(lambda: f(*others, x)) == 1
+torch.testing.assert_close(*(job() for job in contract_of(name).demo()))
 """
+MALFORMED = ["", "Erf", "2x", "_ab", "a-b", "a__b", "ab_", "../ab", "ab\n", "é2", "a" * 41]
 
 
-def new(name, folder):
-    assert main(["new", name, "--dir", str(folder)]) == 0
+def new(name, folder, *options):
+    assert main(["new", name, "--dir", str(folder), *options]) == 0
     return folder / name
 
 
@@ -39,60 +42,27 @@ def run(*command, **options):
     subprocess.run(command, check=True, **options)
 
 
-def install(python, project, **variables):
-    pip = [python, "-m", "pip", "install", "--quiet", "--no-build-isolation", "--no-deps"]
-    run(*pip, project, env=os.environ | variables)
-
-
-@pytest.fixture
-def python(tmp_path):
-    """A new environment with core from its wheel, and links to this one's third-party packages."""
-    venv.create(tmp_path / "environment")
-    (site,) = tmp_path.glob("environment/lib/python*/site-packages")
-    for package in distributions():
-        if not re.match("ops.multimodal.fusion", package.name) or "sim" in package.name:
-            for top in {file.parts[0] for file in package.files or ()} - {"..", "__pycache__"}:
-                if not os.path.lexists(site / top):
-                    (site / top).symlink_to(package.locate_file(top))
-    install(tmp_path / "environment/bin/python", ROOT / "core")
-    return tmp_path / "environment/bin/python"
-
-
 @pytest.mark.parametrize(
     ("name", "rule"),
     [
-        *(
-            (name, "2 to 24 lower-case")
-            for name in [
-                "",
-                "f",
-                "Erf",
-                "2x",
-                "a-b",
-                "a__b",
-                "ab_",
-                "../ab",
-                "ab\n",
-                "é2",
-                "a" * 25,
-            ]
-        ),
+        *((name, "1 to 40 lower-case") for name in MALFORMED),
         ("lambda", "Python keyword"),
-        ("double", "C++ keyword"),
-        ("errno", "macro"),
-        *((name, "attribute") for name in ["override", "plugin", "testing", "name"]),
-        *(
-            (name, "C++ namespace or function")
-            for name in ["cpu", "npu", "std", "detail", "exp", "floor", "gaussian", "select", "fma"]
-        ),
-        ("math", "_plugin.py uses"),
-        ("kernel", "_plugin.py uses"),
+        *((name, "attribute") for name in ["override", "plugin", "testing", "fitting", "name"]),
+        *((name, "own package needs") for name in ["torch", "contract", "omf_plugin"]),
+        ("sim", "ops-multimodal-fusion-sim"),
         (min(package_folders()), "installed operator"),
     ],
 )
 def test_a_bad_name_is_refused(name, rule, tmp_path):
     with pytest.raises(SystemExit, match=f"{re.escape(rule)}.*got {re.escape(repr(name))}"):
         new(name, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("count", ["0", "5", "-1", "two", "1.5", ""])
+def test_a_bad_number_of_inputs_is_refused(count, tmp_path):
+    with pytest.raises(SystemExit, match=f"--inputs takes a number from 1 to 4; got '{count}'"):
+        new("fresh", tmp_path, "--inputs", count)
     assert not list(tmp_path.iterdir())
 
 
@@ -128,19 +98,31 @@ def assert_formatted(folder):
     run(BIN / "clang-format", style, "--dry-run", "--Werror", *sources)
 
 
-@pytest.mark.parametrize("name", ["ab", "a_name_of_the_most_chars"])
-def test_any_length_of_name_is_formatted(name, tmp_path):
-    assert_formatted(new(name, tmp_path))
+@pytest.mark.parametrize("count", "1234")
+def test_any_length_of_name_is_formatted(count, tmp_path):
+    for length in (1, 12, 25, 40):
+        new("f" * length, tmp_path, "--inputs", count)
+    assert_formatted(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "where", ["cpu", pytest.param("npu", marks=[pytest.mark.npu, pytest.mark.simulator])]
+    ("name", "count", "where"),
+    [
+        ("exp", "1", "cpu"),  # the name of a lane function, which the formula calls
+        pytest.param(
+            "scaled_modified_bessel_k0", "4", "npu", marks=[pytest.mark.npu, pytest.mark.simulator]
+        ),
+    ],
 )
-def test_it_builds_from_the_installed_core_alone(where, python, tmp_path):
-    run(python.with_name("omf"), "new", "my_logistic", "--dir", "my plugins", cwd=tmp_path)
-    chip = os.environ["OMF_SIM_ARCH"] if where == "npu" else "none"
-    install(python, tmp_path / "my plugins/my_logistic", NPU_ARCH=chip)
-    run(python, "-c", PROGRAM, where, cwd=tmp_path)
+def test_it_builds_from_the_installed_core_alone(name, count, where, make_environment, tmp_path):
+    environment, plugin = make_environment(), tmp_path / "my plugins" / name
+    environment.run("omf", "new", name, "--inputs", count, "--dir", "my plugins", cwd=tmp_path)
+    # The binding of declared kernels is the same for all, and `make sim` has compiled it.
+    binding = ROOT / "build/sim/libnpu_binding.so"
+    environment.install(plugin, where, OMF_NPU_BINDING=binding if binding.exists() else "")
+    environment.run("python", "-c", PROGRAM, name, count, where)
+    environment.run("omf", "doctor")
+    environment.run_quick_tests(plugin, where)
 
 
 def follow_the_page(folder):
@@ -159,13 +141,15 @@ def follow_the_page(folder):
     return typed
 
 
-@pytest.mark.skipif("ndtr" in package_folders(), reason="the example is installed already")
-def test_the_manuals_example(python, tmp_path):
-    folder = new("ndtr", tmp_path / "ops")
+@pytest.mark.skipif("logaddexp" in package_folders(), reason="the example is installed already")
+def test_the_manuals_example(make_environment, tmp_path):
+    ((name, *options),) = map(str.split, re.findall(r"^\$ \S*omf new (.*)", PAGE, re.M))
+    folder = new(name, tmp_path / "ops", *options)
     assert follow_the_page(folder) < 60
     shutil.copy(ROOT / ".clang-format", tmp_path)
     run(sys.executable, folder / "kernel/fit.py")
     assert_formatted(folder)
-    install(python, folder, NPU_ARCH="none")
-    chosen = "bit_patterns or drawn or float64 or edges or gradcheck or other_devices"
-    run(python, "-m", "pytest", "-q", "-m", "not npu", "-k", chosen, cwd=folder)
+    environment = make_environment()
+    environment.install(folder)
+    environment.run("omf", "doctor")
+    environment.run_quick_tests(folder, "cpu")

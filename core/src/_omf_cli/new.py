@@ -1,14 +1,15 @@
 """`omf new`: writes a working elementwise plugin, to be edited into a new operator."""
 
 import argparse
-import ast
 import keyword
+import math
 import os
 import re
 import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any
 
@@ -16,23 +17,20 @@ from .flags import package_folders
 
 _TEMPLATE = Path(__file__).with_name("template")
 _CORE = Path(__file__).parents[1] / "ops_multimodal_fusion"
-# Every generated line fits the formatters' 100 columns up to 24 characters.
-_FORM = re.compile(r"(?=.{2,24}\Z)[a-z][a-z0-9]*(_[a-z0-9]+)*")
-_CPP_KEYWORDS = """
-    alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t
-    co_await co_return co_yield compl concept const const_cast consteval constexpr constinit
-    decltype default delete do double dynamic_cast enum explicit export extern false float friend
-    goto inline int long mutable namespace new noexcept not_eq nullptr operator or_eq private
-    protected public register reinterpret_cast requires short signed sizeof static static_assert
-    static_cast struct switch template this thread_local throw true typedef typeid typename typeof
-    union unsigned using virtual void volatile wchar_t xor xor_eq
-"""
-_CPP_MACROS = "errno linux math_errhandling stderr stdin stdout unix"
+# Every generated line fits the formatters' 100 columns up to 40 characters.
+_FORM = re.compile(r"(?=.{1,40}\Z)[a-z][a-z0-9]*(_[a-z0-9]+)*")
+_INPUTS = "xyzw"
 
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser("new", help="write a working plugin for a new operator")
     parser.add_argument("name", metavar="NAME", help="the operator's name, such as erfcx")
+    parser.add_argument(
+        "--inputs",
+        default="1",
+        metavar="N",
+        help=f"how many tensors it takes, from 1 to {len(_INPUTS)} (default: 1)",
+    )
     parser.add_argument(
         "--dir",
         type=Path,
@@ -45,38 +43,21 @@ def _is_monorepo(folder: Path) -> bool:
     return (folder / "ops").is_dir() and (folder / "core/src/_omf_cli").is_dir()
 
 
-def _names_in_headers() -> set[str]:
-    """Namespaces and functions, which would clash with the operator's namespace or be hidden."""
-    code = "\n".join(header.read_text("utf-8") for header in _CORE.glob("include/**/*.h"))
-    code = re.sub(r'//.*|".*?"', "", code)
-    namespaces = r"\bnamespace (?:\w+::)*(\w+)|(\w+)::"
-    functions = r"^OMF_\w+\((\w+),|^\w[^=(\n]*?(\w+)\("
-    found = re.findall(f"{namespaces}|{functions}", code, re.MULTILINE)
-    return {name for groups in found for name in groups}
-
-
-def _names_in_plugin() -> set[str]:
-    """What the new function would hide, or be hidden by, in the module that defines it."""
-    (module,) = _TEMPLATE.glob("src/*/_plugin.py.in")
-    tree = ast.parse(_fill(module.read_text("utf-8"), "_"))
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {"omf_plugin"}
-
-
 def _exported(package: Path) -> list[str]:
     """A plugin's `__all__`, read as text because importing it would import torch."""
     source = (package / "__init__.py").read_text("utf-8", "replace")
     return re.findall(r"\w+", "".join(re.findall(r"__all__ = \[(.*?)\]", source, re.DOTALL)))
 
 
-def _taken(parent: Path) -> Iterator[tuple[str, Iterable[str]]]:
+def _taken(name: str, parent: Path) -> Iterator[tuple[str, Iterable[str]]]:
     """Each thing that a name must not be, with the names that are."""
     yield "a Python keyword", keyword.kwlist
-    yield "a C++ keyword", _CPP_KEYWORDS.split()
-    yield "a macro of the C++ compiler or library", _CPP_MACROS.split()
-    attributes = ["override", "name", *(path.stem for path in _CORE.iterdir())]
-    yield "an attribute of ops_multimodal_fusion or of its torch.ops namespace", attributes
-    yield "a C++ namespace or function in core's headers", _names_in_headers()
-    yield "a name that the generated _plugin.py uses", _names_in_plugin()
+    modules = (path.relative_to(_CORE).parts[0] for path in _CORE.rglob("*.py"))
+    attributes = ["override", *(module.removesuffix(".py") for module in modules)]
+    yield "an attribute or submodule of ops_multimodal_fusion", attributes
+    yield "an attribute of torch.ops.ops_multimodal_fusion", ["name"]
+    yield "one that the plugin's own package needs", ["contract", "omf_plugin", "torch"]
+    yield f"one that pip would take for ops-multimodal-fusion-{name}, which exists", ["all", "sim"]
     for plugin, package in package_folders().items():
         exported = _exported(package) if (package / "__init__.py").exists() else []
         yield f"that of an installed operator (plugin '{plugin}')", [plugin, *exported]
@@ -85,17 +66,63 @@ def _taken(parent: Path) -> Iterator[tuple[str, Iterable[str]]]:
         yield f"that of an operator in {module.parents[2]}", [plugin, *_exported(module.parent)]
 
 
-def _fill(text: str, name: str) -> str:
-    return text.replace("@NAME@", name).replace("@DASHED@", name.replace("_", "-"))
+def _fill(text: str, name: str, inputs: str) -> str:
+    """Expands each @FIELD@, @PRODUCT f(#)@, and the lines between @FOR ...@ and @END@."""
+
+    def each(form: str, between: str = ", ") -> str:
+        return between.join(form.replace("#", x) for x in inputs)
+
+    def put(text: str, fields: dict[str, Any]) -> str:
+        return re.sub(r"@([A-Z_]+)@", lambda found: str(fields.get(found[1], found[0])), text)
+
+    def repeat(block: re.Match[str]) -> str:
+        return "".join(put(block[2], fields) for fields in loops[block[1]])
+
+    product = each("logistic(#)", " * ")
+    loops = {
+        "INPUTS": [{"X": x, "SLOPE": product.replace(f"({x})", f"_slope({x})")} for x in inputs],
+        "PAIRS": [
+            {"X": x, "Y": y, "RATIO": f"torch.tanh(-{x} / 2)" if x == y else f"torch.sigmoid(-{y})"}
+            for x, y in combinations_with_replacement(inputs, 2)
+        ],
+    }
+    point = (-9, 0.5, 2, -1)[: len(inputs)]
+    value = math.prod(1 / (1 + math.exp(-x)) for x in point)
+    parameters = f"{each('#: Tensor')}, out: Tensor | None = None"
+    if len(f"def {name}({parameters}) -> Tensor:") > 100:
+        parameters = f"\n    {parameters}\n"
+    about = "The logistic function of each element, 1 / (1 + exp(-x))"
+    if len(inputs) > 1:
+        about = f"{each('s(#)', ' ')}, for the logistic function s. The inputs broadcast"
+
+    text = re.sub(r"^@FOR (\w+)@\n(.*?)^@END@\n", repeat, text, flags=re.DOTALL | re.MULTILINE)
+    text = re.sub(r"@PRODUCT (.*?)@", lambda found: each(found[1], " * "), text)
+    fields = {
+        "NAME": name,
+        "DASHED": name.replace("_", "-"),
+        "CAMEL": name.title().replace("_", ""),
+        "ABOUT": about,
+        "COUNT": len(inputs),
+        "INPUTS": each("#"),
+        "QUOTED": each('"#"'),
+        "LANES": each("const V& #"),
+        "TENSORS": each("#: Tensor"),
+        "PARAMETERS": parameters,
+        "KNOWN": f"{point if len(point) > 1 else point[0]}: {value:.8g}",
+        "CPU_BOUND": 4 * len(inputs),
+        "NPU_BOUND": 8 * len(inputs),
+    }
+    return put(text, fields)
 
 
-def _write(folder: Path, name: str) -> None:
+def _write(folder: Path, name: str, inputs: str) -> None:
     folder.mkdir(parents=True)
     try:
         for source in _TEMPLATE.rglob("*.in"):
-            target = folder / _fill(str(source.relative_to(_TEMPLATE).with_suffix("")), name)
+            path = str(source.relative_to(_TEMPLATE).with_suffix(""))
+            target = folder / path.replace("@NAME@", name)
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(_fill(source.read_text("utf-8"), name), "utf-8")
+            target.write_text(_fill(source.read_text("utf-8"), name, inputs), "utf-8")
     except BaseException:
         shutil.rmtree(folder)  # half a plugin would block the next try
         raise
@@ -107,17 +134,20 @@ def _new(arguments: argparse.Namespace) -> int:
     parent = Path(os.path.expanduser(parent))
     if not _FORM.fullmatch(name):
         sys.exit(
-            "omf new: a name has 2 to 24 lower-case ASCII letters and digits, starts with a letter "
+            "omf new: a name has 1 to 40 lower-case ASCII letters and digits, starts with a letter "
             f"and may have single underscores inside; got {name!r}."
         )
+    inputs = {str(count): _INPUTS[:count] for count in range(1, len(_INPUTS) + 1)}
+    if (count := arguments.inputs) not in inputs:
+        sys.exit(f"omf new: --inputs takes a number from 1 to {len(_INPUTS)}; got {count!r}.")
     folder = parent / name
     if os.path.lexists(folder):
         sys.exit(f"omf new: nothing is overwritten, and {folder} exists; got {name!r}.")
-    for rule, names in _taken(parent):
+    for rule, names in _taken(name, parent):
         if name in names:
             sys.exit(f"omf new: the name must not be {rule}; got {name!r}.")
     try:
-        _write(folder, name)
+        _write(folder, name, inputs[count])
     except OSError as error:
         sys.exit(f"omf new: cannot write {folder}: {error.strerror}.")
 
@@ -127,10 +157,11 @@ def _new(arguments: argparse.Namespace) -> int:
     else:
         build = f"pip install --no-build-isolation {shlex.quote(str(place / name))}"
     print(
-        f"Wrote {folder}, whose sample formula is the logistic function. Edit:\n"
-        f"  kernel/{name}.h: the formula and its derivative\n"
-        f"  src/ops_multimodal_fusion_{name}/_plugin.py: the docstring and the same in torch\n"
-        f"  src/ops_multimodal_fusion_{name}/_contract.py: references and error bounds\n"
+        f"Wrote {folder}, with a sample formula built on the logistic function. Edit:\n"
+        f"  kernel/{name}.h: the formula and its derivatives\n"
+        f"  binding/kernels.toml: the names of the inputs, and any scalars\n"
+        f"  src/ops_multimodal_fusion_{name}/__init__.py: the function, and the same in torch\n"
+        f"  src/ops_multimodal_fusion_{name}/contract.py: references and error bounds\n"
         f"  README.md\nThen run: {build}"
     )
     return 0

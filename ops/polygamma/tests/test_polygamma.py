@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ops_multimodal_fusion.testing import assert_within, exact_error
-from ops_multimodal_fusion.testing.checks import FLOATS, assert_same
+from ops_multimodal_fusion.testing.checks import FLOATS, assert_same, private_kernel
 from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
-from ops_multimodal_fusion_polygamma import contract, polygamma, polygamma_any
+from ops_multimodal_fusion_polygamma import contract, digamma, polygamma, polygamma_any
 
 INF, NAN = math.inf, math.nan
 SINGLE, DOUBLE = torch.float32, torch.float64
@@ -67,8 +67,7 @@ def test_hard_values(n, dtype, x, expected, ulp, device):
 @pytest.mark.parametrize("n", range(204))
 def test_every_order_of_the_kernel(n, device):
     """Orders above 200 exist only for derivatives."""
-    polygamma(torch.ones(1).to(device), 1)  # loads the device's kernels
-    kernel = partial(torch.ops._omf.polygamma, order=n)
+    kernel = partial(torch.ops.ops_multimodal_fusion._polygamma_derivative, n=n)
     function = dataclasses.replace(contract.function(n), ours=kernel)
     x = torch.cat([function.draw(500), function.draw_hard(500), -function.draw(50).round() - 0.5])
     assert_within(function, x.float().to(device))
@@ -108,6 +107,13 @@ def test_poles_and_infinities(n, dtype, device):
     assert_same(polygamma_any(x.to(device), n), torch.tensor(expected, dtype=dtype))
 
 
+@pytest.mark.parametrize("n", [0, 2, 4])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_poles_without_a_limit_give_what_torch_gives(n, dtype):
+    x = torch.tensor([0, -0.0, -1, -2, -501, -1001], dtype=dtype)
+    assert_same(polygamma_any(x, n), torch.polygamma(n, x))
+
+
 @given(st.integers(0, 200), st.floats(allow_nan=False).filter(bool))
 def test_any_order_at_any_float64(n, x):
     assert_within(contract.function(n), torch.tensor([x], dtype=DOUBLE))
@@ -117,6 +123,11 @@ def test_any_order_at_any_float64(n, x):
 def test_both_operators_agree(n, device):
     x = torch.linspace(-5, 20, 333).to(device)
     assert_same(polygamma(x, n), polygamma_any(x, n))
+
+
+def test_digamma_is_order_zero(device):
+    function = dataclasses.replace(contract.function(0), ours=digamma)
+    assert_within(function, function.inputs(100, SINGLE, device))
 
 
 @pytest.mark.parametrize("where", ["cpu", "meta"])
@@ -131,8 +142,8 @@ def test_other_orders_are_refused(where):
 
 
 def test_the_kernel_refuses_orders_past_its_table():
-    with pytest.raises(RuntimeError, match="no order 204"):
-        torch.ops._omf.polygamma(torch.ones(2), 204)
+    with pytest.raises(RuntimeError, match="from 0 to 203, got 204"):
+        private_kernel("_polygamma_derivative")(torch.ones(2), 204)
 
 
 @pytest.mark.npu

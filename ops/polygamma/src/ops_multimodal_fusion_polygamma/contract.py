@@ -52,7 +52,7 @@ def function(n: int) -> Function:
     """The contract of order n. mpmath has no -0, so digamma's pole at -0 is judged apart."""
     return Function(
         name=f"polygamma n={n}",
-        ours=lambda x: polygamma_any(x, n),
+        ours=partial(polygamma_any, n=n),
         torch=partial(torch.polygamma, n),
         exact=partial(_reference.exact, n),
         reference=partial(_reference.reference, n),
@@ -90,6 +90,9 @@ def _benchmark(n: int) -> Benchmark:
 
 
 FUNCTIONS = [function(n) for n in (*range(9), 17)]
+OPINFO = dict.fromkeys(
+    ["digamma", "polygamma", "special.polygamma"], lambda n=0: (function(n), function(n + 1))
+)
 BENCHMARKS = [
     *map(_benchmark, range(7)),
     Benchmark(

@@ -1,37 +1,59 @@
 """The aclnn C API of each operator that has one, called through ctypes on torch's memory."""
 
 import ctypes
+import math
+import re
 import shlex
 import subprocess
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
 import torch
 
-from _omf_cli.declaration import has_c_api
+from _omf_cli import declaration
 from _omf_cli.flags import package_folders
 from ops_multimodal_fusion.testing import assert_within, contract_of
+from ops_multimodal_fusion.testing._engine import calls_made
 from ops_multimodal_fusion.testing.checks import FLOATS, LAYOUTS, assert_same
 
 pytestmark = pytest.mark.npu
 
 OPS = Path(__file__).parents[1] / "ops"
-NAMES = [name for name in package_folders() if has_c_api(OPS / name)]
+APIS = {
+    kernel.c_api: (plugin, kernel)
+    for plugin in package_folders()
+    if (OPS / plugin / declaration.PATH).exists()
+    for kernel in declaration.read(OPS / plugin)
+    if kernel.c_api
+}
 ACL_TYPES = {torch.float32: 0, torch.float16: 1, torch.int32: 3, torch.bfloat16: 27}
+C_TYPES = {"int": ctypes.c_int64, "float": ctypes.c_double}
 NULL, INVALID, FORMAT_ND = 161001, 161002, 2
 
 
+def case_for(plugin, kernel):
+    """A function of the contract that is this kernel, and the scalars that it gives it."""
+    overload, cases = getattr(torch.ops.ops_multimodal_fusion, kernel.name).default, []
+    for function in contract_of(plugin).FUNCTIONS:
+        calls = calls_made(partial(function.ours, *function.inputs(1)))
+        if list(calls) == [overload]:
+            given = calls[overload][len(kernel.inputs) :]
+            cases.append((function, [*given, *(s.default for s in kernel.scalars[len(given) :])]))
+    assert cases, f"{plugin}'s contract has no function for {kernel.c_api}"
+    return cases[:3][-1]  # a family's first scalars are 0 and 1, which a lost argument may equal
+
+
 class Api:
-    def __init__(self, name):
-        self.name = name
-        self.library = ctypes.CDLL(str(package_folders()[name] / f"lib/libomf_aclnn_{name}.so"))
+    def __init__(self, stem):
+        self.stem, (self.name, self.kernel) = stem, APIS[stem]
+        path = package_folders()[self.name] / f"lib/libomf_aclnn_{self.name}.so"
+        self.library = ctypes.CDLL(str(path))
         self.library.aclCreateTensor.restype = ctypes.c_void_p
-        self.stem = f"aclnn{name.capitalize()}"
-        header = (package_folders()[name] / f"include/aclnn_{name}.h").read_text()
-        # A family of functions lists its orders from 0; this tries the third.
-        self.order = [2] if "int64_t n" in header else []
-        contract = contract_of(name)
-        self.function = contract.FUNCTIONS[sum(self.order)]
+        self.function, self.scalars = case_for(self.name, self.kernel)
+
+    def inputs(self, *shape, dtype=torch.float32):
+        return [x.view(shape) for x in self.function.inputs(math.prod(shape), dtype, "npu")]
 
     def tensor(self, x):
         def array(values):
@@ -50,14 +72,15 @@ class Api:
             self.library.aclCreateTensor(*view, wide(x.storage_offset()), FORMAT_ND, *stored)
         )
 
-    def __call__(self, x, out, order=None, short_by=0):
+    def __call__(self, inputs, out, scalars=None, short_by=0):
         torch.npu.synchronize()
         size, executor = ctypes.c_uint64(), ctypes.c_void_p()
-        tensors = self.tensor(x), self.tensor(out)
-        orders = map(ctypes.c_int64, order or self.order)
+        tensors = [self.tensor(x) for x in (*inputs, out)]
+        values = zip(self.kernel.scalars, scalars or self.scalars, strict=True)
+        scalars = [C_TYPES[scalar.type](value) for scalar, value in values]
         prepare = getattr(self.library, f"{self.stem}GetWorkspaceSize")
         status = prepare(
-            tensors[0], *orders, tensors[1], ctypes.byref(size), ctypes.byref(executor)
+            *tensors[:-1], *scalars, tensors[-1], ctypes.byref(size), ctypes.byref(executor)
         )
         for tensor in filter(None, tensors):
             self.library.aclDestroyTensor(tensor)
@@ -72,50 +95,63 @@ class Api:
         return status
 
 
-@pytest.fixture(params=NAMES)
+api_named = cache(Api)
+
+
+@pytest.fixture(params=APIS)
 def api(request):
-    return Api(request.param)
+    return api_named(request.param)
 
 
 @pytest.mark.parametrize("dtype", FLOATS[:3], ids=str)
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "lazily negated"])
 def test_input_layouts(api, layout, dtype):
-    x = LAYOUTS[layout](api.function.draw(840).to(dtype).view(4, 5, 6, 7).npu())
-    out = torch.empty(x.shape, dtype=dtype, device="npu")
-    assert api(x, out) == 0
-    assert_same(out, api.function.ours(x))
+    inputs = [LAYOUTS[layout](x) for x in api.inputs(4, 5, 6, 7, dtype=dtype)]
+    out = torch.empty(inputs[0].shape, dtype=dtype, device="npu")
+    assert api(inputs, out) == 0
+    assert_same(out, api.function.ours(*inputs))
 
 
 def test_a_strided_output_leaves_its_gaps_alone(api):
-    x = api.function.draw(30_000).float().view(10, 3000).npu()
-    assert_within(api.function, x)
+    inputs = api.inputs(10, 3000)
+    assert_within(api.function, inputs)
     whole = torch.full((3000, 21), 7.0).npu()
-    assert api(x, whole[:, 1::2].T) == 0
-    assert_same(whole[:, 1::2].T, api.function.ours(x))
+    assert api(inputs, whole[:, 1::2].T) == 0
+    assert_same(whole[:, 1::2].T, api.function.ours(*inputs))
     assert_same(whole[:, ::2], torch.full((3000, 11), 7.0))
 
 
 def test_in_place_and_one_value_expanded(api):
-    x = api.function.draw(5000).float().npu()
-    expected, out = api.function.ours(x), torch.empty(3, 4, device="npu")
-    assert api(x[7].expand(3, 4), out) == 0
+    inputs = api.inputs(5000)
+    expected, out = api.function.ours(*inputs), torch.empty(3, 4, device="npu")
+    assert api([x[7].expand(3, 4) for x in inputs], out) == 0
     assert_same(out, expected[7].expand(3, 4))
-    assert api(x, x) == 0
-    assert_same(x, expected)
+    for place in range(len(inputs)):
+        copies = [x.clone() for x in inputs]
+        assert api(copies, copies[place]) == 0
+        assert_same(copies[place], expected)
 
 
 def test_return_codes(api, capfd):
-    x = torch.full((4, 6), 0.5).npu()
-    out = torch.zeros(4, 6).npu()
-    assert api(None, out) == api(x, None) == NULL
-    assert api(x.int(), out.int()) == api(x, out.half()) == INVALID
-    assert api(x, out.view(6, 4)) == INVALID
-    assert f"{api.name}: the output's shape must be (4, 6), got (6, 4)" in capfd.readouterr().err
-    assert api(x, out[:1].expand(4, 6)) == INVALID
-    assert api(x.view(4, 6, *[1] * 7), out.view(4, 6, *[1] * 7)) == INVALID
-    assert api(x.T, out.T, short_by=1) == INVALID
-    if api.order:
-        assert api(x, out, order=[-1]) == api(x, out, order=[201]) == INVALID
+    inputs, out = api.inputs(4, 6), torch.zeros(4, 6).npu()
+
+    def replaced(values, place, value):
+        return [*values[:place], value, *values[place + 1 :]]
+
+    for place, x in enumerate(inputs):
+        assert api(replaced(inputs, place, None), out) == NULL
+        assert api(replaced(inputs, place, x.half()), out) == INVALID
+    assert api(inputs, None) == NULL
+    assert api([x.int() for x in inputs], out.int()) == api(inputs, out.half()) == INVALID
+    assert api(inputs, out.view(6, 4)) == INVALID
+    label = re.sub(r"\B([A-Z])", r"_\1", api.stem.removeprefix("aclnn")).lower()
+    assert f"{label}: the output's shape must be (4, 6), got (6, 4)" in capfd.readouterr().err
+    assert api(inputs, out[:1].expand(4, 6)) == INVALID
+    assert api([x.view(4, 6, *[1] * 7) for x in inputs], out.view(4, 6, *[1] * 7)) == INVALID
+    assert api([x.T for x in inputs], out.T, short_by=1) == INVALID
+    for place, scalar in enumerate(api.kernel.scalars):
+        for value in filter(math.isfinite, (scalar.min - 1, scalar.max + 1)):
+            assert api(inputs, out, replaced(api.scalars, place, value)) == INVALID
     assert_same(out, torch.zeros(4, 6))
 
 
@@ -138,7 +174,6 @@ def test_a_program_links_without_torch_or_python(api, tmp_path):
 def test_only_our_own_aclnn_names_are_exported():
     libraries = [path for folder in package_folders().values() for path in folder.rglob("*.so")]
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", *libraries], text=True)
-    stems = [f"aclnn{name.capitalize()}" for name in NAMES]
     exported = {line for line in symbols.split() if line.startswith("acl")}
-    assert exported == {stem + phase for stem in stems for phase in ("", "GetWorkspaceSize")}
+    assert exported == {stem + phase for stem in APIS for phase in ("", "GetWorkspaceSize")}
     assert "aclnnAdd" not in exported

@@ -1,5 +1,6 @@
 """DTensor rules, in two gloo processes on loopback. This file is also the program that they run."""
 
+import math
 import os
 import subprocess
 import sys
@@ -29,91 +30,149 @@ def test_sharded_operators_do_not_communicate(tmp_path):
     assert [rank.returncode for rank in ranks] == [0, 0], "\n".join(outputs)
 
 
+def leaves(found):
+    return list(found) if isinstance(found, tuple) else [found]
+
+
 def evaluate(function, inputs):
     """The results, those in inference mode, and the gradients."""
-
-    def results():
-        found = function(*inputs)
-        return list(found) if isinstance(found, tuple) else [found]
-
     with torch.inference_mode():
-        inferred = results()
-    found = results()
-    gradients = torch.autograd.grad(found, inputs, [y.detach().exp() for y in found])
-    return [*found, *inferred, *gradients]
+        inferred = leaves(function(*inputs))
+    found = leaves(function(*inputs))
+    if not inputs[0].requires_grad:
+        return [*found, *inferred], []
+    return [*found, *inferred], torch.autograd.grad(
+        found, inputs, [y.detach().cos() for y in found]
+    )
+
+
+def placements(dim):
+    from torch.distributed.tensor import Replicate, Shard
+
+    return (Replicate() if dim is None else Shard(dim),)
+
+
+def shared_out(mesh, x, dim):
+    from torch.distributed.tensor import distribute_tensor
+
+    return distribute_tensor(x, mesh, placements(dim), src_data_rank=None)
 
 
 def check(mesh, function, operands, result_dim, communicates=False):
-    """Each operand is a shape and its sharded dimension. None stands for replicated."""
-    from torch.distributed.tensor import Replicate, Shard, distribute_tensor
+    """Each operand is a tensor and its sharded dimension. None stands for replicated."""
     from torch.distributed.tensor.debug import CommDebugMode
 
-    def placements(dim):
-        return (Replicate() if dim is None else Shard(dim),)
-
-    whole = [torch.rand(shape, dtype=torch.float64).mul(0.6).add(0.3) for shape, _ in operands]
-    sharded = [
-        distribute_tensor(x, mesh, placements(dim), src_data_rank=None).requires_grad_()
-        for x, (_, dim) in zip(whole, operands, strict=True)
-    ]
+    sharded = [shared_out(mesh, x, dim) for x, dim in operands]
     with CommDebugMode() as traffic:
-        actual = evaluate(function, sharded)
-    case = (function, operands, traffic.get_comm_counts())
+        results, gradients = evaluate(function, sharded)
+    case = (function, [(x.shape, dim) for x, dim in operands], traffic.get_comm_counts())
     assert bool(traffic.get_total_counts()) == communicates, case
-    assert {y.placements for y in actual[: -len(operands)]} == {placements(result_dim)}, case
-    expected = evaluate(function, [x.clone().requires_grad_() for x in whole])
+    assert {y.placements for y in results} == {placements(result_dim)}, case
+    actual = [*results, *gradients]
+    expected = [y for part in evaluate(function, [x for x, _ in operands]) for y in part]
     assert [y.shape for y in actual] == [y.shape for y in expected], case
-    torch.testing.assert_close([y.full_tensor() for y in actual], expected)
+    torch.testing.assert_close([y.full_tensor() for y in actual], expected, equal_nan=True)
 
 
-def check_installed_operators(mesh, omf):
-    elementwise = {
-        "logndtr": lambda x: omf.logndtr(x),
-        "ndtri": lambda x: omf.ndtri(x),
-        "polygamma": lambda x: omf.polygamma(x, 1) / 10,
-        "polygamma_any": lambda x: omf.polygamma_any(x, 0),
-    }
-    for name in sorted(elementwise.keys() & omf.__all__):
-        for dim in (0, 1, 2, None):  # uneven, even, and an empty shard
-            check(mesh, elementwise[name], [((5, 4, 1), dim)], dim)
-    if "logndtr" in omf.__all__:
-        from torch.distributed.tensor import Shard, full
+# Two operands' shapes and sharded dimensions, then the result's, and whether data must move.
+BROADCASTS = [
+    (((5, 3), 0), ((5, 3), 0), 0, False),
+    (((5, 3), None), ((5, 3), 1), 1, False),
+    (((5, 3), 0), ((3,), None), 0, False),
+    (((3,), 0), ((5, 3), 1), 1, False),
+    (((5, 1), None), ((3,), 0), 1, False),
+    (((), None), ((1, 3), 0), 0, False),
+    (((5, 3), 0), ((1, 3), 0), 0, True),
+]
 
-        x = full((5,), -1e5, device_mesh=mesh, placements=[Shard(0)], requires_grad=True)
-        with omf.override("cpu"):  # the slope is -x - 1/x + ..., and torch's formula gives 0.4
-            torch.special.log_ndtr(x).backward(torch.ones_like(x))
-        torch.testing.assert_close(x.grad.full_tensor(), torch.full((5,), 1e5))
-    if "add" in omf.__all__:
-        for x, y, dim in [
-            (((5, 3), 0), ((5, 3), 0), 0),
-            (((5, 3), None), ((5, 3), 1), 1),
-            (((5, 3), 0), ((3,), None), 0),
-            (((3,), 0), ((5, 3), 1), 1),
-            (((5, 1), None), ((3,), 0), 1),
-            (((), None), ((1, 3), 0), 0),
-        ]:
-            check(mesh, omf.add, [x, y], dim)
-        check(mesh, omf.add, [((5, 3), 0), ((1, 3), 0)], 0, communicates=True)
-    matrix = {
-        "svd": lambda a: omf.svd(a, False),
-        "svdvals": lambda a: omf.svdvals(a),
-        "nearest_rotation": lambda a: omf.nearest_rotation(a),
-    }
-    for name in sorted(matrix.keys() & omf.__all__):
-        for dim in (0, 1, 2):
-            check(mesh, matrix[name], [((3, 5, 1, 3, 3), dim)], dim)
-        check(mesh, matrix[name], [((3, 4, 4), 1)], None, communicates=True)
-    if "svd" in omf.__all__:
-        from torch.distributed.tensor import Shard, ones
 
-        a = ones(3, 4, 2, device_mesh=mesh, placements=[Shard(0)])
-        op = torch.ops.ops_multimodal_fusion.svd
-        assert [op(a, full)[0].shape[-1] for full in (False, True, False)] == [2, 4, 2]
-        compiled = torch.compile(omf.svdvals, backend="aot_eager", fullgraph=True)
-        values = compiled(a.requires_grad_())
-        assert values.placements == (Shard(0),)
-        values.backward(values.detach())  # half the squared norm of a, whose gradient is a
-        torch.testing.assert_close(a.grad.full_tensor(), torch.ones(3, 4, 2))
+def check_elementwise(mesh, function):
+    def operands(*forms):
+        drawn = zip(function.inputs(20), forms, strict=False)
+        return [
+            (x[: math.prod(shape)].view(shape).clone().requires_grad_(function.orders > 0), dim)
+            for x, (shape, dim) in drawn
+        ]
+
+    for dim in (0, 1, 2, None):  # uneven, even, and an empty shard
+        check(mesh, function.ours, operands(*[((5, 4, 1), dim)] * 4), dim)
+    for first, second, dim, communicates in BROADCASTS if function.arity > 1 else ():
+        check(mesh, function.ours, operands(first, second, first, first), dim, communicates)
+
+
+def check_route(mesh, function):
+    """In the tails, where torch's own values and derivatives differ from ours."""
+    from ops_multimodal_fusion import override
+
+    def value_and_slopes(inputs):
+        y = function.torch(*inputs)
+        return [y, *torch.autograd.grad(y, inputs, torch.ones_like(y))]
+
+    whole = [x.requires_grad_() for x in function.inputs(51, torch.float32, hard=True)]
+    if function.orders and function.torch(*whole).requires_grad:
+        with override("cpu"):
+            expected = value_and_slopes(whole)
+            actual = value_and_slopes([shared_out(mesh, x, 0) for x in whole])
+        actual = [y.full_tensor() for y in actual]
+        torch.testing.assert_close(actual, expected, equal_nan=True)
+
+
+def check_operator(mesh, operator, compiles):
+    """From its schema alone. Matrices are positive definite, which suits every solver."""
+    parameters = torch._C.parse_schema(operator.schema).arguments
+    count = sum(str(p.type) == "Tensor" for p in parameters)
+    scalars = [1 for p in parameters[count:] if not p.has_default_value()]
+
+    def function(*inputs):
+        return operator.function(*inputs, *scalars)
+
+    def operands(batch, dim):
+        x = torch.rand(count, *batch, *[3] * operator.core_dims, dtype=torch.float64) * 0.6 + 0.3
+        x = x @ x.mT + torch.eye(3) if operator.core_dims == 2 else x
+        return [(part.clone().requires_grad_(), dim) for part in x]
+
+    for dim in (0, 1, 2, None):
+        check(mesh, function, operands((5, 4, 1), dim), dim)
+    if operator.core_dims:
+        check(mesh, function, operands((3,), 1), None, communicates=True)
+    if compiles:
+        compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=False)
+        whole = [x for x, _ in operands((3,), 0)]
+        sharded = [shared_out(mesh, x, 0) for x in whole]
+        actual, expected = leaves(compiled(*sharded)), leaves(function(*whole))
+        assert {y.placements for y in actual} == {placements(0)}
+        gradients = torch.autograd.grad(actual, sharded, [y.detach().cos() for y in actual])
+        exact = torch.autograd.grad(expected, whole, [y.detach().cos() for y in expected])
+        torch.testing.assert_close([y.full_tensor() for y in gradients], list(exact))
+    if operator.core_dims == 2 and [str(p.type) for p in parameters] == ["Tensor", "bool"]:
+        check_a_flag_is_in_the_cache_key(mesh, operator)
+
+
+def check_a_flag_is_in_the_cache_key(mesh, operator):
+    op, tall = getattr(torch.ops.ops_multimodal_fusion, operator.name), torch.ones(3, 4, 2)
+    try:
+        expected = [[y.shape for y in leaves(op(tall, flag))] for flag in (False, True, False)]
+    except RuntimeError:  # it takes square matrices, whose results have one shape
+        return
+    sharded = shared_out(mesh, tall, 0)
+    for flag, shapes in zip((False, True, False), expected, strict=True):
+        assert [y.shape for y in leaves(op(sharded, flag))] == shapes
+
+
+def check_installed_operators(mesh):
+    from ops_multimodal_fusion import _registry
+    from ops_multimodal_fusion.testing import contract_of
+
+    compiled = set()  # one of each kind, because it is slow
+    for name, entry in _registry.loaded.items():
+        for function in contract_of(name).FUNCTIONS:
+            check_elementwise(mesh, function)
+            if entry.plugin.routes and function.torch:
+                check_route(mesh, function)
+        for operator in entry.plugin.operators:
+            if operator.function:
+                check_operator(mesh, operator, compiles=operator.core_dims not in compiled)
+                compiled.add(operator.core_dims)
 
 
 def check_plugins_rules(mesh):
@@ -185,7 +244,7 @@ def main(rank, store):
         "gloo", f"file://{store}", timedelta(seconds=60), world_size=2, rank=rank
     )
     mesh = init_device_mesh("cpu", (2,))
-    check_installed_operators(mesh, omf)
+    check_installed_operators(mesh)
     check_plugins_rules(mesh)
     torch.distributed.destroy_process_group()
 

@@ -11,31 +11,37 @@ import numpy as np
 import pytest
 import torch
 
+import ops_multimodal_fusion as omf
 from ops_multimodal_fusion import _registry
 from ops_multimodal_fusion.testing.checks import npu_launches
 
 FOLDER = Path(__file__).resolve().parents[1] / "examples"
 
-# Each example's plugin, the package of its data or reference, and (rtol, atol) for each result.
+# The package of each example's data or reference, and (rtol, atol) for each result.
 EXAMPLES = {
-    "probit": ("logndtr", "statsmodels", [(1e-4, 1e-6), (1e-4, 0)]),
+    "probit": ("statsmodels", [(1e-4, 1e-6), (1e-4, 0)]),
     # Rounding in digamma is magnified by the total concentration, which is in the hundreds.
-    "dirichlet": ("polygamma", "sklearn", [(1e-3, 0)]),
+    "dirichlet": ("sklearn", [(1e-3, 0)]),
     # As many random paths have a standard error of 0.02 to 0.05.
-    "sobol": ("ndtri", "scipy", [(0, 5e-3)]),
+    "sobol": ("scipy", [(0, 5e-3)]),
     # Weights fitted to 512 poses only estimate the best ones.
-    "kabsch": ("svd", "scipy", [(0, 0.04), (1e-2, 0)]),
+    "kabsch": ("scipy", [(0, 0.04), (1e-2, 0)]),
 }
 
 
 @functools.cache
 def imported(name):
-    plugin, package, tolerances = EXAMPLES[name]
-    if plugin not in _registry.loaded:
-        pytest.skip(f"the {plugin} plugin is not installed")
-    pytest.importorskip(package, reason=f"{package} is not installed")
+    package, tolerances = EXAMPLES[name]
     path = str(FOLDER / f"{name}.py")
-    example = SimpleNamespace(**runpy.run_path(path), path=path, plugin=plugin)
+    used = set(re.findall(r"\bomf\.(\w+)\(", Path(path).read_text()))
+    if missing := used - set(omf.__all__):
+        pytest.skip(f"{min(missing)} is not installed")
+    plugins = {
+        key for key, entry in _registry.loaded.items() if used & _registry._names(entry.plugin)
+    }
+    assert plugins
+    pytest.importorskip(package, reason=f"{package} is not installed")
+    example = SimpleNamespace(**runpy.run_path(path), path=path, name=name, plugins=plugins)
     example.data, example.tolerances = example.load(), tolerances
     example.expected = example.reference(*example.data)
     return example
@@ -59,10 +65,10 @@ def test_every_example_is_tested():
 
 def test_the_script_prints_its_result_and_the_reference(example, device, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [example.path, "--device", device])
-    before = npu_launches()[example.plugin] if device == "npu" else None
+    before = npu_launches() if device == "npu" else None
     runpy.run_path(example.path, run_name="__main__")
     if device == "npu":
-        assert npu_launches()[example.plugin] > before
+        assert all(npu_launches()[plugin] > before[plugin] for plugin in example.plugins)
 
     printed = re.findall(r"-?\d+\.\d+", capsys.readouterr().out)
     numbers = np.array(printed, dtype=float)
@@ -90,14 +96,14 @@ def test_kabsch_finds_scipys_rotations():
 
 @pytest.mark.npu
 def test_the_npu_gives_the_cpus_answer(example):
-    before = npu_launches()[example.plugin]
+    before = npu_launches()
     results = example.solve(*(tensor.to("npu") for tensor in example.data))
-    assert npu_launches()[example.plugin] > before
+    assert all(npu_launches()[plugin] > before[plugin] for plugin in example.plugins)
     assert {(result.device.type, result.dtype) for result in results} == {("npu", torch.float32)}
 
     results = [result.cpu() for result in results]
     assert_matches_reference(example, results)
-    rtol = 1e-3 if example.plugin == "polygamma" else 1e-4
+    rtol = 1e-3 if example.name == "dirichlet" else 1e-4
     torch.testing.assert_close(results, example.solve(*example.data), rtol=rtol, atol=1e-6)
 
 

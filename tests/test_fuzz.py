@@ -22,7 +22,8 @@ from torch.utils._pytree import tree_leaves
 
 from _omf_cli.flags import package_folders
 from ops_multimodal_fusion import _registry
-from ops_multimodal_fusion.testing.checks import FLOATS, assert_same, npu_launches
+from ops_multimodal_fusion.testing._engine import declared_kernels
+from ops_multimodal_fusion.testing.checks import FLOATS, assert_same, kernels_run, npu_launches
 
 _spec = importlib.util.spec_from_file_location("aclnn", Path(__file__).with_name("test_aclnn.py"))
 _spec.loader.exec_module(aclnn := importlib.util.module_from_spec(_spec))
@@ -31,13 +32,14 @@ SANITIZED = "OMF_SANITIZED_EXAMPLES" in os.environ
 fuzz = settings(max_examples=int(os.environ.get("OMF_SANITIZED_EXAMPLES", 10)))
 sanitized_only = pytest.mark.skipif(not SANITIZED, reason="part of `make sanitize`")
 
+KERNELS = {name: k for plugin in _registry.loaded for name, k in declared_kernels(plugin).items()}
 OPERATORS = {op.name: op for entry in _registry.loaded.values() for op in entry.plugin.operators}
-OPERATORS.pop("_svd_phase_checked", None)  # has no kernel, and exists to refuse most values
 OTHER_TYPES = (torch.complex64, torch.complex128, torch.int32, torch.int64, torch.uint8, torch.bool)
 SCALARS = {
-    "int": st.sampled_from([1, 2, 3, 0, 4, 5, 6]) | st.sampled_from([7, 20, 64, 200, 203, 204, -1]),
+    "int": st.sampled_from([1, 2, 3, 0, 4, 5, 6]) | st.sampled_from([7, 20, 64, -1]),
     "bool": st.booleans(),
     "float": st.floats(),
+    "number": st.sampled_from([1, -3, 0, 0.5]),
 }
 
 
@@ -126,17 +128,40 @@ def views(draw, shape, dtype, may_overlap=True):
     return View(list(shape), strides, offset, (offset + extent, dtype, kind, seed))
 
 
+def scalars(operator, parameter):
+    """Mostly small ones, and those on either side of a declared limit."""
+    if str(parameter.type) not in SCALARS:
+        return st.just(parameter.default_value)
+    usual, kernel = SCALARS[str(parameter.type)], KERNELS.get(operator.name)
+    for scalar in kernel.declared.scalars if kernel else ():
+        if scalar.name == parameter.name and scalar.type == "int":
+            return usual | st.integers(scalar.min, scalar.max) | beside(scalar.min, scalar.max)
+    return usual
+
+
+@st.composite
+def broadcast_from(draw, shape, core_dims):
+    batch = shape[: len(shape) - core_dims]
+    kept = batch[draw(st.integers(0, len(batch))) :]
+    return [draw(st.sampled_from([size, size, 1])) for size in kept] + shape[len(batch) :]
+
+
 @st.composite
 def arguments_of(draw, operator, types):
     shape, dtype = draw(shapes(operator.core_dims)), draw(types)
+    parameters = torch._C.parse_schema(operator.schema).arguments
+    several = sum("Tensor" in str(parameter.type) for parameter in parameters) > 1
     arguments = []
-    for parameter in torch._C.parse_schema(operator.schema).arguments:
-        if str(parameter.type) != "Tensor":
-            arguments.append(draw(SCALARS[str(parameter.type)]))
-            continue
-        arguments.append(draw(views(shape, dtype)))
-        if draw(st.sampled_from([False, False, True])):  # the next broadcasts and promotes
-            shape, dtype = shape[len(shape) > operator.core_dims :], draw(types)
+    for parameter in parameters:
+        if "Tensor" not in str(parameter.type):
+            arguments.append(draw(scalars(operator, parameter)))
+        elif parameter.has_default_value() and draw(st.booleans()):
+            arguments.append(None)
+        elif several and draw(st.sampled_from([False, False, True])):  # it broadcasts and promotes
+            smaller = draw(broadcast_from(shape, operator.core_dims))
+            arguments.append(draw(views(smaller, draw(types))))
+        else:
+            arguments.append(draw(views(shape, dtype)))
     return arguments
 
 
@@ -146,6 +171,23 @@ def realised(arguments, form, device):
 
 def call(name, arguments):
     return tree_leaves(getattr(torch.ops.ops_multimodal_fusion, name)(*arguments))
+
+
+def call_on(operator, x):
+    parameters = torch._C.parse_schema(operator.schema).arguments
+    required = [p for p in parameters if not p.has_default_value()]
+    call(operator.name, [x if str(p.type) == "Tensor" else True for p in required])
+
+
+def has_kernel(name):
+    """A private operator without one is a check, which exists to refuse most values."""
+    if name in KERNELS or not name.startswith("_"):
+        return True
+    x = torch.ones([3] * (OPERATORS[name].core_dims + 1))
+    try:
+        return bool(kernels_run(lambda: call_on(OPERATORS[name], x)))
+    except RuntimeError:
+        return False
 
 
 def promised(name, arguments, device):
@@ -160,7 +202,7 @@ def promised(name, arguments, device):
     return None
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", list(filter(has_kernel, OPERATORS)))
 @fuzz
 @given(data=st.data())
 def test_a_strided_call_equals_a_clean_one(name, device, data):
@@ -200,17 +242,34 @@ def test_a_strided_gradient_equals_a_clean_one(name, device, data):
         assert_same(actual, expected)
 
 
+@pytest.mark.parametrize("name", [n for n, k in KERNELS.items() if not k.declared.takes_factor])
+@settings(fuzz, max_examples=fuzz.max_examples // 2)
+@given(data=st.data())
+def test_a_strided_out_is_filled_and_its_gaps_are_left(name, device, data):
+    arguments = data.draw(arguments_of(OPERATORS[name], st.sampled_from(FLOATS)))
+    if not promised(name, arguments, device):
+        return
+    (result,) = call(name, realised(arguments, View.clean, device))
+    out = data.draw(views(result.shape, result.dtype, may_overlap=False))
+    written, expected = out.storage.to(device, copy=True), out.storage.clone()
+    OPERATORS[name].function(*realised(arguments, View.strided, device), out=out.of(written))
+    out.of(expected).copy_(result.cpu())
+    assert_same(written, expected)
+
+
 @pytest.mark.npu
-@pytest.mark.parametrize("name", aclnn.NAMES)
+@pytest.mark.parametrize("name", aclnn.APIS)
 @fuzz
 @given(data=st.data())
 def test_aclnn_fills_a_strided_output_and_leaves_its_gaps(name, data):
-    api = aclnn.Api(name)
+    api = aclnn.api_named(name)
     shape, dtype = data.draw(shapes(0)), data.draw(st.sampled_from(FLOATS[:3]))
-    x, out = data.draw(views(shape, dtype)), data.draw(views(shape, dtype, may_overlap=False))
+    others = [data.draw(broadcast_from(shape, 0)) for _ in api.kernel.inputs[1:]]
+    inputs = [data.draw(views(s, dtype)) for s in data.draw(st.permutations([shape, *others]))]
+    out = data.draw(views(shape, dtype, may_overlap=False))
     written, expected = out.storage.npu(), out.storage.clone()
-    assert api(x.strided("npu"), out.of(written)) == 0
-    out.of(expected).copy_(api.function.ours(x.clean("npu")).cpu())
+    assert api(realised(inputs, View.strided, "npu"), out.of(written)) == 0
+    out.of(expected).copy_(api.function.ours(*realised(inputs, View.clean, "npu")).cpu())
     assert_same(written, expected)
 
 
@@ -222,8 +281,7 @@ def _read_past_the_end(operator):
     size = 4 * math.prod(shape)
     memory = (ctypes.c_char * size).from_address(malloc(size - 4))
     x = torch.frombuffer(memory, dtype=torch.float32).view(shape)
-    parameters = torch._C.parse_schema(operator.schema).arguments
-    call(operator.name, [x if str(p.type) == "Tensor" else True for p in parameters])
+    call_on(operator, x)
 
 
 @sanitized_only

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from _omf_cli.declaration import has_c_api
 from _omf_cli.flags import package_folders
 
 ROOT = Path(__file__).parents[1]
@@ -42,8 +43,11 @@ def make_opp(folder, operators):
 @pytest.mark.skipif("ndtri" not in package_folders(), reason="the program calls ndtri")
 def test_a_moved_package_works_and_a_rebuild_replaces_it(tmp_path):
     package = tmp_path / "my opp/vendors/custom_math"
-    assert make_opp(package.parents[1], "logndtr").returncode == 0
-    assert make_opp(package.parents[1], "ndtri add").returncode == 0
+    others = [path.parent for path in sorted(ROOT.glob("ops/*/pyproject.toml"))]
+    others.remove(ROOT / "ops/ndtri")
+    with_api, without = (next(f.name for f in others if has_c_api(f) == b) for b in (True, False))
+    assert make_opp(package.parents[1], with_api).returncode == 0
+    assert make_opp(package.parents[1], f"ndtri {without}").returncode == 0
     assert [path.name for path in package.glob("op_api/include/*")] == ["aclnn_ndtri.h"]
     shutil.move(package, tmp_path / "moved")
 

@@ -18,7 +18,7 @@ for name in sys.argv[1:]:
     contract = contract_of(name)
     for function in contract.FUNCTIONS:
         if function.vector_calls:
-            function.ours(function.draw(1 << 20).float().npu()).cpu()
+            function.ours(*function.inputs(1 << 20, torch.float32, "npu")).cpu()
 """
 
 

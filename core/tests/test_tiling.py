@@ -32,7 +32,7 @@ def plan(tmp_path_factory):
 @given(
     count=st.integers(1, 1 << 40) | st.integers(1, 1 << 21),
     element_bytes=st.sampled_from([2, 4]),
-    inputs=st.integers(1, 2),
+    inputs=st.integers(1, 5),  # four, and a factor
     live=st.integers(1, 32),
     device=st.sampled_from(DEVICES),
 )

@@ -64,12 +64,13 @@ sim: $(SIM_OPS)
 sim-wheel: .venv-sim/.simulator
 
 # It borrows .venv's packages through links that leave out ours, which lack the NPU back end there.
+# Under any name but site-packages, hypothesis would take them for our code and parse them all.
 .venv-sim/.requirements: requirements-sim.txt .venv/.requirements
-	rm -rf .venv/lent && mkdir .venv/lent
+	rm -rf .venv/lent && mkdir -p .venv/lent/site-packages
 	find "$(CURDIR)"/.venv/lib/*/site-packages -mindepth 1 -maxdepth 1 -not -name '*ops_multimodal_fusion*' \
-	  -not -name ascend_ops -not -name '~*' -not -name __pycache__ -exec ln -s -t .venv/lent {} +
+	  -not -name ascend_ops -not -name '~*' -not -name __pycache__ -exec ln -s -t .venv/lent/site-packages {} +
 	$(BIN)/python -m venv --clear --without-pip .venv-sim
-	echo "$(CURDIR)/.venv/lent" > $$(echo .venv-sim/lib/*/site-packages)/borrowed.pth
+	echo "$(CURDIR)/.venv/lent/site-packages" > $$(echo .venv-sim/lib/*/site-packages)/borrowed.pth
 	cd $(SIM_BIN) && ln -s $(addprefix ../../$(BIN)/,cmake ninja ruff clang-format) . && \
 	  cp $(addprefix ../../$(BIN)/,pip pytest) . && sed -i '1,2s|/$(BIN)/|/$(SIM_BIN)/|' pip pytest
 	$(SIM_BIN)/pip install --quiet --no-compile -r $<

@@ -86,11 +86,23 @@ BROADCASTS = [
 ]
 
 
+def has_gradient(function):
+    from ops_multimodal_fusion.testing import gradient
+
+    try:
+        gradient(function.ours)(*function.inputs(1))
+    except NotImplementedError:  # such as the highest derivative that an operator has
+        return False
+    return True
+
+
 def check_elementwise(mesh, function):
+    differentiable = has_gradient(function)
+
     def operands(*forms):
         drawn = zip(function.inputs(20), forms, strict=False)
         return [
-            (x[: math.prod(shape)].view(shape).clone().requires_grad_(function.orders > 0), dim)
+            (x[: math.prod(shape)].view(shape).clone().requires_grad_(differentiable), dim)
             for x, (shape, dim) in drawn
         ]
 
@@ -109,7 +121,7 @@ def check_route(mesh, function):
         return [y, *torch.autograd.grad(y, inputs, torch.ones_like(y))]
 
     whole = [x.requires_grad_() for x in function.inputs(51, torch.float32, hard=True)]
-    if function.orders and function.torch(*whole).requires_grad:
+    if has_gradient(function) and function.torch(*whole).requires_grad:
         with override("cpu"):
             expected = value_and_slopes(whole)
             actual = value_and_slopes([shared_out(mesh, x, 0) for x in whole])

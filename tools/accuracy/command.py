@@ -25,7 +25,7 @@ def _beside_torch(function: Function) -> dict[str, Any]:
         ordinary, anywhere = error[: count // 4].max(), error.max()
         at = tuple(part[int(error.argmax())].item() for part in x)
         print(
-            f"{function.name:20}{name:10}torch: {ordinary:.3g} ULP on ordinary input, "
+            f"{function.name:19} {name:10}torch: {ordinary:.3g} ULP on ordinary input, "
             f"{anywhere:.3g} at {measure.text_of(at)}"
         )
         result[f"torch {name}"] = [ordinary, anywhere]

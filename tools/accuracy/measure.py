@@ -123,7 +123,7 @@ def remembering(function: Function) -> Function:
 def report(function: Function, cases: dict[str, list[Worst]]) -> bool:
     """Print the worst cases of each type, and return whether they all keep their bounds."""
     for dtype, found in cases.items():
-        label = f"{function.name:20}{dtype:10}"
+        label = f"{function.name:19} {dtype:10}"
         unit = "(1 + |ln r|) ULP" if function.logarithmic and "16" not in dtype else "ULP"
         for error, at, bound in found:
             verdict = "" if error <= bound else "  BROKEN"

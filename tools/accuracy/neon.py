@@ -99,7 +99,7 @@ def _equals_torch(function: Function, dtype: torch.dtype) -> bool:
     got, expected = function.ours(*inputs), function.torch(*inputs)
     same = (got == expected) & (got.signbit() == expected.signbit())
     wrong = int((~(same | got.isnan() & expected.isnan())).sum())
-    print(f"{function.name:20}{dtype!s:16}{wrong} of {len(got)} differ from torch")
+    print(f"{function.name:19} {dtype!s:16}{wrong} of {len(got)} differ from torch")
     return wrong == 0
 
 

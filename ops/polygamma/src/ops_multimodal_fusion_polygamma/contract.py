@@ -98,7 +98,7 @@ BENCHMARKS = [
     Benchmark(
         name="polygamma n=12",
         ours=function(12).ours,
-        torch=function(12).torch,
+        torch=partial(torch.polygamma, 12),
         draw=lambda size: (_ordinary(12, size),),
     ),
     _benchmark(2).with_backward(over_torch=50),

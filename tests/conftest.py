@@ -15,7 +15,7 @@ BUILD = ["--quiet", "--no-build-isolation", "--no-deps"]
 # The tests of a plugin that depend on what its author wrote. The others test core again.
 QUICK = (
     "bit_patterns or drawn or test_float64 or edges or gradcheck or each_pair or other_devices"
-    " or thrice or kernel_runs or needs_nothing"
+    " or thrice or npu_kernel_runs or needs_nothing"
 )
 
 
@@ -54,8 +54,7 @@ class Environment:
         pip = [sys.executable, "-m", "pip", "--python", self.python]
         self.run(*pip, "install", *BUILD, *options, project, NPU_ARCH=chip)
 
-    def run_quick_tests(self, plugin, device):
-        marks = "not npu" if device == "cpu" else ""
+    def run_quick_tests(self, plugin, marks):
         self.run("python", "-m", "pytest", "-q", "-m", marks, "-k", QUICK, cwd=plugin)
 
 

@@ -29,6 +29,8 @@ torch.testing.assert_close(y.cpu() * scale, torch.tensor([1 / 4, 1 / 2, 4 / 5]))
 torch.testing.assert_close(slope.cpu() * scale, torch.tensor([3 / 16, 1 / 4, 4 / 25]))
 assert x.is_cpu or count_npu_launches(lambda: f(*others, x)) == 1
 torch.testing.assert_close(*(job() for job in contract_of(name).demo()))
+got, known = omf._registry.loaded[name].plugin.self_test(device)
+torch.testing.assert_close(got, torch.tensor(known), rtol=2e-6, atol=0)
 """
 MALFORMED = ["", "Erf", "2x", "_ab", "a-b", "a__b", "ab_", "../ab", "ab\n", "é2", "a" * 41]
 
@@ -121,8 +123,7 @@ def test_it_builds_from_the_installed_core_alone(name, count, where, make_enviro
     binding = ROOT / "build/sim/libnpu_binding.so"
     environment.install(plugin, where, OMF_NPU_BINDING=binding if binding.exists() else "")
     environment.run("python", "-c", PROGRAM, name, count, where)
-    environment.run("omf", "doctor")
-    environment.run_quick_tests(plugin, where)
+    environment.run_quick_tests(plugin, "" if where == "npu" else "not npu")
 
 
 def follow_the_page(folder):
@@ -152,4 +153,4 @@ def test_the_manuals_example(make_environment, tmp_path):
     environment = make_environment()
     environment.install(folder)
     environment.run("omf", "doctor")
-    environment.run_quick_tests(folder, "cpu")
+    environment.run_quick_tests(folder, "not npu")

@@ -24,6 +24,9 @@ template <Kernel kernel, int kMaxOrder = 0>
 Tensor unary(Tensor x, int64_t order) {
   static constexpr engine::Signature kSignature{
       "an elementwise kernel", 1, false, false, 8192, 1, {{"the order", true, 0, kMaxOrder}}};
+  // The engine checks these too, but plugins' tests know them by these words.
+  STD_TORCH_CHECK(!is_integer(element_of(x)), "this kernel takes float types");
+  STD_TORCH_CHECK(order >= 0 && order <= kMaxOrder, "this kernel has no order ", order);
   const Tensor* const operands[] = {&x};
   const engine::Scalar scalar{order, 0};
   return engine::call_on_cpu(kSignature, detail::run_spans<kernel>, operands, &scalar, nullptr);

@@ -9,6 +9,8 @@ namespace omf::npu {
 // `name(Tensor x, int order) -> Tensor`
 template <class Operator>
 at::Tensor unary(const at::Tensor& x, int64_t order) {
+  TORCH_CHECK(x.is_floating_point(), "this kernel takes float types");
+  TORCH_CHECK(order >= 0 && order <= Operator::kMaxOrder, "this kernel has no order ", order);
   TORCH_CHECK(is_dense(x), "a kernel takes dense 16- or 32-bit tensors");
   const engine::Scalar scalars[] = {{order, 0}};
   return engine::call_on_npu(detail::kernel_of<Operator>(1, Operator::kMaxOrder), {x}, scalars, {});

@@ -18,6 +18,23 @@ class TileStream : public engine::NpuStream<kInputs> {
   OMF_INLINE ~TileStream() {}
 };
 
+template <class Formula>
+struct MapArguments {
+  Tiling tiling;
+  Element type;
+  Formula formula;
+};
+
+// For those that launch it themselves.
+template <class Formula, int kInputs>
+__global__ __vector__ void map_kernel(GM_ADDR x, GM_ADDR y, GM_ADDR out,
+                                      MapArguments<Formula> arguments) {
+  AscendC::TPipe pipe;
+  const UnsaturatedCasts casts;
+  TileStream<kInputs> stream(pipe, arguments.tiling, arguments.type, x, y, out);
+  stream.run(arguments.formula);
+}
+
 // Host side. The formula is plain data, and is copied to the device.
 template <int kInputs = 1, class Formula>
 void map(const Launch& launch, const Formula& formula) {

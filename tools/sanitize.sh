@@ -25,9 +25,12 @@ build() {
   echo "Building $1"
   "${@:2}" python -m pip install --quiet --no-build-isolation --no-deps "./$1" \
     --config-settings={build-dir="$home/$1",install.strip=false} \
+    --config-settings=cmake.define.OMF_NPU_BINDING="$home/libnpu_binding.so" \
     --config-settings=cmake.define.CMAKE_{CXX,ASC}_FLAGS_RELEASE="$flags"
 }
 build tools/sim
+# The first operator compiles the binding that all declared kernels share.
+rm -f "$home/libnpu_binding.so"
 for op; do
   NPU_ARCH=$chips build "ops/$op" omf-sim --
 done
@@ -46,6 +49,9 @@ fuzz() {
   omf-sim "${@:3}" -- env LD_PRELOAD="$preload" python -m pytest -q --capture=sys tests/test_fuzz.py -m "$2"
 }
 fuzz "the CPU" "not npu"
+if grep -q avx512f /proc/cpuinfo; then
+  ATEN_CPU_CAPABILITY=avx2 fuzz "the CPU's AVX2" "not npu"
+fi
 ATEN_CPU_CAPABILITY=default fuzz "the CPU's baseline instructions" "not npu"
 for chip in $chips; do
   fuzz "$chip" npu --arch "$chip"

@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion.testing.checks import assert_same
@@ -152,3 +153,37 @@ def test_scripting_and_tracing(f, tracer, tmp_path):
     given = arguments(f)
     got = tracer(namespace["caller"])(*filter(torch.is_tensor, given))
     assert_same(got, f(*given) * 2 + f(*given))
+
+
+def seen_by_a_function_mode(call):
+    class Record(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, _, args=(), kwargs=None):
+            seen.append(str(function))
+            return function(*args, **kwargs or {})
+
+    seen = []
+    with Record():
+        call()
+    return seen
+
+
+def seen_by_the_profiler(call):
+    with torch.autograd.profiler.profile() as profile:
+        call()
+    return [event.name for event in profile.function_events]
+
+
+def seen_by_make_fx(call):
+    return [str(node.target) for node in make_fx(lambda: call())().graph.nodes]
+
+
+@pytest.mark.parametrize("seen", [seen_by_a_function_mode, seen_by_the_profiler, seen_by_make_fx])
+def test_whatever_watches_sees_the_public_operator_even_on_plain_tensors(f, seen):
+    given = arguments(f)
+    assert any(name.startswith("ops_multimodal_fusion") for name in seen(lambda: f(*given)))
+
+
+def test_a_lazily_negated_input_is_read_with_its_sign(f):
+    given = arguments(f)
+    lazy = [torch._neg_view(-x) if isinstance(x, torch.Tensor) else x for x in given]
+    assert_same(f(*lazy), f(*given))

@@ -31,6 +31,17 @@ class Elementwise:
         self._kernel = native.kernel(f"{self.name}({parameters}) -> Tensor")
         self._kernel_out = native.kernel(f"{self.name}.out({parameters}, *, Tensor(a!) out) -> ()")
 
+    def shortcut(self, *arguments: Any) -> Tensor | None:
+        """For dense CPU inputs. None if the dispatcher must parse the other arguments."""
+        if len(arguments) != self._factor:
+            return None
+        if self._factor == 1 and arguments[0].dtype in self._types:
+            return self._kernel(*arguments)
+        for value in arguments[self._inputs :]:
+            if type(value) is not int or value.bit_length() > 63:
+                return None
+        return self.compute(*arguments)
+
     def compute(self, *arguments: Any) -> Tensor:
         # The common case is spelt out, because each further call is a few percent of a small one.
         dtype = arguments[0].dtype

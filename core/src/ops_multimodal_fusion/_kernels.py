@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 from torch.overrides import handle_torch_function, is_tensor_like
 
 from . import _declaration, _forms, _registry, _scripting
@@ -18,9 +19,14 @@ from ._elementwise import Elementwise
 from ._native import Native
 from ._routing import serves_elementwise
 from ._spec import API_VERSION, NAMESPACE, Derivative, Operator, Plugin, Route, hookimpl
+from ._torch import nothing_is_watching
 
 _Function = TypeVar("_Function", bound=Callable[..., Tensor])
 _OPERATORS = getattr(torch.ops, NAMESPACE)
+
+
+def _no_shortcut(*arguments: Any) -> Tensor | None:
+    """Until core has loaded the plugin."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,16 +51,23 @@ class Kernels:
         self._derivatives: dict[str, Derivative | None] = {}
         self._known: list[tuple[str, tuple[float, ...], float]] = []
         self._routes: list[Route] = []
+        self._shortcuts = dict.fromkeys(self._declared, _no_shortcut)
         self._rules = {
             (k.root, k.wrt): kernel_rule(name) for name, k in self._declared.items() if k.wrt
         }
 
     def run(self, name: str, *arguments: Any, out: Tensor | None = None) -> Tensor:
         """Call a kernel's operator with its inputs, its scalars and, if it is private, a factor."""
-        for x in arguments[: self._input_counts[name]]:
+        inputs = arguments[: self._input_counts[name]]
+        for x in inputs:
             if not isinstance(x, Tensor):
                 return self._run_with_others(name, arguments, out)
         if out is None:
+            # The trip to the operator's autograd kernel takes twice as long as a small kernel.
+            if not is_dynamo_compiling() and nothing_is_watching(inputs):
+                result = self._shortcuts[name](*arguments)
+                if result is not None:
+                    return result
             return getattr(_OPERATORS, name).default(*arguments)
         if not isinstance(out, Tensor):
             return self._run_with_others(name, arguments, out)
@@ -174,6 +187,7 @@ class Kernels:
     def _operator(self, declared: Declared) -> Operator:
         name = declared.name
         elementwise = Elementwise(declared, self.native, self._portable.get(name))
+        self._shortcuts[name] = elementwise.shortcut
         kind = (
             Operator if declared.takes_factor else partial(_PublicOperator, elementwise=elementwise)
         )

@@ -136,6 +136,35 @@ def _tangent_probe() -> Callable[[], bool]:
 tangents_are_possible = _tangent_probe()
 
 
+def _watch_probe() -> Callable[[tuple[Tensor, ...]], bool]:
+    """Whether a call on these tensors would meet nothing on its way to a dense CPU kernel.
+
+    Tracers, modes, transforms, subclasses and lazy views each add a key, to the thread or a tensor.
+    """
+    try:
+        keys_of, threads_keys = torch._C._dispatch_keys, torch._C._dispatch_tls_local_include_set
+        is_profiled, key = torch.autograd._profiler_enabled, torch.DispatchKey
+        usual = (torch.DispatchKeySet(key.BackendSelect).add(key.ADInplaceOrView)).raw_repr()
+        dense = torch.DispatchKeySet(key.CPU).add(key.ADInplaceOrView)
+        plain = dense.add(key.AutogradCPU).add(key.AutocastCPU).raw_repr()
+    except AttributeError:
+        return lambda _: False
+    has_torch_function = torch.overrides.has_torch_function
+
+    def probe(tensors: tuple[Tensor, ...]) -> bool:
+        if has_torch_function(tensors):
+            return False
+        for x in tensors:
+            if x.requires_grad or keys_of(x).raw_repr() != plain:
+                return False
+        return threads_keys().raw_repr() == usual and not (is_profiled() or tangents_are_possible())
+
+    return probe
+
+
+nothing_is_watching = _watch_probe()
+
+
 # Attributes of torch's objects.
 
 

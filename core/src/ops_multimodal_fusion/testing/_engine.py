@@ -41,7 +41,9 @@ def calls_made(call: Callable[[], object]) -> dict[Any, tuple[Any, ...]]:
 def disown_the_cpu(patch: Callable[[str, object], None]) -> None:
     """Makes CPU tensors go the way of a device without our kernels, such as CUDA."""
     patch("ops_multimodal_fusion.plugin.Native.serves", lambda *_: False)
-    patch("ops_multimodal_fusion._elementwise._STRIDED", None)  # closes the CPU's shortcut
+    # These close the CPU's shortcuts.
+    patch("ops_multimodal_fusion._elementwise._STRIDED", None)
+    patch("ops_multimodal_fusion._kernels.nothing_is_watching", lambda _: False)
 
 
 def forget_warnings() -> None:

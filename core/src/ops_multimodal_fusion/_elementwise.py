@@ -1,6 +1,7 @@
 """The Python half of one declared kernel: checks, casts, and the choice of where it runs."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -30,17 +31,29 @@ class Elementwise:
         parameters = declared.kernel_parameters
         self._kernel = native.kernel(f"{self.name}({parameters}) -> Tensor")
         self._kernel_out = native.kernel(f"{self.name}.out({parameters}, *, Tensor(a!) out) -> ()")
+        self._kernel_scalars = lru_cache(self._plain_scalars)
 
-    def shortcut(self, *arguments: Any) -> Tensor | None:
-        """For dense CPU inputs. None if the dispatcher must parse the other arguments."""
-        if len(arguments) != self._factor:
-            return None
-        if self._factor == 1 and arguments[0].dtype in self._types:
-            return self._kernel(*arguments)
-        for value in arguments[self._inputs :]:
-            if type(value) is not int or value.bit_length() > 63:
+    def shortcut(self, inputs: tuple[Tensor, ...], scalars: tuple[Any, ...]) -> Tensor | None:
+        """For CPU inputs. None if the operator must parse, cast or refuse the arguments."""
+        dtype = inputs[0].dtype
+        for x in inputs:
+            if x.dtype is not dtype:
                 return None
-        return self.compute(*arguments)
+        for value in scalars:
+            if type(value) is not int:
+                return None
+        tail = self._kernel_scalars(dtype, scalars)
+        try:
+            return None if tail is None else self._kernel(*inputs, *tail)
+        except NotImplementedError:  # sparse or nested
+            return None
+
+    def _plain_scalars(self, dtype: torch.dtype, scalars: tuple[int, ...]) -> list[Any] | None:
+        if dtype not in self._types or len(scalars) != len(self._scalars):
+            return None
+        if any(value.bit_length() > 63 for value in scalars):
+            return None
+        return self._for_kernel((None,) * self._inputs + scalars, dtype)[self._inputs :]
 
     def compute(self, *arguments: Any) -> Tensor:
         # The common case is spelt out, because each further call is a few percent of a small one.

@@ -25,7 +25,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Tensor])
 _OPERATORS = getattr(torch.ops, NAMESPACE)
 
 
-def _no_shortcut(*arguments: Any) -> Tensor | None:
+def _no_shortcut(inputs: tuple[Tensor, ...], scalars: tuple[Any, ...]) -> Tensor | None:
     """Until core has loaded the plugin."""
 
 
@@ -65,7 +65,7 @@ class Kernels:
         if out is None:
             # The trip to the operator's autograd kernel takes twice as long as a small kernel.
             if not is_dynamo_compiling() and nothing_is_watching(inputs):
-                result = self._shortcuts[name](*arguments)
+                result = self._shortcuts[name](inputs, arguments[len(inputs) :])
                 if result is not None:
                     return result
             return getattr(_OPERATORS, name).default(*arguments)

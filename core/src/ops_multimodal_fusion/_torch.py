@@ -137,16 +137,11 @@ tangents_are_possible = _tangent_probe()
 
 
 def _watch_probe() -> Callable[[tuple[Tensor, ...]], bool]:
-    """Whether a call on these tensors would meet nothing on its way to a dense CPU kernel.
-
-    Tracers, modes, transforms, subclasses and lazy views each add a key, to the thread or a tensor.
-    """
+    """Whether no autograd, tracer, mode, transform, subclass or profiler would see a CPU call."""
     try:
-        keys_of, threads_keys = torch._C._dispatch_keys, torch._C._dispatch_tls_local_include_set
+        threads_keys = torch._C._dispatch_tls_local_include_set
         is_profiled, key = torch.autograd._profiler_enabled, torch.DispatchKey
         usual = (torch.DispatchKeySet(key.BackendSelect).add(key.ADInplaceOrView)).raw_repr()
-        dense = torch.DispatchKeySet(key.CPU).add(key.ADInplaceOrView)
-        plain = dense.add(key.AutogradCPU).add(key.AutocastCPU).raw_repr()
     except AttributeError:
         return lambda _: False
     has_torch_function = torch.overrides.has_torch_function
@@ -155,7 +150,7 @@ def _watch_probe() -> Callable[[tuple[Tensor, ...]], bool]:
         if has_torch_function(tensors):
             return False
         for x in tensors:
-            if x.requires_grad or keys_of(x).raw_repr() != plain:
+            if type(x) is not Tensor or x.requires_grad or not x.is_cpu:
                 return False
         return threads_keys().raw_repr() == usual and not (is_profiled() or tangents_are_possible())
 

@@ -60,13 +60,25 @@ OMF_INLINE void store_lanes(const V& values, void* buffer, int64_t i, Element ty
 
 // Out of line: body and tail run the same instructions, so position cannot change a result.
 template <class V, class Formula, int... kInput>
-__attribute__((noinline, noclone)) void run_whole_lanes(const Block& block, const Formula& formula,
+__attribute__((noinline, noclone)) void run_whole_lanes(const Block& block, int64_t count,
+                                                        const Formula& formula,
                                                         std::integer_sequence<int, kInput...>) {
   const void* const inputs[] = {block.operands[kInput]...};
   const void* const factor = block.operands[sizeof...(kInput)];
   void* const out = block.out;
   const Element type = block.type;
-  for (int64_t i = 0, count = block.count; i < count; i += V::kSize) {
+  // A formula that interleaves little is short, and looking at the type would show in its time.
+  if constexpr (std::is_same_v<V, Lanes<float, 2>>) {
+    if (type == Element::kFloat32 && !factor) {
+#pragma GCC unroll 2
+      for (int64_t i = 0; i < count; i += V::kSize) {
+        const V result = formula(V::load(static_cast<const float*>(inputs[kInput]) + i)...);
+        result.store(static_cast<float*>(out) + i);
+      }
+      return;
+    }
+  }
+  for (int64_t i = 0; i < count; i += V::kSize) {
     V result = formula(load_lanes<V>(inputs[kInput], i, type)...);
     if constexpr (std::is_floating_point_v<typename V::Scalar>) {
       if (factor) {  // zero wins, even against an infinite slope
@@ -92,7 +104,7 @@ void run_block(const Block& block, const Formula& formula) {
   using T = typename V::Scalar;
   constexpr std::make_integer_sequence<int, kInputs> kInputPlaces;
   const int64_t body = block.count - block.count % V::kSize;
-  if (body > 0) run_whole_lanes<V>(part_of(block, 0, body), formula, kInputPlaces);
+  if (body > 0) run_whole_lanes<V>(block, body, formula, kInputPlaces);
   if (body == block.count) return;
 
   const Block rest = part_of(block, body, block.count);
@@ -106,7 +118,7 @@ void run_block(const Block& block, const Formula& formula) {
     }
     tail.operands[i] = padded[i];
   }
-  run_whole_lanes<V>(tail, formula, kInputPlaces);
+  run_whole_lanes<V>(tail, V::kSize, formula, kInputPlaces);
   std::memcpy(rest.out, padded[0], rest.count * size_of(block.type));
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
+#include <type_traits>
 
 #include "omf/engine/cpu_work.h"
 
@@ -18,10 +18,10 @@ class Walk {
   }
 
   void run(Loop* loop, int64_t position, int64_t end) {
+    if (by_rows_) return run_by_rows(loop, position, end);
     Block block = work_.first;
     for (; position < end; position += block.count) {
       block.count = std::min(end - position, longest_);
-      if (by_rows_) block.count = std::min(block.count, work_.sizes[0] - position % work_.sizes[0]);
       for (int i = 0; i < work_.operands; ++i) {
         if (access_[i] == Access::kBuffered) gather(i, position, block.count);
         block.operands[i] = address(i, position);
@@ -33,8 +33,9 @@ class Walk {
   }
 
  private:
-  static constexpr int64_t kBlock = 2048 / sizeof(Word);  // all buffers together stay in L1
-  static constexpr int64_t kLongRow = 256;                // worth a call and a tail of its own
+  // Short, so that the reads of one operand overlap with the next one's, and with the writes.
+  static constexpr int64_t kBlock = 1024 / sizeof(Word);
+  static constexpr int64_t kLongRow = 256;  // worth a call and a tail of its own
 
   enum class Access {
     kFlat,      // in place
@@ -66,6 +67,7 @@ class Walk {
     } else {
       access_[i] = Access::kBuffered;
       longest_ = kBlock;
+      by_rows_ |= work_.sizes[0] >= 8 * kBlock;
     }
   }
 
@@ -85,9 +87,49 @@ class Walk {
 
   Word* address(int i, int64_t position) {
     if (access_[i] == Access::kFlat) return first(i) + position;
-    if (access_[i] == Access::kRows) return element(i, position);
     const bool shifts = access_[i] == Access::kPeriodic && periods_[i] > 1;
     return buffers_[i] + (shifts ? position % periods_[i] : 0);
+  }
+
+  // No block leaves its row, so addresses follow by addition: divisions would cost as much as
+  // `add`.
+  void run_by_rows(Loop* loop, int64_t position, int64_t end) {
+    const int64_t width = work_.sizes[0], height = work_.sizes[1];
+    while (position < end) {
+      int64_t column = position % width, row = position / width % height;
+      Word* rows[kOut + 1] = {};
+      for (int i = 0; i < work_.operands; ++i) rows[i] = element(i, position - column);
+      rows[kOut] = element(kOut, position - column);
+      for (int64_t down = 0; row + down < height && position < end; ++down, column = 0) {
+        while (column < width && position < end) {
+          const int64_t count = std::min({width - column, end - position, longest_});
+          run_in_row(loop, position, count, [&](int i) {
+            return rows[i] + down * work_.strides[i][1] + column * work_.strides[i][0];
+          });
+          column += count;
+          position += count;
+        }
+      }
+    }
+  }
+
+  template <class Find>
+  void run_in_row(Loop* loop, int64_t position, int64_t count, Find in_tensor) {
+    const auto place = [&](int i) {
+      return access_[i] == Access::kRows ? in_tensor(i) : address(i, position);
+    };
+    Block block{work_.first.type, count, {}, place(kOut), work_.first.scalars};
+    if (longest_ == kBlock) {  // the output's lines arrive while the inputs are gathered
+      for (int64_t j = 0; j < count; j += 64 / sizeof(Word)) __builtin_prefetch(place(kOut) + j, 1);
+    }
+    for (int i = 0; i < work_.operands; ++i) {
+      if (access_[i] == Access::kBuffered) {
+        with_stride(i, [&](auto stride) { pack(in_tensor(i), stride, buffers_[i], count); });
+      }
+      block.operands[i] = place(i);
+    }
+    loop(block);
+    if (access_[kOut] == Access::kBuffered) unpack(buffers_[kOut], in_tensor(kOut), count);
   }
 
   // Calls visit(in the tensor, in the buffer, length) for each part of a row in the range.
@@ -108,29 +150,36 @@ class Walk {
   }
 
   // The compiler turns the small constant strides into shuffles.
-  template <int kStride>
-  void gather_with(int i, int64_t position, int64_t count) {
-    const int64_t stride = kStride < 0 ? work_.strides[i][0] : kStride;
-    for_each_row(i, position, count,
-                 [stride](const Word* __restrict from, Word* __restrict to, int64_t length) {
-                   for (int64_t j = 0; j < length; ++j) to[j] = from[j * stride];
-                 });
+  template <class Use>
+  void with_stride(int i, Use use) const {
+    const int64_t stride = work_.strides[i][0];
+    if (work_.sizes[0] < 16 || stride > 2) return use(stride);
+    if (stride == 0) return use(std::integral_constant<int, 0>{});
+    if (stride == 1) return use(std::integral_constant<int, 1>{});
+    use(std::integral_constant<int, 2>{});
+  }
+
+  template <class Stride>
+  static void pack(const Word* __restrict from, Stride stride, Word* __restrict to, int64_t count) {
+    for (int64_t j = 0; j < count; ++j) to[j] = from[j * stride];
+  }
+
+  void unpack(const Word* __restrict from, Word* __restrict to, int64_t count) const {
+    const int64_t stride = work_.strides[kOut][0];
+    for (int64_t j = 0; j < count; ++j) to[j * stride] = from[j];
   }
 
   void gather(int i, int64_t position, int64_t count) {
-    const int64_t stride = work_.sizes[0] < 16 ? -1 : work_.strides[i][0];
-    if (stride == 0) return gather_with<0>(i, position, count);
-    if (stride == 1) return gather_with<1>(i, position, count);
-    if (stride == 2) return gather_with<2>(i, position, count);
-    gather_with<-1>(i, position, count);
+    with_stride(i, [&](auto stride) {
+      for_each_row(i, position, count, [&](const Word* from, Word* to, int64_t length) {
+        pack(from, stride, to, length);
+      });
+    });
   }
 
   void scatter(int64_t position, int64_t count) {
-    const int64_t stride = work_.strides[kOut][0];
     for_each_row(kOut, position, count,
-                 [stride](Word* __restrict to, const Word* __restrict from, int64_t length) {
-                   for (int64_t j = 0; j < length; ++j) to[j * stride] = from[j];
-                 });
+                 [&](Word* to, const Word* from, int64_t length) { unpack(from, to, length); });
   }
 
   const Work& work_;

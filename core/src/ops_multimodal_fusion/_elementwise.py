@@ -36,14 +36,16 @@ class Elementwise:
     def shortcut(self, inputs: tuple[Tensor, ...], scalars: tuple[Any, ...]) -> Tensor | None:
         """For CPU inputs. None if the operator must parse, cast or refuse the arguments."""
         dtype = inputs[0].dtype
-        for x in inputs:
-            if x.dtype is not dtype:
-                return None
-        for value in scalars:
-            if type(value) is not int:
-                return None
-        tail = self._kernel_scalars(dtype, scalars)
         try:
+            if self._factor == 1 and not scalars:
+                return self._kernel(*inputs) if dtype in self._types else None
+            for x in inputs:
+                if x.dtype is not dtype:
+                    return None
+            for value in scalars:
+                if type(value) is not int:
+                    return None
+            tail = self._kernel_scalars(dtype, scalars)
             return None if tail is None else self._kernel(*inputs, *tail)
         except NotImplementedError:  # sparse or nested
             return None

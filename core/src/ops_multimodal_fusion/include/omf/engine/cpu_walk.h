@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "omf/engine/cpu_work.h"
+#include "omf/portable.h"
 
 namespace omf::engine {
 
@@ -33,8 +34,8 @@ class Walk {
   }
 
  private:
-  // Short, so that the reads of one operand overlap with the next one's, and with the writes.
-  static constexpr int64_t kBlock = 1024 / sizeof(Word);
+  static constexpr int64_t kBlock = 2048 / sizeof(Word);  // all buffers together stay in L1
+  static constexpr int kLine = 64 / sizeof(Word), kTurn = 8 * kLine;
   static constexpr int64_t kLongRow = 256;  // worth a call and a tail of its own
 
   enum class Access {
@@ -67,7 +68,7 @@ class Walk {
     } else {
       access_[i] = Access::kBuffered;
       longest_ = kBlock;
-      by_rows_ |= work_.sizes[0] >= 8 * kBlock;
+      by_rows_ |= work_.sizes[0] >= 4 * kBlock;
     }
   }
 
@@ -119,14 +120,28 @@ class Walk {
       return access_[i] == Access::kRows ? in_tensor(i) : address(i, position);
     };
     Block block{work_.first.type, count, {}, place(kOut), work_.first.scalars};
-    if (longest_ == kBlock) {  // the output's lines arrive while the inputs are gathered
-      for (int64_t j = 0; j < count; j += 64 / sizeof(Word)) __builtin_prefetch(place(kOut) + j, 1);
-    }
+    const Word* from[kOut];
     for (int i = 0; i < work_.operands; ++i) {
-      if (access_[i] == Access::kBuffered) {
-        with_stride(i, [&](auto stride) { pack(in_tensor(i), stride, buffers_[i], count); });
-      }
       block.operands[i] = place(i);
+      from[i] = access_[i] == Access::kBuffered ? in_tensor(i) : nullptr;
+    }
+    // A few cache lines of each tensor in turn, so that their waits for memory overlap.
+    const auto take_turn = [&](int64_t done, auto length) {
+      for (int64_t j = 0; j < length; j += kLine) {
+        __builtin_prefetch(static_cast<Word*>(block.out) + done + j, 1);
+      }
+      for (int i = 0; i < work_.operands; ++i) {
+        if (!from[i]) continue;
+        with_stride(
+            i, [&](auto step) { pack(from[i] + done * step, step, buffers_[i] + done, length); });
+      }
+    };
+    if (longest_ == kBlock) {
+      int64_t done = 0;
+      for (; done + kTurn <= count; done += kTurn) {
+        take_turn(done, std::integral_constant<int, kTurn>{});
+      }
+      take_turn(done, count - done);
     }
     loop(block);
     if (access_[kOut] == Access::kBuffered) unpack(buffers_[kOut], in_tensor(kOut), count);
@@ -151,7 +166,7 @@ class Walk {
 
   // The compiler turns the small constant strides into shuffles.
   template <class Use>
-  void with_stride(int i, Use use) const {
+  OMF_INLINE void with_stride(int i, Use use) const {
     const int64_t stride = work_.strides[i][0];
     if (work_.sizes[0] < 16 || stride > 2) return use(stride);
     if (stride == 0) return use(std::integral_constant<int, 0>{});

@@ -51,6 +51,20 @@ def test_any_strides_are_read_and_written_in_place(data, shape, dtype, threads, 
     assert_same(storage, expected)
 
 
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_long_rows_of_any_step(dtype, threads, set_threads):
+    set_threads(threads)
+    x, y = torch.randn(2, 3, 5, 3 * 4099).to(dtype)
+    one, two, three = (x[:, 1:, ::step][..., :4099] for step in (1, 2, 3))
+    for a, b in itertools.combinations([one, two, three, y[0, 0, :4099], y[:, 1:, :1], 2], 2):
+        assert_same(add(a, b), a + b)
+    expected = y.clone()
+    expected[:, 1:, ::3] = one + two
+    add(one, two, out=y[:, 1:, ::3])
+    assert_same(y, expected)
+
+
 @pytest.mark.npu
 @given(data=st.data(), shape=shapes, dtype=st.sampled_from([*FLOATS[:3], torch.int32]))
 def test_any_strides_on_the_npu(data, shape, dtype):

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "omf/cpu/simd.h"
 #include "omf/engine/cpu_work.h"
 #include "omf/portable.h"
 
@@ -176,7 +177,21 @@ class Walk {
 
   template <class Stride>
   static void pack(const Word* __restrict from, Stride stride, Word* __restrict to, int64_t count) {
-    for (int64_t j = 0; j < count; ++j) to[j] = from[j * stride];
+    int64_t j = 0;
+#if defined(__AVX2__)
+    // The second load ends on the last element wanted. Lest it read beyond that, the compiler's own
+    // loop leaves eight elements of each turn to scalar code.
+    if constexpr (sizeof(Word) == 4 && std::is_same_v<Stride, std::integral_constant<int, 2>>) {
+      for (; j + 8 <= count; j += 8) {
+        const auto* source = reinterpret_cast<const float*>(from + 2 * j);
+        const __m256 mixed = _mm256_shuffle_ps(_mm256_loadu_ps(source), _mm256_loadu_ps(source + 7),
+                                               _MM_SHUFFLE(3, 1, 2, 0));
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + j),
+                            _mm256_permute4x64_epi64(__m256i(mixed), _MM_SHUFFLE(3, 1, 2, 0)));
+      }
+    }
+#endif
+    for (; j < count; ++j) to[j] = from[j * stride];
   }
 
   void unpack(const Word* __restrict from, Word* __restrict to, int64_t count) const {

@@ -46,7 +46,7 @@ def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator
             value = _ratio(at[kind], "torch")
             yield verdict(f"{kind}, over torch", value, "≥", case.hard_over_torch)
     largest = max(rows, key=lambda row: row["size"])
-    for figure, least, value in [
+    for figure, bound, value in [
         ("strided, over torch", case.strided_over_torch, _ratio(at.get(STRIDED), "torch")),
         ("strided, over dense", case.strided_over_dense, _ratio(at.get(STRIDED), "dense")),
         ("AVX-512, over AVX2", case.over_avx2, _ratio(at.get(AVX2), "AVX2", "AVX-512")),
@@ -61,8 +61,8 @@ def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator
             _ratio(largest, "torch") if machine["huge_pages"] == "madvise" else None,
         ),
     ]:
-        if least:
-            yield verdict(figure, value, "≥", least)
+        if bound:
+            yield verdict(figure, value, "≥", bound)
     if case.half_cost:
         for dtype in HALVES:
             value = _ratio(at.get(dtype), "ours", "float32")

@@ -140,7 +140,7 @@ def _watch_probe() -> Callable[[tuple[Tensor, ...]], bool]:
     """Whether no autograd, tracer, mode, transform, subclass or profiler would see a CPU call."""
     try:
         threads_keys = torch._C._dispatch_tls_local_include_set
-        is_profiled, key = torch.autograd._profiler_enabled, torch.DispatchKey
+        is_profiled, key = torch._C._autograd._profiler_enabled, torch.DispatchKey
         usual = (torch.DispatchKeySet(key.BackendSelect).add(key.ADInplaceOrView)).raw_repr()
     except AttributeError:
         return lambda _: False

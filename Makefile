@@ -103,6 +103,8 @@ install:
 # The suites run side by side, the longest first. So each has one thread, and those that a test
 # asks for (`set_threads`) sleep when idle, and do not spin on another suite's core.
 SHARING := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive TORCHINDUCTOR_COMPILE_THREADS=1
+# These spend their time in torch's tracers, so the repeats with other arithmetic leave them out.
+TRACING := forward_mode or compiled_code or compilers_caches or traced_gradient or forked_child
 
 test: test-sim test-cpu
 test-sim: $(CHIPS:%=test-sim-%) test-simulated test-simulator
@@ -117,7 +119,7 @@ test-core: setup
 
 test-op-%: setup
 	$(SHARING) $(BIN)/pytest -q -m 'not npu' ops/$*/tests
-	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' ops/$*/tests
+	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' ops/$*/tests -k 'not ($(TRACING))'
 
 test-simulator: sim
 	$(SHARING) $(SIM) -- pytest -q tools/sim/tests
@@ -129,7 +131,7 @@ test-simulated: sim
 test-sim-%: sim
 	$(SHARING) $(SIM) --arch $* -- python -m tools npu-tests $(OP) --suites "$$SUITES"
 	$(SHARING) $(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) \
-	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override)'
+	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override or $(TRACING))'
 
 test-npu: install
 	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest

@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
-from ops_multimodal_fusion.testing import Benchmark, contract_of
+from ops_multimodal_fusion.testing import Benchmark, Routed, contract_of
+from tools.bench import routed
 from tools.bench.targets import judge
 
 ROOT = Path(__file__).parents[1]
@@ -46,6 +47,9 @@ def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_pa
             assert verdicts["AVX-512, over AVX2"]["measured"] > 0
         if case.over_jax:
             assert verdicts["float32, over JAX"]["result"] == "not measured"
+    declared = [job for name in sorted(package_folders()) for job in routed.jobs(name)]
+    assert [row["case"] for row in results["routed"]] == declared
+    assert all(job in report for job in declared)
 
 
 @pytest.mark.parametrize(("ours", "result"), [(1.0, "met"), (3.0, "MISSED")])
@@ -62,6 +66,9 @@ def test_targets_are_judged_in_the_right_direction(ours, result):
         for label in ("centre", "float16", "bfloat16", "strided", "AVX2")
     ]
     assert [verdict.result for verdict in judge(case, rows, MACHINE)] == [result] * 9
+    job = Routed(name="job", torch=abs, draw=tuple, size=1, over_torch=5, compiled_cost=1.3)
+    verdicts = routed.judge(job, seconds | {"compiled": ours * ours})
+    assert [verdict.result for verdict in verdicts] == [result] * 2
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

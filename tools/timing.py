@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 
@@ -13,23 +14,31 @@ class Timing:
 
 
 def time_in_turns(
-    calls: Sequence[Callable[[], object]], share: float, least_calls: int
+    calls: Sequence[Callable[[], object]],
+    share: float,
+    least_calls: int,
+    contexts: Sequence[Callable[[], AbstractContextManager[object]]] = (),
 ) -> list[Timing]:
-    """Gives each call `share` seconds, in turns, so that noise meets them all alike."""
+    """Gives each call `share` seconds, in turns, so that noise meets them all alike.
+
+    Each turn of a call is inside its context, which is not timed.
+    """
     timings = [Timing() for _ in calls]
+    contestants = list(zip(calls, timings, contexts or [nullcontext] * len(calls), strict=True))
     while waiting := [
-        (call, timing)
-        for call, timing in zip(calls, timings, strict=True)
+        (call, timing, context)
+        for call, timing, context in contestants
         if timing.total < share or timing.calls < least_calls
     ]:
-        for call, timing in waiting:
-            began = end = time.perf_counter()
-            while end - began <= share / 8:
-                start = time.perf_counter()
-                call()
-                end = time.perf_counter()
-                timing.best = min(timing.best, end - start)
-                timing.calls += 1
+        for call, timing, context in waiting:
+            with context():
+                began = end = time.perf_counter()
+                while end - began <= share / 8:
+                    start = time.perf_counter()
+                    call()
+                    end = time.perf_counter()
+                    timing.best = min(timing.best, end - start)
+                    timing.calls += 1
             timing.total += end - began
     return timings
 

@@ -1,6 +1,7 @@
 """The mechanism, with a route whose answer cannot be taken for torch's: sinc(x) becomes x + 100."""
 
 import gc
+import math
 import threading
 import warnings
 import weakref
@@ -27,7 +28,7 @@ def marked(x):
 
 def install_routes(monkeypatch, *routes, npu_build=True):
     native = SimpleNamespace(_npu_build=npu_build)
-    entry = SimpleNamespace(plugin=SimpleNamespace(routes=routes, native=native))
+    entry = SimpleNamespace(version="1", plugin=SimpleNamespace(routes=routes, native=native))
     monkeypatch.setattr(_registry, "loaded", {"toy": entry})
 
 
@@ -288,30 +289,27 @@ def test_graphs_do_not_hold_its_derivative(toy):
             torch.compile(model, backend="eager", fullgraph=True),
             torch.compile(model, backend="aot_eager", fullgraph=True),
         ]
-        assert [slope(graph) for graph in graphs] == [[0] * 3] * 5
-        assert make_fx(gradient)(X)(X).tolist() == [0] * 3
-        traced = torch.jit.trace(model, leaf, check_trace=False)
-    assert slope(traced) == [0] * 3
+        assert slope(graphs[-1]) == [0] * 3  # which has traced its backward
+        graphs.append(torch.jit.trace(model, leaf, check_trace=False))
+        traced_gradient = make_fx(gradient)(X)
+    assert [slope(graph) for graph in graphs] == [[0] * 3] * 6
+    assert traced_gradient(X).tolist() == [0] * 3
 
 
-def test_graphs_neither_hold_it_nor_call_it(toy):
+def test_graphs_hold_torchs_operators_and_so_follow_the_override(toy):
     class Model(torch.nn.Module):
         def forward(self, x):
-            return torch.sinc(x) * torch.sinc(torch.tensor(0.0)).item()
-
-    def plain(x):
-        return torch.sinc(x)
+            return torch.sinc(x)
 
     with override():
         graphs = [
             torch.export.export(Model(), (X,)).module(),
             make_fx(Model(), tracing_mode="fake")(X),
-            make_fx(plain)(X),
-            torch.compile(plain, backend="eager", fullgraph=True),
-            torch.compile(plain, backend="aot_eager", fullgraph=True),
+            make_fx(Model())(X),
+            torch.compile(Model(), backend="eager", fullgraph=True),
+            torch.compile(Model(), backend="aot_eager", fullgraph=True),
         ]
-        assert [graph(X).tolist() for graph in graphs] == [[1] * 3] * 5
-        assert is_on()
+        assert [graph(X).tolist() for graph in graphs] == [[100] * 3] * 5
     assert [graph(X).tolist() for graph in graphs] == [[1] * 3] * 5
 
 
@@ -331,44 +329,35 @@ def test_the_compiler_does_not_trace_it_from_code_that_it_skips(toy):
     assert len(graphs) == 1
 
 
-def test_inductors_cache_does_not_carry_it_to_another_process(install, python, tmp_path):
+def test_compiled_code_follows_a_route_in_python(monkeypatch, tmp_path):
     # Inductor calls torch's kernel for airy_ai, so there is no C++ to compile.
-    install(
-        "toy",
-        """
-import torch
-from ops_multimodal_fusion.plugin import *
+    install_routes(monkeypatch, Route(aten="special_airy_ai", compute=marked))
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    compiled = torch.compile(lambda x: torch.special.airy_ai(x), options={"cpp.vec_isa_ok": False})
+    with override():
+        assert compiled(X).tolist() == [100] * 3
+    assert compiled(X).tolist() == pytest.approx([3 ** (-2 / 3) / math.gamma(2 / 3)] * 3)
 
-class NoLibrary(Native):
-    def _load(self): pass
 
-@hookimpl
-def omf_plugin():
-    ours = Operator(
-        schema="marked(Tensor x) -> Tensor", compute=lambda x: x + 100, fake=torch.empty_like
-    )
-    compute = lambda x: torch.ops.ops_multimodal_fusion.marked(x)
-    routes = [Route(aten="special_airy_ai", compute=compute)]
-    return Plugin(api=1, native=NoLibrary(__file__), operators=[ours], routes=routes)
-""",
-    )
-    script = """
-import sys, torch
-x = torch.zeros(3)
-if sys.argv[1] == "on":
-    import ops_multimodal_fusion
-    ops_multimodal_fusion.override()
-def model(x):
-    return torch.special.airy_ai(x)
-compiled = torch.compile(model, fullgraph=True, options={"cpp.vec_isa_ok": False})
-hits = torch._dynamo.utils.counters["inductor"]
-print(f"{model(x)[0]:.3f} {compiled(x)[0]:.3f} {hits['fxgraph_cache_hit']}")
-"""
-    cache = tmp_path / "cache"
-    environment = {"TORCHINDUCTOR_CACHE_DIR": str(cache), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
-    # Ai(0) = 3^(-2/3) / Γ(2/3) = 0.355
-    assert python("-c", script, "on", **environment).stdout.split() == ["100.000", "0.355", "0"]
-    assert python("-c", script, "off", **environment).stdout.split() == ["0.355", "0.355", "1"]
-    stored = b"".join(path.read_bytes() for path in cache.rglob("*") if path.is_file())
-    assert b"special_airy_ai" in stored
-    assert b"ops_multimodal_fusion.marked" not in stored
+def test_a_route_can_take_several_tensors(monkeypatch):
+    install_routes(monkeypatch, Route(aten="igamma", compute=lambda a, x: a + 100 * x))
+    a, x = torch.ones(2, 1), torch.arange(3.0)
+    with override():
+        answers = [a.igamma(x), torch.igamma(a, x, out=torch.empty(0)), a.repeat(1, 3).igamma_(x)]
+    assert [answer.tolist() for answer in answers] == [[[1, 101, 201]] * 2] * 3
+
+
+@pytest.mark.parametrize("devices", ["cpu", "npu"])
+def test_a_route_can_be_for_one_device(monkeypatch, device, devices):
+    seen = []
+    route = Route(aten="special_entr", compute=lambda x: seen.append(x.device.type), devices=devices)
+    install_routes(monkeypatch, route)
+    with override():
+        torch.special.entr(X.to(device))
+    assert set(seen) <= {devices}
+    assert seen or device != devices
+
+
+def test_a_route_for_an_unknown_device():
+    with pytest.raises(ValueError, match=r"sinc: a route is for 'cpu', 'npu' or both, got.*cuda"):
+        Route(aten="sinc", compute=marked, devices=["cuda"])

@@ -14,23 +14,32 @@ atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Own())))))
 print(sys.argv, sys.path, __name__, __file__, __package__, __spec__ and __spec__.name)
 print(vars(__main__) is globals(), sorted(globals()), repr(sys.stdin.read()))
 """
-# A stand-in for the package: these tests are about starting the program, and torch is slow to load.
-STAND_IN = """
-def override(devices):
-    if devices == "npu":
-        raise RuntimeError("no such device")
+NOTHING = "omf run: nothing was routed; the program called no function that a plugin routes.\n"
+TOY = """
+import torch
+from ops_multimodal_fusion.plugin import *
+
+class NoLibrary(Native):
+    def _load(self): pass
+
+def compute(x):
+    if x.dtype is torch.float64:
+        return "too wide"
+    return (x.cpu() + 100).to(x.device)
+
+@hookimpl
+def omf_plugin():
+    routes = [Route(aten="special_entr", compute=compute)]
+    return Plugin(api=1, native=NoLibrary(__file__), operators=[], routes=routes)
 """
 
 
 @pytest.fixture
-def start(tmp_path, monkeypatch):
+def start(tmp_path):
     (tmp_path / "package").mkdir()
-    (tmp_path / "first").mkdir()
-    (tmp_path / "first/ops_multimodal_fusion.py").write_text(STAND_IN)
     for name in ("script.py", "package/__main__.py", "package/module.py"):
         (tmp_path / name).write_text(PROGRAM)
     (tmp_path / "link.py").symlink_to("package/module.py")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "first"))
 
     def run(*command, stdin="typed"):
         done = subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, text=True)
@@ -52,16 +61,14 @@ def start(tmp_path, monkeypatch):
     ],
 )
 def test_the_program_sees_what_python_shows_it(start, words):
-    expected = start(sys.executable, *words.split())
-    assert expected[0] == 0
+    expected = 0, start(sys.executable, *words.split())[1], NOTHING
     assert start(OMF, "run", *words.split()) == expected
     assert start(OMF, "run", "--device", "cpu", *words.split()) == expected
 
 
 def test_a_program_on_stdin(start):
-    assert start(OMF, "run", "-", "a", stdin=PROGRAM) == start(
-        sys.executable, "-", "a", stdin=PROGRAM
-    )
+    expected = 0, start(sys.executable, "-", "a", stdin=PROGRAM)[1], NOTHING
+    assert start(OMF, "run", "-", "a", stdin=PROGRAM) == expected
 
 
 @pytest.mark.parametrize("words", ["end.py", "-m end"])
@@ -81,7 +88,7 @@ def test_it_ends_as_python_does(start, tmp_path, words, source):
         ("absent.py", 2, "can't open file 'absent.py'"),
         ("-m absent", 1, "No module named absent"),
         ("--device gpu script.py", 2, "invalid choice: 'gpu'"),
-        ("--device npu script.py", 2, "omf run: no such device"),
+        ("--device npu script.py", 2, "omf run: override: got device 'npu', but"),
     ],
 )
 def test_mistakes(start, words, status, message):
@@ -91,21 +98,81 @@ def test_mistakes(start, words, status, message):
     assert "Traceback" not in error
 
 
-def test_the_program_runs_under_override(install, python, tmp_path):
-    install(
-        "toy",
-        """
-from ops_multimodal_fusion.plugin import *
+@pytest.fixture
+def run_with_toy(install, python, tmp_path):
+    install("toy", TOY)
 
-class NoLibrary(Native):
-    def _load(self): pass
+    def run(source, *options, program=("script.py",), **environment):
+        (tmp_path / "script.py").write_text(source)
+        done = python(OMF, "run", *options, *program, **environment)
+        said = done.stderr[done.stderr.find("omf run") :] if "omf run" in done.stderr else ""
+        return done.stdout.split(), [" ".join(line.split()) for line in said.splitlines()]
 
-@hookimpl
-def omf_plugin():
-    routes = [Route(aten="sinc", compute=lambda x: x + 100)]
-    return Plugin(api=1, native=NoLibrary(__file__), operators=[], routes=routes)
-""",
-    )
-    (tmp_path / "script.py").write_text("import torch; print(torch.sinc(torch.zeros(())).item())")
+    return run
+
+
+def test_a_run_that_routes_says_nothing(install, python, tmp_path):
+    install("toy", TOY)
+    (tmp_path / "script.py").write_text("import torch; print(torch.special.entr(torch.ones(())))")
     done = python(OMF, "run", "script.py")
-    assert (done.stdout, done.stderr) == ("100.0\n", "")
+    assert (done.stdout, done.stderr) == ("tensor(101.)\n", "")
+
+
+def test_a_run_whose_calls_were_all_left_to_torch_says_so(run_with_toy):
+    _, said = run_with_toy("import torch; torch.special.entr(torch.ones(2).double())")
+    assert said == [
+        "omf run: nothing was routed; calls that were left to torch: 1, "
+        "and `omf run --report` says why."
+    ]
+
+
+def test_children_are_routed_and_counted(run_with_toy):
+    source = """
+import multiprocessing, subprocess, sys, torch
+
+def job(size):
+    torch.special.entr(torch.ones(5).double())
+    return torch.special.entr(torch.ones(size))[0].item()
+
+if __name__ == "__main__":
+    for method in ("fork", "spawn"):
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(*pool.map(job, [1000, 200]), flush=True)
+    subprocess.run([sys.executable, "-c", "import script; print(script.job(30))"], check=True)
+"""
+    printed, said = run_with_toy(source, "--report")
+    assert printed == ["101.0"] * 5
+    assert said[2:] == [
+        "Routed to our kernels",
+        "special.entr cpu 5 2,430",
+        "Left to torch",
+        "special.entr cpu 5 25 too wide",
+    ]
+
+
+def test_torchrun_workers_are_routed(run_with_toy):
+    source = "import torch; print(torch.special.entr(torch.ones(())).item())"
+    program = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "script.py"]
+    assert run_with_toy(source, program=program) == (["101.0"], [])
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+@pytest.mark.parametrize("autoload", ["0", "1"])
+def test_the_npu_is_routed_however_it_is_loaded_and_trips_to_the_host_are_named(
+    run_with_toy, autoload
+):
+    source = """
+import torch, torch_npu
+x = torch.ones(4).npu()
+print(torch.special.entr(x).cpu()[0].item())
+torch.special.airy_ai(x)
+"""
+    printed, said = run_with_toy(source, "--report", TORCH_DEVICE_BACKEND_AUTOLOAD=autoload)
+    assert printed == ["101.0"]
+    assert said[2:6] == [
+        "Routed to our kernels",
+        "special.entr npu 1 4",
+        "Sent to the host by torch_npu",
+        "special.airy_ai npu 1 4",
+    ]

@@ -87,6 +87,18 @@ def _grids(rows: list[Row]) -> list[str]:
     return [_grid(group) for group in groups if group]
 
 
+def _routed(rows: list[Row]) -> list[str]:
+    body = []
+    for row in rows:
+        seconds = row["seconds"]
+        compiled = figure(seconds["compiled"] / seconds["ours"]) if "compiled" in seconds else "-"
+        times = [duration(seconds["ours"]), _speed_up(row, "torch"), compiled]
+        body.append([row["case"], f"{row['size']:,}", *times])
+    head = ["Job", "Size", "Routed", "Speed-up", "Compiled time / eager's"]
+    text = "Code that calls torch alone, in float32 on one thread."
+    return ["## Under override()", text, table(head, body)] if rows else []
+
+
 def _losses(rows: list[Row]) -> str:
     body = []
     for row in rows:
@@ -134,6 +146,7 @@ def markdown(results: dict[str, Any]) -> str:
         "## One change at a time",
         "Speed-up over torch, and our time, with one thing changed from the centre.",
         *_grids(rows),
+        *_routed(results.get("routed", [])),
         "## Where we lose",
         _losses(rows),
         "## Peers left out",

@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 import torch
 
-from . import plan, targets
+from . import plan, routed, targets
 from .measure import measure, ours_alone
 from .report import duration
 
@@ -84,7 +84,13 @@ def run(plugins: list[str], matching: str, options: plan.Options) -> dict[str, A
         for case in plan.cases(plugin, options.quick).values()
         if matching in case.name
     ]
-    if not cases:
+    routed_jobs = [
+        (plugin, job)
+        for plugin in plugins
+        for job in routed.jobs(plugin).values()
+        if matching in job.name and options.device == "cpu"
+    ]
+    if not cases and not routed_jobs:
         sys.exit(f"No case of {', '.join(plugins)} has {matching!r} in its name.")
     avx512 = machine["instruction_set"] == "AVX512"
     jobs = [
@@ -118,11 +124,18 @@ def run(plugins: list[str], matching: str, options: plan.Options) -> dict[str, A
             case, [row for row in rows if row["case"] == case.name], machine
         )
     ]
+    routed_rows = []
+    with _child(1, options.device) as child:
+        for plugin, routed_job in routed_jobs:
+            row = child.submit(routed.measure, plugin, routed_job.name, options).result()
+            routed_rows.append(row)
+            verdicts += map(asdict, routed.judge(routed_job, row["seconds"]))
     return {
         **machine,
         **asdict(options),
         "seconds_each": options.share,
         "least_calls": options.least_calls,
         "rows": rows,
+        "routed": routed_rows,
         "targets": verdicts,
     }

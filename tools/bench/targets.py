@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ops_multimodal_fusion.testing import Benchmark
@@ -27,14 +28,16 @@ def _ratio(row: Row | None, over: str, under: str = "ours") -> float | None:
     return seconds[over] / seconds[under] if over in seconds and under in seconds else None
 
 
-def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator[Verdict]:
-    def verdict(figure: str, value: float | None, sign: str, bound: float) -> Verdict:
-        if value is None:
-            result = "not measured"
-        else:
-            result = "met" if (value >= bound if sign == "≥" else value <= bound) else "MISSED"
-        return Verdict(case.name, figure, f"{sign} {bound:g}", value, result)
+def verdict_on(case: str, figure: str, value: float | None, sign: str, bound: float) -> Verdict:
+    if value is None:
+        result = "not measured"
+    else:
+        result = "met" if (value >= bound if sign == "≥" else value <= bound) else "MISSED"
+    return Verdict(case, figure, f"{sign} {bound:.3g}", value, result)
 
+
+def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator[Verdict]:
+    verdict = partial(verdict_on, case.name)
     at = {row["label"]: row for row in rows}
     centre = at["float32"] = at[CENTRE]
     for dtype, least in case.over_torch.items():

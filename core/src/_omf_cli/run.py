@@ -1,25 +1,34 @@
 """`omf run`: a Python program under `override()`, started as `python` would start it."""
 
 import argparse
+import atexit
 import builtins
 import os
 import pkgutil
 import runpy
+import shutil
 import sys
+import tempfile
+from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from importlib.machinery import SourceFileLoader
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
+
+from _omf_run import report, startup, tally
 
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
         help="run a Python program with torch's functions routed to the installed operators",
-        usage="omf run [--device npu|cpu] (script.py | -m module) [args ...]",
+        usage="omf run [--device npu|cpu] [--report] (script.py | -m module) [args ...]",
         allow_abbrev=False,
     )
     parser.add_argument("--device", choices=["npu", "cpu"], help="route only this device's calls")
+    parser.add_argument("--report", action="store_true", help="say at exit what was routed")
     parser.add_argument("-m", nargs=argparse.REMAINDER, dest="module", help="as in python -m")
     parser.add_argument("script", nargs=argparse.REMAINDER, help="the program and its arguments")
     parser.set_defaults(handler=partial(_run, parser))
@@ -36,12 +45,13 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     if arguments.module is None and target != "-" and not os.access(target, os.R_OK):
         parser.error(f"can't open file {target!r}: it is missing or not readable")
 
-    from ops_multimodal_fusion import override
-
-    try:
-        override(arguments.device)
-    except RuntimeError as error:
-        parser.exit(2, f"omf run: {error}\n")
+    failed = _begin(arguments.device, arguments.report)
+    if arguments.device == "npu":
+        try:
+            _require_npu()
+        except RuntimeError as error:
+            failed()
+            parser.exit(2, f"omf run: {error}\n")
 
     # runpy's public functions would put our __main__ back while threads and atexit still need it.
     main = sys.modules["__main__"] = ModuleType("__main__")
@@ -54,13 +64,45 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
             sys.argv[0] = "-m"
             _set_first_path(os.getcwd())
             runpy._run_module_as_main(target)  # type: ignore[attr-defined]
+    except SystemExit as end:
+        if end.code:
+            failed()
+        raise
     except Exception as error:
+        failed()
         trace = error.__traceback__
         while trace and trace.tb_frame.f_globals is globals():
             trace = trace.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         return 1
     return 0
+
+
+def _begin(device: str | None, full_report: bool) -> Callable[[], None]:
+    """Starts routing, here and in children. The result is to be called if the program fails."""
+    folder, owner = tempfile.mkdtemp(prefix="omf-run-"), os.getpid()
+    os.environ[startup.DEVICES] = device or "cpu npu"
+    os.environ[startup.REPORT] = "1" * full_report
+    os.environ[tally.VARIABLE] = folder
+    failures: list[None] = []
+
+    @atexit.register  # first, so it runs last
+    def finish() -> None:
+        if os.getpid() == owner:
+            totals = tally.read(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+            text = "" if failures else report.summary(totals)  # an error should be the last word
+            os.write(2, (report.report(totals) if full_report else text).encode())
+
+    startup.start()
+    return partial(failures.append, None)
+
+
+def _require_npu() -> None:
+    if find_spec("torch_npu"):  # torch may have been told not to load it
+        import_module("torch")
+        import_module("torch_npu")
+    import_module("ops_multimodal_fusion").override("npu")
 
 
 def _run_script(script: str, main: ModuleType) -> None:

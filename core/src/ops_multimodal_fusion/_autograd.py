@@ -96,7 +96,7 @@ def _function(operator: Operator, overload: Any) -> Any:
     return type(operator.name, (_torch.SingleLevelFunction,), methods)
 
 
-def _recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
+def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
     """Applies the autograd function to a call as the dispatcher gives it."""
     function, schema = _function(operator, overload), _torch.schema_of(overload)
     defaults = [(parameter.name, parameter.default_value) for parameter in schema.arguments]
@@ -115,7 +115,7 @@ def _recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
 
 
 def autograd_kernel(operator: Operator, overload: Any) -> Callable[..., Any]:
-    compute, record = operator.compute, _recorder(operator, overload)
+    compute, record = operator.compute, recorder(operator, overload)
     is_grad_enabled, any_requires_grad = torch.is_grad_enabled, _torch.any_requires_grad
     tangents_are_possible = _torch.tangents_are_possible
 

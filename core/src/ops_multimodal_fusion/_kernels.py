@@ -11,13 +11,14 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.overrides import handle_torch_function, is_tensor_like
 
-from . import _declaration, _forms, _registry, _scripting
+from . import _declaration, _forms, _registry, _scripting, _torch
 from ._arguments import with_tensors
 from ._chain_rule import Rule, chain_rule, kernel_rule
 from ._declaration import Declared
 from ._elementwise import Elementwise
 from ._native import Native
-from ._routing import serves_elementwise
+from ._routes.declared import declared_route
+from ._schema import is_tensor
 from ._spec import API_VERSION, NAMESPACE, Derivative, Operator, Plugin, Route, hookimpl
 from ._torch import nothing_is_watching
 
@@ -135,22 +136,42 @@ class Kernels:
         """The least and the greatest value that a kernel's scalar may have."""
         return {s.name: (s.min, s.max) for s in self._find(name).scalars}[scalar]
 
-    def route(self, aten: str, name: str, *scalars: float) -> None:
-        """Let `override()` send torch's operator `aten`, and its derivative, to a kernel.
+    def route(
+        self,
+        aten: str,
+        name: str,
+        *scalars: float,
+        devices: Sequence[str] = ("cpu", "npu"),
+        saves: Sequence[str] = (),
+    ) -> None:
+        """Let `override()` send torch's operator `aten` to a kernel.
 
         Its tensors become the inputs. Its other arguments, then `scalars`, become the scalars.
+        torch's derivative stays. Where that is wrong, list in `saves` what torch saves for it, in
+        order, such as ("self", "result"), and ours is used. That must include every argument.
         """
         declared = self._find(name)
-
-        def compute(*arguments: Any) -> Tensor | None:
-            inputs = [x for x in arguments if isinstance(x, Tensor)]
-            values = [*(x for x in arguments if not isinstance(x, Tensor)), *scalars]
-            allowed = all(s.allows(v) for s, v in zip(declared.scalars, values, strict=False))
-            if allowed and all(serves_elementwise(self.native, x) for x in inputs):
-                return getattr(_OPERATORS, name).default(*inputs, *values)
-            return None
-
-        self._routes.append(Route(aten=aten, compute=compute, own_derivative=True))
+        given = _torch.schema_of(getattr(torch.ops.aten, aten).default).arguments
+        tensors = [argument.name for argument in given if is_tensor(argument)]
+        takes = len(declared.inputs), len(declared.scalars)
+        if (counts := (len(tensors), len(given) - len(tensors) + len(scalars))) != takes:
+            raise ValueError(f"{name}: takes {takes} tensors and scalars, got {counts} from {aten}")
+        if saves and (declared.scalars or set(saves) - {"result"} != set(tensors)):
+            raise ValueError(
+                f"{name}: saves is for kernels without scalars, and must name all of {tensors} "
+                f"and at most 'result' too, got {saves!r}"
+            )
+        self._routes.append(
+            declared_route(
+                aten,
+                declared,
+                self.native,
+                fixed=scalars,
+                devices=devices,
+                saves=saves,
+                derivative=self._derivative(declared),
+            )
+        )
 
     def hook(
         self,
@@ -196,10 +217,13 @@ class Kernels:
             compute=elementwise.compute,
             fake=elementwise.fake,
             function=self._functions.get(name),
-            derivative=self._derivatives.get(name)
-            or chain_rule(declared, partial(self._rule_for, declared)),
+            derivative=self._derivative(declared),
             core_dims=0,
         )
+
+    def _derivative(self, declared: Declared) -> Derivative:
+        given = self._derivatives.get(declared.name)
+        return given or chain_rule(declared, partial(self._rule_for, declared))
 
     def _rule_for(self, declared: Declared, further: str) -> Rule:
         root, wrt = declared.root, sorted((*declared.wrt, further), key=declared.inputs.index)

@@ -38,6 +38,8 @@ def _load_library(path: Path) -> None:
 class Native:
     """The libraries in `lib/` beside `module_file`. Their kernels appear in `torch.ops._omf`."""
 
+    _cpu_library: ctypes.CDLL | None = None
+
     def __init__(self, module_file: str) -> None:
         self._folder = Path(module_file).parent / "lib"
         self._instruction_set = _instruction_set(self._folder)
@@ -73,7 +75,8 @@ class Native:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def _load(self) -> None:
-        _load_library(self._folder / f"libcpu_{self._instruction_set}.so")
+        _load_library(path := self._folder / f"libcpu_{self._instruction_set}.so")
+        self._cpu_library = ctypes.CDLL(str(path))
 
     @cached_property
     def _npu_build(self) -> dict[str, Any] | None:

@@ -1,39 +1,45 @@
 """`override()`: puts the plugins' routes in place of torch's kernels, and takes them out again."""
 
+import os
 import threading
-import warnings
-from collections import deque
-from collections.abc import Callable, Iterable
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import torch
 
-from . import _registry, _routing, _torch
-
-# Device keys lie below autograd, torch.func and every tracer, so those all see torch's operator.
-# A route with its own derivative also takes the device's autograd key.
-_KEYS = {"cpu": "CPU", "npu": "PrivateUse1"}
+from . import _registry, _torch
+from ._routes import checkpointing, compiling, state
+from ._routes.installation import KEYS, Installation
+from ._spec import Plugin
 
 _lock = threading.RLock()
-_libraries: dict[str, torch.library.Library] = {}
-_users: dict[str, set[object]] = {device: set() for device in _KEYS}
-# Another thread may have picked a kernel of ours and be waiting for the GIL as that kernel is
-# removed. The dispatcher would free it under that thread, so the latest ones are kept alive.
-_recent_kernels: deque[list[Any]] = deque(maxlen=1024)
+_installed: dict[str, Installation] = {}
+_users: dict[str, set[object]] = {device: set() for device in KEYS}
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 class Override:
     """One call of `override()`. It lasts until it is undone, even if this object is dropped."""
 
     def __init__(self, devices: list[str]) -> None:
+        if problem := _torch.problem_with("override()"):
+            raise _torch.MissingNameError(problem)
         self._devices = devices
+        # A checkpointed function that has an override of its own had it in the forward pass too.
+        self._resumed = state.thread.paused.intersection(devices)
+        state.pause(state.thread.paused - self._resumed)
         try:
             with _lock:
                 for device in devices:
-                    if device not in _libraries:
-                        _libraries[device] = _install(_KEYS[device])
+                    if device not in _installed:
+                        _installed[device] = installation = Installation(device)
+                        for entry in _registry.loaded.values():
+                            installation.add(entry.plugin)
                     _users[device].add(self)
+                _announce()
+            compiling.begin()
         except BaseException:
             self.undo()
             raise
@@ -43,8 +49,11 @@ class Override:
         with _lock:
             for device in self._devices:
                 _users[device].discard(self)
-                if not _users[device] and device in _libraries:
-                    _torch.destroy_library(_libraries.pop(device))
+                if not _users[device] and device in _installed:
+                    _installed.pop(device).remove()
+            _announce()
+        state.pause(state.thread.paused | self._resumed)
+        self._resumed = frozenset()
 
     def __enter__(self) -> "Override":
         if not all(self in _users[device] for device in self._devices):
@@ -58,19 +67,17 @@ class Override:
 def override(
     devices: str | torch.device | Iterable[str | torch.device] | None = None,
 ) -> Override:
-    """Run torch's own functions on the installed operators, in eager calls of every thread.
+    """Run torch's own functions on the installed operators, in every thread.
 
     `devices` is "cpu", "npu" or a list of them. The default is the CPU, and the NPU where torch has
     one. It takes effect at once: use the result in a `with` block, or call its `undo()`, or ignore
     it to leave the override on. Input that our kernels do not cover reaches torch's own kernel.
     """
-    if problem := _torch.problem_with("override()"):
-        raise _torch.MissingNameError(problem)
     if devices is None:
-        return Override(list(_KEYS) if hasattr(torch, "npu") else ["cpu"])
+        return Override(list(KEYS) if hasattr(torch, "npu") else ["cpu"])
     several = isinstance(devices, Iterable) and not isinstance(devices, str)
     names = [str(device) for device in (devices if several else [devices])]  # type: ignore[union-attr]
-    if not names or not set(names) <= set(_KEYS):
+    if not names or not set(names) <= set(KEYS):
         raise ValueError(
             f"override: devices must be 'cpu', 'npu' or a list of them, with no index, "
             f"got {devices!r}"
@@ -91,26 +98,24 @@ def _require_npu() -> None:
         raise RuntimeError("override: got device 'npu', but the operators were built without CANN")
 
 
-def _install(key: str) -> torch.library.Library:
-    library = torch.library.Library("aten", "IMPL")
-    routes = [route for entry in _registry.loaded.values() for route in entry.plugin.routes]
-    kernels: list[Any] = []
-    _recent_kernels.append(kernels)
+def _announce() -> None:
+    if state.on != _installed.keys():
+        state.on = frozenset(_installed)
+        checkpointing.follow(_exactly)
 
-    def put(overload: Any, key: str, wrap: Callable[[Any], Callable[..., Any]]) -> None:
-        kernel = wrap(torch.library.get_kernel(overload, key))
-        library.impl(overload, kernel, key, with_keyset=True, allow_override=True)
-        kernels.append(torch.library.get_kernel(overload, key))
 
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            for route in routes:
-                for overload, attempt in _routing.autograd_forms(route).items():
-                    put(overload, "Autograd" + key, partial(_routing.autograd_kernel, attempt))
-                for overload, attempt in _routing.forms(route).items():
-                    put(overload, key, partial(_routing.kernel, attempt))
-    except BaseException:
-        _torch.destroy_library(library)
-        raise
-    return library
+@contextmanager
+def _exactly(devices: set[str]) -> Iterator[None]:
+    """Routes these devices, and for this thread no others."""
+    with state.paused(KEYS.keys() - devices), Override(sorted(devices)):
+        yield
+
+
+def _add_late(plugin: Plugin) -> None:
+    """Under `omf run`, the import of a plugin can be what starts the override."""
+    with _lock:
+        for installation in _installed.values():
+            installation.add(plugin)
+
+
+_registry.listeners.append(_add_late)

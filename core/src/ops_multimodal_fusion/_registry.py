@@ -26,6 +26,7 @@ class Loaded:
 loaded: dict[str, Loaded] = {}
 failures: dict[str, str] = {}
 functions: dict[str, Callable[..., Any]] = {}
+listeners: list[Callable[[_spec.Plugin], None]] = []
 # Plugins whose own import is what imported core. They are loaded when they reach their hook.
 _waiting: dict[str, EntryPoint] = {}
 
@@ -84,6 +85,12 @@ def _install(entry_point: EntryPoint, plugin: _spec.Plugin) -> None:
     functions.update({op.name: op.function for op in plugin.operators if op.function})
     functions.update({function.__name__: function for function in plugin.functions})
     _publish()
+    for listener in listeners:
+        listener(plugin)
+
+
+def core_version() -> str:
+    return str(sys.modules[_spec.NAMESPACE].__version__)
 
 
 def _publish() -> None:

@@ -6,55 +6,21 @@
 import math
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from _omf_imports import after_import
 
 from . import _torch
 from ._schema import has_tensor_list, is_tensor_list
 from ._spec import Derivative, Operator, core_dims_in_force
 
 _MODULE = "torch.distributed.tensor"
-
-
-class _AfterImport:
-    """An entry of `sys.meta_path` that runs the waiting calls once `_MODULE` has loaded."""
-
-    def __init__(self) -> None:
-        self._waiting: list[Callable[[], None]] = []
-
-    def call(self, function: Callable[[], None]) -> None:
-        if _MODULE in sys.modules:
-            function()
-            return
-        if self not in sys.meta_path:
-            sys.meta_path.insert(0, self)
-        self._waiting.append(function)
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != _MODULE or not (spec := PathFinder.find_spec(name, path, target)):
-            return None
-        loader: Any = spec.loader
-        load = loader.exec_module
-
-        def load_and_call(module: ModuleType) -> None:
-            load(module)
-            while self._waiting:
-                self._waiting.pop()()
-
-        loader.exec_module = load_and_call
-        return spec
-
-
-_after_import = _AfterImport()
 
 
 def is_dtensor(x: object) -> bool:
@@ -64,9 +30,9 @@ def is_dtensor(x: object) -> bool:
 def shardable(operator: Operator, overload: Any) -> Operator:
     """Give `overload` its sharding rule. The result is `operator`, with a derivative to match."""
     if operator.sharding_rule:
-        _after_import.call(partial(_register, overload, _own_strategy, operator.sharding_rule))
+        after_import(_MODULE, partial(_register, overload, _own_strategy, operator.sharding_rule))
     elif (core_dims := core_dims_in_force(operator, _torch.schema_of(overload))) is not None:
-        _after_import.call(partial(_register, overload, _strategy, core_dims))
+        after_import(_MODULE, partial(_register, overload, _strategy, core_dims))
         if core_dims and operator.derivative:
             return replace(operator, derivative=_shard_by_shard(operator.derivative))
     return operator

@@ -85,10 +85,18 @@ class Route:
     aten: str
     """Its name in `torch.ops.aten`. Core routes the functional, `out=` and in-place forms."""
     compute: Callable[..., Any]
-    """Takes the functional form's arguments. Gives its result, or None to let torch compute it."""
+    """Takes the functional form's arguments. Gives its result, or else leaves the call to torch by
+    giving None or, for `omf run --report`, one of a few fixed reasons as a `str`."""
     own_derivative: bool = False
-    """Whether autograd differentiates `compute`, a function of one tensor, in place of using
-    torch's formula."""
+    """Whether autograd differentiates `compute`, in place of using torch's formula. It should then
+    save the tensors that torch saves."""
+    devices: Sequence[str] = ("cpu", "npu")
+
+    def __post_init__(self) -> None:
+        devices = (self.devices,) if isinstance(self.devices, str) else tuple(self.devices)
+        if not devices or not set(devices) <= {"cpu", "npu"}:
+            raise ValueError(f"{self.aten}: a route is for 'cpu', 'npu' or both, got {devices!r}")
+        object.__setattr__(self, "devices", devices)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,11 +3,13 @@
 The names in `_FEATURES` are attributes of this module, looked up at their first use.
 """
 
+import ctypes
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from itertools import filterfalse
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -35,8 +37,6 @@ _FEATURES = {
         "destroy_library": "torch.library:Library._destroy",
         "is_functorch_wrapper": "torch._C._functorch:is_functorch_wrapped_tensor",
         "functorch_unwrapped": "torch._C._functorch:get_unwrapped",
-        "CompileContext": "torch._guards:CompileContext",
-        "TracingContext": "torch._guards:TracingContext",
         "resize_out": "torch._prims_common.wrappers:_maybe_resize_out",
         "ModeKey": "torch._C:_TorchDispatchModeKey",
         "dispatch_mode": "torch._C:_get_dispatch_mode",
@@ -45,7 +45,13 @@ _FEATURES = {
         "FrameStrategy": "torch._C:_dynamo.eval_frame._FrameExecStrategy",
         "FrameAction": "torch._C:_dynamo.eval_frame._FrameAction",
         "internal_overlap": "torch:_debug_has_internal_overlap",
+        "assert_in_cpp": "libtorch_cpu.so:_ZN2at4_ops13_assert_async4callERKNS_6TensorE",
     },
+    "torch.compile under override()": {"InductorBackend": "torch:_TorchCompileInductorWrapper"},
+    "the report of trips to the host": {
+        "operators_with_kernel": "torch._C:_dispatch_get_registrations_for_dispatch_key"
+    },
+    "threads in a forked child": {"pause_openmp": "libtorch_cpu.so:omp_pause_resource_all"},
     "the test kit": {
         "negated_view": "torch:_neg_view",
         "make_dual": "torch:_make_dual",
@@ -61,14 +67,21 @@ class MissingNameError(RuntimeError):
     pass
 
 
+def _resolve(path: str) -> Any:
+    library, _, symbol = path.partition(":")
+    if library.endswith(".so"):  # already loaded, so its name is enough
+        return getattr(ctypes.CDLL(library), symbol)
+    return resolve_name(path)
+
+
 def __getattr__(name: str) -> Any:
     feature = next((feature for feature, names in _FEATURES.items() if name in names), None)
     if feature is None:
         raise AttributeError(name)
     path = _FEATURES[feature][name]
     try:
-        globals()[name] = resolve_name(path)
-    except (ImportError, AttributeError) as error:
+        globals()[name] = _resolve(path)
+    except (ImportError, AttributeError, OSError) as error:
         raise MissingNameError(
             f"ops_multimodal_fusion cannot offer {feature} on torch {torch.__version__}, which has "
             f"no {path.replace(':', '.')}. Upgrade ops-multimodal-fusion, or use an earlier torch."
@@ -160,7 +173,45 @@ def _watch_probe() -> Callable[[tuple[Tensor, ...]], bool]:
 nothing_is_watching = _watch_probe()
 
 
+# The compiler's, which must not be imported before the program does so.
+
+
+def forget_compiled_code() -> None:
+    torch._dynamo.reset_code_caches()
+
+
+def guard_on(module: str, *attributes: str) -> None:
+    """Makes dynamo compile the frame that it is working on again when that value changes."""
+    from torch._dynamo import guards, source, symbolic_convert
+
+    if frame := getattr(symbolic_convert.tls, "current_tx", None):
+        value = reduce(source.AttrSource, attributes, frame.import_source(module))
+        guards.install_guard(value.make_guard(guards.GuardBuilder.EQUALS_MATCH))
+
+
+def inductor_decompositions(backend: Any) -> dict[Any, Any]:
+    """The table itself, of those that this back end will trace with."""
+    from torch._inductor import config, decomposition
+
+    with config.patch(backend.config):
+        return decomposition.select_decomp_table()
+
+
 # Attributes of torch's objects.
+
+
+def checkpoint_holders(module: ModuleType) -> list[tuple[type, str]]:
+    """Where each kind of `torch.utils.checkpoint` keeps the function that it recomputes."""
+    holders = [
+        (getattr(module, "_CheckpointFrame", None), "recompute_fn"),
+        (getattr(module.CheckpointFunction, "_backward_cls", None), "run_function"),
+    ]
+    return [(holder, name) for holder, name in holders if holder]
+
+
+def forget_dispatch(overload: Any) -> None:
+    """Tracers cache which key's kernel an operator ends in, and miss a change in C++."""
+    getattr(overload, "_dispatch_cache", {}).clear()
 
 
 def schema_of(overload: Any) -> Any:

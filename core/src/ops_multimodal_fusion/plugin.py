@@ -4,7 +4,7 @@ from ._compat import elementwise
 from ._kernels import Kernels
 from ._layout import conform, dense, dense_layout, require_strided
 from ._native import Native
-from ._routing import serves_elementwise
+from ._routes.declared import serves_elementwise
 from ._spec import Derivative, Operator, Plugin, Route, hookimpl
 
 __all__ = [

@@ -1,7 +1,14 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing import gradient, route_safety
+from ops_multimodal_fusion.testing.checks import assert_same, kernels_run
 from ops_multimodal_fusion.testing.derivatives import exact_derivative
 from ops_multimodal_fusion.testing.forward_mode import forward_derivatives
 from ops_multimodal_fusion.testing.routes import (
@@ -36,6 +43,97 @@ def test_forward_mode_in_a_graph_beside_our_operator(way, device):
     for name, got in found.items():
         expected = 3 * second if name == "hessian" else 3 * first - 1
         torch.testing.assert_close(got, expected, rtol=1e-5, atol=0, msg=name)
+
+
+def test_it_saves_what_torch_saves():
+    route_safety.check_saved_tensors(torch.special.log_ndtr, torch.randn(5))
+    route_safety.check_checkpoints(torch.special.log_ndtr, torch.randn(5, dtype=torch.float64))
+
+
+# Far down, the slope is -x to within 1 / x^2.
+TAIL = torch.tensor([-1e5, -1e4])
+
+
+def test_compiled_code_follows_the_override_on_and_off():
+    def program(x):
+        return torch.special.log_ndtr(x)
+
+    step = gradient(torch.compile(program, fullgraph=True, options={"cpp.vec_isa_ok": False}))
+    for _ in range(2):
+        assert not kernels_run(lambda: step(TAIL))
+        with omf.override():
+            assert_same(step(TAIL), -TAIL)
+            assert kernels_run(lambda: step(TAIL)) == ["logndtr", "_logndtr_dx"]
+
+
+def test_compiled_code_is_routed_in_every_spelling():
+    spellings = [
+        torch.special.log_ndtr,
+        torch.ops.aten.special_log_ndtr,
+        lambda x: torch.special.log_ndtr(input=x, out=torch.empty_like(x)),
+        torch.vmap(torch.special.log_ndtr),
+        torch.vmap(torch.func.grad(torch.special.log_ndtr)),
+    ]
+    route_safety.check_compiled(spellings, torch.cat([TAIL, torch.randn(100)]))
+
+
+def test_the_compilers_caches_are_keyed_on_the_override(tmp_path):
+    script = """
+import sys, torch
+if sys.argv[1] == "on":
+    import ops_multimodal_fusion
+    ops_multimodal_fusion.override()
+else:
+    sys.modules["ops_multimodal_fusion"] = None
+def program(x):
+    return torch.special.log_ndtr(x)
+x = torch.tensor([-1e5], requires_grad=True)
+torch.compile(program, options={"cpp.vec_isa_ok": False})(x).backward()
+print(x.grad.item() == 1e5, torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"] > 0)
+"""
+
+    def run(state):
+        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", script, state]
+        return subprocess.check_output(command, env=environment, text=True).split()
+
+    assert run("on") == ["True", "False"]
+    assert run("off") == ["False", "False"]
+    assert run("on") == ["True", "True"]
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda f: make_fx(f)(TAIL).code,
+        lambda f: make_fx(f, tracing_mode="fake")(TAIL).code,
+        lambda f: make_fx(f, pre_dispatch=True)(TAIL).code,
+        lambda f: str(torch.jit.trace(f, TAIL, check_trace=False).graph),
+    ],
+    ids=["make_fx", "fake", "pre_dispatch", "jit.trace"],
+)
+def test_a_traced_gradient_holds_only_torchs_operators(record):
+    def slope(x):
+        leaf = x.detach().requires_grad_()
+        return torch.autograd.grad(torch.special.log_ndtr(leaf).sum(), leaf)[0]
+
+    with omf.override():
+        text = record(slope)
+    assert "special_log_ndtr" in text
+    assert "exp" in text.replace("expand", "")
+    assert not any(ours in text for ours in ("ops_multimodal_fusion", "_omf", "Python"))
+
+
+def test_an_exported_program_holds_only_torchs_operators():
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return torch.special.log_ndtr(x)
+
+    with omf.override():
+        graph = torch.export.export(Model(), (TAIL.clone().requires_grad_(),)).graph
+    called = [node.target for node in graph.nodes if node.op == "call_function"]
+    assert called == [torch.ops.aten.special_log_ndtr.default]
 
 
 def test_it_stays_differentiable():

@@ -1,22 +1,61 @@
+from statistics import NormalDist
+
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing import route_safety
 from ops_multimodal_fusion.testing.routes import (
     assert_no_cpu_fallback,
     check_elementwise_route,
-    check_route_derivatives,
     routed,
 )
+
+P = [0.6, 0.7, 0.8]
+SLOPES = [1 / NormalDist().pdf(NormalDist().inv_cdf(p)) for p in P]
 
 
 def test_the_route(device):
     check_elementwise_route(torch.special.ndtri, omf.ndtri, device)
 
 
-def test_it_has_our_derivatives(device):
-    x = torch.tensor([1e-18, 1e-9, 0.01, 0.3, 0.999]).to(device)
-    check_route_derivatives(torch.special.ndtri, omf.ndtri, x)
+def test_it_saves_what_torch_saves():
+    route_safety.check_saved_tensors(torch.special.ndtri, torch.tensor(P))
+    route_safety.check_checkpoints(torch.special.ndtri, torch.tensor(P))
+
+
+def test_a_checkpoint_may_outlast_the_override():
+    p = torch.tensor(P, requires_grad=True)
+    with omf.override():
+        y = checkpoint(torch.special.ndtri, p, use_reentrant=False)
+    y.sum().backward()
+    assert p.grad.tolist() == pytest.approx(SLOPES, rel=1e-6)
+
+
+def test_the_input_may_change_before_backward():
+    leaf = torch.tensor(P, requires_grad=True)
+    with omf.override():
+        y = torch.special.ndtri(p := leaf.clone())
+        p.zero_()
+        y.sum().backward()
+    assert leaf.grad.tolist() == pytest.approx(SLOPES, rel=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_a_half_gradient_loses_only_what_the_rounded_result_explains(dtype):
+    p = torch.linspace(0.01, 0.99, 99).to(dtype).requires_grad_()
+    with omf.override():
+        torch.special.ndtri(p).sum().backward()
+    for point, got in zip(p.tolist(), p.grad.tolist(), strict=True):
+        y = NormalDist().inv_cdf(point)
+        bound = (2 + y * y) * torch.finfo(dtype).eps  # exp(y^2 / 2) magnifies y's error y^2 times
+        assert got == pytest.approx(1 / NormalDist().pdf(y), rel=bound)
+
+
+def test_compiled_code_is_routed():
+    spellings = [torch.special.ndtri, torch.ops.aten.special_ndtri.default]
+    route_safety.check_compiled(spellings, torch.rand(100))
 
 
 def test_it_stays_differentiable():

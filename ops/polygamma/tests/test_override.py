@@ -1,15 +1,17 @@
+import subprocess
+import sys
 from functools import partial
 
 import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion.testing.checks import assert_same
+from ops_multimodal_fusion.testing import gradient, route_safety
+from ops_multimodal_fusion.testing.checks import assert_same, bytes_allocated
 from ops_multimodal_fusion.testing.routes import (
     assert_left_to_torch,
     assert_no_cpu_fallback,
     check_elementwise_route,
-    check_route_derivatives,
     routed,
 )
 
@@ -59,7 +61,6 @@ def test_orders_past_ours_are_torchs(device):
         assert_left_to_torch(lambda n=n: x.clone().polygamma_(n))
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize(
     ("theirs", "n"),
     [
@@ -69,9 +70,68 @@ def test_orders_past_ours_are_torchs(device):
         (lambda x: x.clone().polygamma_(3), 3),
     ],
 )
-def test_it_has_our_derivatives(device, theirs, n):
+def test_torchs_derivative_runs_on_our_kernels(device, theirs, n):
     x = torch.tensor([-100.3, -2.7, 0.01, 1.5, 40]).to(device)
-    check_route_derivatives(theirs, partial(omf.polygamma_any, n=n), x)
+    assert_same(routed(lambda: gradient(theirs)(x)), omf.polygamma_any(x, n + 1))
+
+
+@pytest.mark.parametrize("theirs", [torch.digamma, partial(torch.polygamma, 2)])
+def test_it_saves_and_lays_out_as_torch_does(theirs):
+    route_safety.check_saved_tensors(theirs, torch.rand(5))
+    route_safety.check_checkpoints(theirs, torch.rand(5, dtype=torch.float64))
+    route_safety.check_strides(theirs)
+    x = torch.rand(1, 5).T
+    assert routed(lambda: theirs(x)).stride() == theirs(x).stride()
+
+
+def test_compiled_code_is_routed_in_every_spelling():
+    spellings = [
+        torch.digamma,
+        torch.special.psi,
+        lambda x: x.polygamma(1),
+        lambda x: torch.special.polygamma(2, x),
+        lambda x: torch.polygamma(0, x),
+        lambda x: x.clone().digamma_(),  # torch cannot compile polygamma_
+    ]
+    route_safety.check_compiled(spellings, 5 * torch.randn(100))
+
+
+def test_a_forked_child_does_not_hang():
+    route_safety.assert_a_forked_child_finishes("torch.digamma(torch.rand(20000))")
+
+
+def test_out_and_in_place_forms_need_no_temporary():
+    x, out = torch.rand(2, 50, 60)
+    with omf.override():
+        assert bytes_allocated(lambda: torch.digamma(x, out=out)) == 0
+        assert bytes_allocated(lambda: x[:, ::2].polygamma_(2)) == 0
+
+
+def test_the_common_case_runs_no_python():
+    x, frames = torch.rand(8, requires_grad=True), []
+    with omf.override():
+        sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
+        torch.digamma(x)
+        sys.setprofile(None)
+    assert not frames
+
+
+def test_the_report_counts_each_call():
+    script = """
+import torch
+for _ in range(3):
+    torch.special.psi(torch.rand(1000))
+torch.arange(5).digamma()
+torch.rand(7).polygamma(201)
+"""
+    command = [sys.executable, "-m", "_omf_cli", "run", "--report", "-"]
+    done = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
+    assert [" ".join(line.split()) for line in done.stderr.splitlines()[2:]] == [
+        "Routed to our kernels",
+        "digamma cpu 4 3,005",
+        "Left to torch",
+        "polygamma cpu 1 7 n is not from 0 to 200",
+    ]
 
 
 def test_an_order_past_ours_keeps_torchs_derivative():

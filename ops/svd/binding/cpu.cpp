@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "kernel/cpu_batch.h"
+#include "kernel/cpu_routed_shapes.h"
 #include "omf/cpu/allocate.h"
+#include "omf/engine/cpu_route.h"
 
 namespace omf::svd {
 namespace {
@@ -61,9 +63,12 @@ const char* advice(const Batch& batch) {
              : "";
 }
 
+struct Layout {
+  std::vector<int64_t> sizes, strides;
+};
+
 // The batch shape of `a` followed by `shape`, a vector or a column-major matrix.
-Tensor allocate(const Batch& batch, const Tensor& a, std::initializer_list<int64_t> shape,
-                ScalarType type) {
+Layout layout_of(const Tensor& a, std::initializer_list<int64_t> shape) {
   const auto a_sizes = a.sizes();
   std::vector<int64_t> sizes(a_sizes.begin(), a_sizes.end() - 2);
   const size_t batch_rank = sizes.size();
@@ -73,7 +78,13 @@ Tensor allocate(const Batch& batch, const Tensor& a, std::initializer_list<int64
   for (size_t d = batch_rank; d < sizes.size(); ++d)
     strides[d] = std::exchange(step, step * sizes[d]);
   for (size_t d = batch_rank; d-- > 0;) strides[d] = std::exchange(step, step * sizes[d]);
-  return cpu::allocate(batch.name, sizes, strides, type, advice(batch));
+  return {std::move(sizes), std::move(strides)};
+}
+
+Tensor allocate(const Batch& batch, const Tensor& a, std::initializer_list<int64_t> shape,
+                ScalarType type) {
+  const Layout layout = layout_of(a, shape);
+  return cpu::allocate(batch.name, layout.sizes, layout.strides, type, advice(batch));
 }
 
 // Gives each thread whole groups, and at least the 10 microseconds that waking it costs.
@@ -176,12 +187,52 @@ Tensor nearest_rotation(Tensor a, std::optional<Tensor> direction) {
   return result;
 }
 
+template <class T>
+bool solve_if_finite(const Batch& batch, int64_t count) {
+  run_real<T>(batch, count);
+  const T* values = static_cast<const T*>(batch.s);
+  return std::none_of(values, values + count * batch.rank(), [](T s) { return s != s; });
+}
+
+// _linalg_svd(A, full_matrices, compute_uv, driver), where torch.linalg.svd, svdvals and all that
+// is built on them end.
+const char* route(engine::RouteCall& call) {
+  const Tensor& a = call.tensor(0);
+  const ScalarType type = a.scalar_type();
+  const bool single = type == ScalarType::Float, vectors = call.number<bool>(2);
+  if (!single && type != ScalarType::Double) return "the type is not float32 or float64";
+  if (a.dim() < 2 || a.numel() == 0) return "there is no matrix, or it is empty";
+  if (!call.is_none(3)) return "a driver is named";
+  const int64_t m = a.size(a.dim() - 2), n = a.size(a.dim() - 1);
+  if (!(single ? beats_lapack<float>(m, n) : beats_lapack<double>(m, n))) {
+    return "torch is as fast at this shape";
+  }
+
+  Batch batch = describe("svd", a, vectors && call.number<bool>(1));
+  const Layout none{{0}, {1}};
+  const Layout layouts[] = {vectors ? layout_of(a, {batch.m, batch.u_columns()}) : none,
+                            layout_of(a, {batch.rank()}),
+                            vectors ? layout_of(a, {batch.vh_rows(), batch.n}) : none};
+  void** places[] = {&batch.u, &batch.s, &batch.vh};
+  for (int i = 0; i < 3; ++i) {
+    const Tensor* out =
+        call.result(i, "svd", layouts[i].sizes, layouts[i].strides, type, advice(batch));
+    if (!out) return engine::kForPython;
+    if (vectors || i == 1) *places[i] = out->mutable_data_ptr();
+  }
+  call.announce(vectors ? "_omf::svd" : "_omf::svdvals");
+  const int64_t count = a.numel() / (batch.m * batch.n);
+  const bool finite = (single ? solve_if_finite<float> : solve_if_finite<double>)(batch, count);
+  return finite ? engine::kRouted : "a matrix is not finite";  // for which torch may raise
+}
+
 }  // namespace
 
 STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, m) {
   m.impl("svd", TORCH_BOX(&svd));
   m.impl("svdvals", TORCH_BOX(&svdvals));
   m.impl("nearest_rotation", TORCH_BOX(&nearest_rotation));
+  engine::offer_route("aten::_linalg_svd", route);
 }
 
 }  // namespace omf::svd

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing import route_safety
 from ops_multimodal_fusion.testing.checks import assert_same, kernels_run
 from ops_multimodal_fusion.testing.routes import (
     assert_left_to_torch,
@@ -130,3 +131,37 @@ def test_autocast_keeps_torchs_types(function, dtype):
 def test_the_derivative_stays_torchs():
     a = torch.randn(3, 3, requires_grad=True)
     assert routed(lambda: torch.linalg.svd(a)).U.grad_fn.name() == "LinalgSvdBackward0"
+
+
+def test_a_checkpoint_recomputes_the_vectors_with_the_same_signs():
+    a = torch.randn(100, 3, 3, dtype=torch.float64)
+    assert (routed(lambda: torch.linalg.svd(a).U) * torch.linalg.svd(a).U).min() < -0.5
+    route_safety.check_saved_tensors(lambda a: torch.linalg.svd(a).U, a)
+    route_safety.check_checkpoints(lambda a: torch.linalg.svd(a).U, a)
+
+
+def test_compiled_code_is_routed():
+    spellings = [lambda a: torch.linalg.svd(a).U, torch.linalg.svdvals, lambda a: a.svd().S]
+    route_safety.check_compiled(spellings, torch.randn(20, 3, 3))
+
+
+def test_a_forked_child_does_not_hang():
+    route_safety.assert_a_forked_child_finishes("torch.linalg.svd(torch.rand(1000, 3, 3))")
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (16, 16), (32, 32), (100, 8), (1000, 32)])
+def test_batched_and_looped_results_are_equal(shape):
+    a = torch.randn(9, *shape)
+    with omf.override():
+        assert_same(torch.linalg.svdvals(a), torch.stack([*map(torch.linalg.svdvals, a)]))
+
+
+def test_a_shape_at_which_torch_is_faster_is_torchs():
+    a = torch.randn(1000, 32)
+    assert_left_to_torch(lambda: torch.linalg.svdvals(a))
+
+
+def test_a_lazily_negated_matrix_is_read_with_its_sign():
+    a = torch.randn(4, 3, 3)
+    u, s, vh = routed(lambda: torch.linalg.svd(torch._neg_view(a)))
+    torch.testing.assert_close(u * s[:, None] @ vh, -a)

@@ -1,6 +1,6 @@
 """For operators' tests and the project's tools. Needs the `testing` extra."""
 
-from ._contract import Array, Benchmark, Function, Inputs, Jobs, contract_of, gradient
+from ._contract import Array, Benchmark, Function, Inputs, Jobs, Routed, contract_of, gradient
 from ._samples import bit_sweep
 from ._ulp import assert_within, exact_error, reference_error
 
@@ -10,6 +10,7 @@ __all__ = [
     "Function",
     "Inputs",
     "Jobs",
+    "Routed",
     "assert_within",
     "bit_sweep",
     "contract_of",

@@ -2,7 +2,7 @@
 
 It may also map the names of torch's OpInfo entries that it routes, in `OPINFO`. An elementwise one
 has a function of the entry's scalars, which gives the `Function` of the value and of the slope in
-each input. Any other has None.
+each input. Any other has None. `ROUTED` may list jobs to time under `override()`.
 """
 
 from collections.abc import Callable, Mapping
@@ -169,6 +169,21 @@ class Benchmark:
             draw=self.draw,
             over_torch={"float32": over_torch} if over_torch else {},
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routed:
+    """A job that calls torch alone, and how fast it promises to be under `override()`."""
+
+    name: str
+    torch: Callable[..., Any]
+    draw: Callable[[int], tuple[Tensor, ...]]
+    size: int
+    backward: bool = False
+    over_torch: float | None = None
+    """The least speed-up in float32 on one CPU thread."""
+    compiled_cost: float | None = None
+    """The most time under `torch.compile`, as a multiple of the routed eager job's."""
 
 
 def gradient(f: Callable[..., Tensor], wrt: int | None = None) -> Callable[..., Any]:

@@ -45,5 +45,6 @@ def _portable_derivative(order: int, x: Tensor) -> Tensor:
 
 for _order in (1, 2, 3):
     _kernels.private("_logndtr" + "_dx" * _order, portable=partial(_portable_derivative, _order))
-_kernels.route("special_log_ndtr", "logndtr")
+# torch's own derivative cancels in the lower tail: 0.399 at -1e5.
+_kernels.route("special_log_ndtr", "logndtr", saves=("self", "result"))
 omf_plugin = _kernels.hook(functions=[log_ndtr])

@@ -8,7 +8,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, gradient
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, gradient
 
 from . import logndtr
 
@@ -73,6 +73,15 @@ _FORWARD = Benchmark.special(
     over_torch={"float32": 10, "float64": 4},
 )
 BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5)]
+_ROUTED = Routed(
+    name="torch.special.log_ndtr and backward",
+    torch=torch.special.log_ndtr,
+    draw=_FORWARD.draw,
+    size=1 << 20,
+    backward=True,
+    compiled_cost=1.3,
+)
+ROUTED = [_ROUTED, replace(_ROUTED, name=f"{_ROUTED.name}, tiny", size=8, compiled_cost=None)]
 
 
 def demo() -> Jobs:

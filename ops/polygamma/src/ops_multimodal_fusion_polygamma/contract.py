@@ -9,7 +9,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function, Jobs
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
 
 from . import _reference, polygamma, polygamma_any
 from ._reference import Array
@@ -102,6 +102,23 @@ BENCHMARKS = [
         draw=lambda size: (_ordinary(12, size),),
     ),
     _benchmark(2).with_backward(over_torch=50),
+]
+ROUTED = [
+    Routed(
+        name="torch.digamma",
+        torch=torch.digamma,
+        draw=lambda size: (_uniform(0, 10, size),),
+        size=8,
+        over_torch=1 / 1.3,
+    ),
+    Routed(
+        name="Beta.entropy and backward",
+        torch=lambda a, b: torch.distributions.Beta(a, b).entropy(),
+        draw=lambda size: (_uniform(0.1, 10, size), _uniform(0.1, 10, size)),
+        size=10,
+        backward=True,
+        over_torch=0.85,
+    ),
 ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function, Jobs
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
 
 from . import _limits, nearest_rotation, svd, svdvals
 
@@ -122,6 +122,20 @@ BENCHMARKS = [
         size=100000,
         over_torch={"float32": 8},
     ),
+]
+
+
+def _routed(n: int, size: int = 1, name: str = "", **targets: Any) -> Routed:
+    name = f"torch.linalg.svd {n}x{n}{name}"
+    return Routed(name=name, torch=torch.linalg.svd, draw=_gaussian(n, n), size=size, **targets)
+
+
+ROUTED = [
+    *(_routed(n, over_torch=0.85) for n in (2, 3, 4, 6, 8, 12, 16)),
+    _routed(24),
+    _routed(32),
+    _routed(3, 100000, ", a batch", compiled_cost=1.3),
+    _routed(33, name=", handed over"),
 ]
 
 

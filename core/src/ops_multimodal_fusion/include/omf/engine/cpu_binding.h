@@ -69,6 +69,26 @@ inline void collapse(Work& work, CpuTensors operands, const torch::stable::Tenso
   work.rank = std::max(rank, 2);
 }
 
+// Checks nothing. With `flat`, all the tensors are contiguous and of one shape.
+inline void fill(const torch::stable::Tensor& out, const Signature& signature, CpuKernel* kernel,
+                 Element type, CpuTensors operands, const Scalar* scalars, bool flat) {
+  const int64_t count = out.numel();
+  if (count == 0) return;
+  Work work;
+  // The output first: taking its address may end a lazy copy, and move an input that it also is.
+  work.first = {type, count, {}, out.mutable_data_ptr(), scalars};
+  work.operands = static_cast<int>(operands.size());
+  for (int i = 0; i < work.operands; ++i) work.first.operands[i] = operands[i]->const_data_ptr();
+  work.rank = 0;
+  if (!flat) collapse(work, operands, out);
+  if (count > signature.grain) {
+    torch::stable::parallel_for(0, count, signature.grain,
+                                [&](int64_t begin, int64_t end) { kernel(work, begin, end); });
+  } else {
+    kernel(work, 0, count);  // even declining to start threads is a few percent of a small call
+  }
+}
+
 // Into `*given` if there is one, and otherwise into a new tensor.
 inline torch::stable::Tensor call_on_cpu(const Signature& signature, CpuKernel* kernel,
                                          CpuTensors operands, const Scalar* scalars,
@@ -91,21 +111,7 @@ inline torch::stable::Tensor call_on_cpu(const Signature& signature, CpuKernel* 
       : flat ? cpu::allocate(signature.name, first.sizes(), first.strides(), torch_type)
              : allocate_result(signature.name, operands);
 
-  const int64_t count = out.numel();
-  if (count == 0) return out;
-  Work work;
-  // The output first: taking its address may end a lazy copy, and move an input that it also is.
-  work.first = {type, count, {}, out.mutable_data_ptr(), scalars};
-  work.operands = static_cast<int>(operands.size());
-  for (int i = 0; i < work.operands; ++i) work.first.operands[i] = operands[i]->const_data_ptr();
-  work.rank = 0;
-  if (!flat) collapse(work, operands, out);
-  if (count > signature.grain) {
-    torch::stable::parallel_for(0, count, signature.grain,
-                                [&](int64_t begin, int64_t end) { kernel(work, begin, end); });
-  } else {
-    kernel(work, 0, count);  // even declining to start threads is a few percent of a small call
-  }
+  fill(out, signature, kernel, type, operands, scalars, flat);
   return out;
 } catch (const Invalid& error) {
   throw std::runtime_error(std::string(signature.name) + ": " + error.what());

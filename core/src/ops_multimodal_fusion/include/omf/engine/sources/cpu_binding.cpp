@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "omf/engine/cpu_route_elementwise.h"
+
 #include "declared/signatures.h"
 
 namespace omf::engine {
@@ -39,11 +41,18 @@ void boxed(StableIValue* stack, uint64_t, uint64_t) {
   call_boxed(kIndex, kHasOut, stack);
 }
 
+template <int kIndex>
+const char* route(RouteCall& call) {
+  static const std::string event = std::string("_omf::") + kSignatures[kIndex].name;
+  return route_elementwise(kSignatures[kIndex], kCpuKernels[kIndex], event.c_str(), call);
+}
+
 template <int kIndex = 0, class Library>
 void register_from(Library& library) {
   const std::string name = kSignatures[kIndex].name;
   library.impl(name.c_str(), boxed<kIndex, false>);
   library.impl((name + ".out").c_str(), boxed<kIndex, true>);
+  offer_route(name, route<kIndex>);
   if constexpr (kIndex + 1 < std::size(kSignatures)) register_from<kIndex + 1>(library);
 }
 

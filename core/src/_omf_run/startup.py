@@ -1,0 +1,42 @@
+"""Turns the override on once torch is there. omf_run.pth does this in each child."""
+
+import os
+import warnings
+from functools import partial
+from importlib import import_module
+
+from _omf_imports import after_import
+
+DEVICES, REPORT = "OMF_RUN_DEVICES", "OMF_RUN_REPORT"
+_PACKAGE = "ops_multimodal_fusion"
+_ready: set[str] = set()
+_handled: set[str] = set()
+
+
+def start() -> None:
+    if "start" in _handled:
+        return
+    _handled.add("start")
+    # Any of the three may be what imports the others, so each says when it is complete.
+    for name in (_PACKAGE, "torch_npu", "torch"):
+        after_import(name, partial(_advance, name))
+
+
+def _advance(completed: str) -> None:
+    _ready.add(completed)
+    try:
+        if completed == "torch":
+            import_module(_PACKAGE)
+        for device, needs in (("cpu", {_PACKAGE}), ("npu", {_PACKAGE, "torch_npu"})):
+            if needs <= _ready and device not in _handled:
+                _handled.add(device)
+                _turn_on(device)
+    except Exception as error:  # it would otherwise come out of the program's own import
+        warnings.warn(f"omf run: not routing. {error}", RuntimeWarning, stacklevel=1)
+
+
+def _turn_on(device: str) -> None:
+    if device == "npu" and os.environ.get(REPORT):
+        import_module(f"{_PACKAGE}._routes.host_trips").watch()
+    if device in os.environ.get(DEVICES, "").split():
+        import_module(f"{_PACKAGE}._override").Override([device])

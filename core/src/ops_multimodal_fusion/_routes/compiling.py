@@ -1,0 +1,101 @@
+"""Keeps the routes in code that `torch.compile` builds with its default back end.
+
+Inductor writes its own code for torch's elementwise operators, so while it traces, each routed one
+becomes an opaque operator that calls it. Any other is called as it is, and so is routed anyway.
+"""
+
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache, partial, wraps
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch import Tensor
+
+from .. import _registry, _torch
+from .._layout import conform
+from .._spec import Route
+from . import native, state
+from .declared import DeclaredRoute
+
+
+@cache
+def begin() -> None:
+    """From the first override on, each compilation is for the devices that are routed then."""
+    if _torch.problem_with("torch.compile under override()"):
+        return
+    backend = _torch.InductorBackend
+    backend.__call__ = _following_the_override(backend.__call__)
+    if "torch._dynamo" in sys.modules:
+        _torch.forget_compiled_code()  # which has no guard, and would never notice
+
+
+def _following_the_override(compile_graph: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(compile_graph)
+    def call(backend: Any, *arguments: Any, **keywords: Any) -> Any:
+        _torch.guard_on(state.__name__, "thread", "devices")
+        if not (devices := state.thread.devices.split()):
+            return compile_graph(backend, *arguments, **keywords)
+        loaded = _registry.loaded
+        routes = [route for entry in loaded.values() for route in entry.plugin.routes]
+        config = torch.compiler.config
+        table = _torch.inductor_decompositions(backend)
+        key = [_registry.core_version(), *devices, *(f"{k} {v.version}" for k, v in loaded.items())]
+        with (
+            config.patch(cache_key_tag=f"{config.cache_key_tag} override({', '.join(key)})"),
+            patch.dict(table, _decompositions(routes, devices, table)),
+            patch.object(state.thread, "compiling", True),
+        ):
+            return compile_graph(backend, *arguments, **keywords)
+
+    return call
+
+
+def _decompositions(
+    routes: Iterable[Route], devices: list[str], theirs: dict[Any, Any]
+) -> dict[Any, Any]:
+    def decompose(route: Route, usual: Any, *arguments: Any, **keywords: Any) -> Any:
+        found = {x.device.type for x in arguments if isinstance(x, Tensor)}
+        device = min(found - {"cpu"}, default="cpu")
+        routed = device in devices and device in route.devices
+        if routed and not (isinstance(route, DeclaredRoute) and route.refusal(*arguments)):
+            return _opaque(route.aten)(*arguments, **keywords)
+        return usual(*arguments, **keywords) if usual else NotImplemented
+
+    ours: dict[Any, Any] = {}
+    for route in routes:
+        overload = getattr(torch.ops.aten, route.aten).default
+        if torch.Tag.pointwise in overload.tags or overload in theirs:
+            _opaque(route.aten)  # now, since a graph from the cache is not traced
+            ours[overload] = partial(decompose, route, ours.get(overload) or theirs.get(overload))
+    return ours
+
+
+@cache
+def _opaque(aten: str) -> Any:
+    overload = getattr(torch.ops.aten, aten).default
+
+    def compute(*arguments: Any, **keywords: Any) -> Any:
+        result = overload(*arguments, **keywords)
+        if not isinstance(result, Tensor) or result.is_cpu:
+            return result
+        if all(x.is_contiguous() for x in arguments if isinstance(x, Tensor)):
+            return result.contiguous()
+        # Inductor relies on the strides that it traced, which only the CPU's routes promise.
+        return conform(result, overload(*map(_on_meta, arguments), **keywords))
+
+    name = f"routed_{aten}"
+    signature = str(_torch.schema_of(overload)).partition("(")[2]
+    seeded = [tag for tag in overload.tags if tag == torch.Tag.nondeterministic_seeded]
+    native.LIBRARY.define(f"{name}({signature}", tags=(torch.Tag.pt2_compliant_tag, *seeded))
+    native.LIBRARY.impl(name, compute, "CompositeExplicitAutograd")
+    native.LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    torch.library.register_fake(f"{native.NAMESPACE}::{name}", overload, lib=native.LIBRARY)
+    return getattr(getattr(torch.ops, native.NAMESPACE), name).default
+
+
+def _on_meta(x: Any) -> Any:
+    if not isinstance(x, Tensor):
+        return x
+    return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")

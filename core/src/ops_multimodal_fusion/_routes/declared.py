@@ -1,0 +1,88 @@
+"""The route to a declared kernel."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _operands
+from .._declaration import Declared
+from .._native import Native
+from .._spec import NAMESPACE, Derivative, Route
+
+_INTEGERS = frozenset(
+    {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
+    | {torch.uint8, torch.uint16, torch.uint32, torch.uint64}
+)
+
+
+def serves_elementwise(native: Native, x: Tensor) -> bool:
+    """Whether an `elementwise` operator computes `x` with our kernels, on its own device."""
+    if x.dtype in _INTEGERS:
+        return native.serves(x, torch.get_default_dtype())
+    return x.dtype in _operands.FLOATS and native.serves(x)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeclaredRoute(Route):
+    kernel: str
+    fixed: tuple[float, ...]
+    refusal: Callable[..., str | None]
+    """Why `compute` would decline those arguments, if it would. It reads no values."""
+    derivative: Derivative | None
+    saves: tuple[str, ...]
+
+
+def declared_route(
+    aten: str,
+    declared: Declared,
+    native: Native,
+    *,
+    fixed: tuple[float, ...],
+    devices: Sequence[str],
+    saves: Sequence[str],
+    derivative: Derivative,
+) -> DeclaredRoute:
+    def split(arguments: tuple[Any, ...]) -> tuple[list[Tensor], list[Any]]:
+        inputs = [x for x in arguments if isinstance(x, Tensor)]
+        return inputs, [*(x for x in arguments if not isinstance(x, Tensor)), *fixed]
+
+    def refusal(*arguments: Any) -> str | None:
+        inputs, values = split(arguments)
+        for scalar, value in zip(declared.scalars, values, strict=False):
+            if not scalar.allows(value):
+                return f"{scalar.name} is not from {scalar.min} to {scalar.max}"
+        placed = [x for x in inputs if not (x.is_cpu and x.dim() == 0)] or inputs
+        if any(x.device != placed[0].device for x in placed):
+            return "the tensors are on different devices"
+        others = {x.dtype for x in inputs} - _operands.FLOATS - _INTEGERS
+        dtype = others.pop() if others else _operands.float_type(aten, inputs)
+        if dtype in _operands.FLOATS and native.serves(placed[0], dtype):
+            return None
+        problem = None if placed[0].is_cpu else native._npu_problem
+        return problem or f"no kernel for {str(dtype).removeprefix('torch.')}"
+
+    def compute(*arguments: Any) -> Tensor | str:
+        if reason := refusal(*arguments):
+            return reason
+        inputs, values = split(arguments)
+        if not all(x.is_cpu for x in inputs):
+            return getattr(getattr(torch.ops, NAMESPACE), declared.name).default(*inputs, *values)
+        # Cast as torch would, the call is one that C++ takes, and lays out as torch would.
+        dtype = _operands.float_type(aten, inputs)
+        cast = (x.to(dtype) if isinstance(x, Tensor) else x for x in arguments)
+        return getattr(torch.ops.aten, aten).default(*cast)
+
+    return DeclaredRoute(
+        aten=aten,
+        compute=compute,
+        devices=devices,
+        own_derivative=bool(saves),
+        kernel=declared.name,
+        fixed=fixed,
+        refusal=refusal,
+        derivative=derivative if saves else None,
+        saves=tuple(saves),
+    )

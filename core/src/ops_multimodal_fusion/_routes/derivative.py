@@ -1,0 +1,130 @@
+"""The kernel on a device's autograd key, for a route that has its own derivative."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import _torch
+from .._autograd import recorder
+from .._sharding import is_dtensor
+from .._spec import Derivative, Operator, Route
+from . import forms, state
+from .declared import DeclaredRoute
+
+
+def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
+    """For each overload, what makes its kernel from torch's. `out=` has no derivative."""
+    if not route.own_derivative or _torch.problem_with("derivatives"):
+        return {}
+    functional = getattr(torch.ops.aten, route.aten).default
+
+    def attempt(keyset: Any, *arguments: Any) -> Any:
+        if not isinstance(route, DeclaredRoute):
+            return route.compute(*arguments)
+        return route.refusal(*arguments) or _recorder(route)(keyset, arguments, {})
+
+    def in_place_attempt(keyset: Any, x: Tensor, *others: Any) -> Any:
+        given = (x.clone(), *others)  # the derivative needs the values that are overwritten
+        return x.copy_(functional(*(given[i] for i in forms.order_in_place(route))))
+
+    def around(attempt: Callable[..., Any]) -> Callable[..., Any]:
+        def run(original: Any, keyset: Any, arguments: tuple[Any, ...], _: Any) -> Any:
+            wanted = torch.is_grad_enabled() and _torch.any_requires_grad(*arguments)
+            if (wanted or _torch.tangents_are_possible()) and _is_ours(route, device, arguments):
+                result = attempt(keyset, *arguments)
+                if result is not None and not isinstance(result, str):
+                    return result
+            return original.call_boxed(keyset, *arguments)
+
+        return run
+
+    found = {functional: around(attempt)}
+    if in_place := forms.in_place_overload(route):
+        found[in_place] = around(in_place_attempt)
+    return found
+
+
+def _is_ours(route: Route, device: str, arguments: tuple[Any, ...]) -> bool:
+    """Tracers and tensor subclasses lie below autograd, and must be given torch's operators."""
+    if device in state.thread.paused:
+        return False
+    compiling = state.thread.compiling and isinstance(route, DeclaredRoute)
+    keys = _torch.ModeKey
+    modes = (_torch.dispatch_mode(key) for key in (keys.FAKE, keys.PROXY, keys.FUNCTIONAL))
+    if not compiling and any(mode is not None for mode in modes):
+        return False
+    tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
+    for x in tensors:
+        while _torch.is_functorch_wrapper(x):
+            x = _torch.functorch_unwrapped(x)
+        if compiling:  # where every tensor is of a subclass, and the user's own can be flattened
+            foreign = hasattr(x, "__tensor_flatten__")
+        else:
+            foreign = _torch.dispatch_keys(x).has(torch.DispatchKey.Python)
+        if x.layout is not torch.strided or (foreign and not is_dtensor(x)):
+            return False
+    return any(x.is_floating_point() for x in tensors)
+
+
+class _Place(NamedTuple):
+    """Stands for a tensor, among those that torch saves."""
+
+    at: int
+
+
+@cache
+def _recorder(route: DeclaredRoute) -> Callable[..., Any]:
+    """Records torch's own operator with our derivative, and saves just what torch saves.
+
+    So a checkpoint, a hook or a change in place meets the same tensors with and without us.
+    """
+    overload = getattr(torch.ops.aten, route.aten).default
+    names = [argument.name for argument in _torch.schema_of(overload).arguments]
+    ours = route.derivative
+    assert ours
+
+    def save(arguments: tuple[Any, ...], result: Tensor) -> tuple[Any, ...]:
+        by_name = dict(zip(names, arguments, strict=True), result=result)
+        tensors = [by_name[name] for name in route.saves]
+        places = {id(x): _Place(i) for i, x in enumerate(tensors)}
+        needed = ours.save(arguments, result)
+        return [places[id(x)] if isinstance(x, Tensor) else x for x in needed], *tensors
+
+    def restore(saved: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(saved[1 + x.at] if isinstance(x, _Place) else x for x in saved[0])
+
+    def backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Any, ...]:
+        if _is_being_recorded():
+            by_name = dict(zip(route.saves, saved[1:], strict=True))
+            return _torchs_gradients(overload, [by_name[name] for name in names], gradient)
+        return ours.backward(restore(saved), gradient)
+
+    def forward(saved: tuple[Any, ...], *tangents: Tensor | None) -> Any:
+        return ours.forward(restore(saved), *tangents)
+
+    derivative = Derivative(save=save, backward=backward, forward=forward)
+    operator = Operator(
+        schema=f"{route.aten}(", compute=overload, fake=overload, derivative=derivative
+    )
+    return recorder(operator, overload)
+
+
+def _is_being_recorded() -> bool:
+    """These tracers lie above autograd and hide from its kernels, but not from a backward."""
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    recorded = torch.jit.is_tracing() or (proxies and proxies.get_proxy_mode() is not None)
+    return bool(recorded) and not state.thread.compiling
+
+
+def _torchs_gradients(overload: Any, inputs: list[Tensor], gradient: Tensor) -> tuple[Any, ...]:
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad(), state.paused(state.on):
+        views = [x.view_as(x) for x in inputs]  # which have none of the inputs' hooks
+        wanted = [x for x in views if x.requires_grad]
+        total = (overload(*views) * gradient).sum()  # jit.trace fails on `grad_outputs`
+        found = iter(torch.autograd.grad(total, wanted, create_graph=create_graph))
+    return tuple(next(found) if x.requires_grad else None for x in views)

@@ -350,7 +350,9 @@ def test_a_route_can_take_several_tensors(monkeypatch):
 @pytest.mark.parametrize("devices", ["cpu", "npu"])
 def test_a_route_can_be_for_one_device(monkeypatch, device, devices):
     seen = []
-    route = Route(aten="special_entr", compute=lambda x: seen.append(x.device.type), devices=devices)
+    route = Route(
+        aten="special_entr", compute=lambda x: seen.append(x.device.type), devices=devices
+    )
     install_routes(monkeypatch, route)
     with override():
         torch.special.entr(X.to(device))

@@ -39,7 +39,7 @@ def _following_the_override(compile_graph: Callable[..., Any]) -> Callable[..., 
             return compile_graph(backend, *arguments, **keywords)
         loaded = _registry.loaded
         routes = [route for entry in loaded.values() for route in entry.plugin.routes]
-        config = torch.compiler.config
+        config: Any = torch.compiler.config
         table = _torch.inductor_decompositions(backend)
         key = [_registry.core_version(), *devices, *(f"{k} {v.version}" for k, v in loaded.items())]
         with (

@@ -45,11 +45,15 @@ def declared_route(
     saves: Sequence[str],
     derivative: Derivative,
 ) -> DeclaredRoute:
+    floats = _operands.FLOATS
+
     def split(arguments: tuple[Any, ...]) -> tuple[list[Tensor], list[Any]]:
         inputs = [x for x in arguments if isinstance(x, Tensor)]
         return inputs, [*(x for x in arguments if not isinstance(x, Tensor)), *fixed]
 
     def refusal(*arguments: Any) -> str | None:
+        if not declared.scalars and all(x.is_cpu and x.dtype in floats for x in arguments):
+            return None
         inputs, values = split(arguments)
         for scalar, value in zip(declared.scalars, values, strict=False):
             if not scalar.allows(value):
@@ -57,9 +61,9 @@ def declared_route(
         placed = [x for x in inputs if not (x.is_cpu and x.dim() == 0)] or inputs
         if any(x.device != placed[0].device for x in placed):
             return "the tensors are on different devices"
-        others = {x.dtype for x in inputs} - _operands.FLOATS - _INTEGERS
+        others = {x.dtype for x in inputs} - floats - _INTEGERS
         dtype = others.pop() if others else _operands.float_type(aten, inputs)
-        if dtype in _operands.FLOATS and native.serves(placed[0], dtype):
+        if dtype in floats and native.serves(placed[0], dtype):
             return None
         problem = None if placed[0].is_cpu else native._npu_problem
         return problem or f"no kernel for {str(dtype).removeprefix('torch.')}"

@@ -116,7 +116,8 @@ def _recorder(route: DeclaredRoute) -> Callable[..., Any]:
 def _is_being_recorded() -> bool:
     """These tracers lie above autograd and hide from its kernels, but not from a backward."""
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
-    recorded = torch.jit.is_tracing() or (proxies and proxies.get_proxy_mode() is not None)
+    traced = torch.jit.is_tracing()  # type: ignore[attr-defined]
+    recorded = traced or (proxies and proxies.get_proxy_mode() is not None)
     return bool(recorded) and not state.thread.compiling
 
 

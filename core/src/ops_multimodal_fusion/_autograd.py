@@ -35,6 +35,12 @@ def _redispatch(overload: Any, keyset: Any, /, *arguments: Any, **keywords: Any)
         return overload.redispatch(keyset & _torch.BELOW_AUTOGRAD, *arguments, **keywords)
 
 
+def _without_autocast(x: Tensor) -> Any:
+    if torch.compiler.is_dynamo_compiling():  # compiled autograd, which cannot trace the fast way
+        return torch.autocast(x.device.type, enabled=False)
+    return _torch.without_autocast()
+
+
 def _function(operator: Operator, overload: Any) -> Any:
     """The autograd function for `overload`.
 
@@ -75,9 +81,9 @@ def _function(operator: Operator, overload: Any) -> Any:
 
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Any, ...]:
         found: tuple[Any, ...] = ()
-        if any(gradient is not None for gradient in gradients):
+        if given := [gradient for gradient in gradients if gradient is not None]:
             rule = rules(any(ctx.needs_input_grad[1 + count :])).backward
-            with _torch.without_autocast():
+            with _without_autocast(given[0]):
                 found = rule(restore(ctx, iter(ctx.saved_tensors)), *gradients)
         return None, *found, *[None] * (len(ctx.needs_input_grad) - 1 - len(found))
 
@@ -93,7 +99,7 @@ def _function(operator: Operator, overload: Any) -> Any:
 
     hooks: list[Any] = [forward, backward, jvp]
     methods = {hook.__name__: staticmethod(hook) for hook in hooks}
-    return type(operator.name, (_torch.SingleLevelFunction,), methods)
+    return _torch.single_level_function(operator.name, methods)
 
 
 def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:

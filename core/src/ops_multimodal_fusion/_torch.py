@@ -209,6 +209,12 @@ def checkpoint_holders(module: ModuleType) -> list[tuple[type, str]]:
     return [(holder, name) for holder, name in holders if holder]
 
 
+def single_level_function(name: str, methods: dict[str, Any]) -> Any:
+    """Compiled autograd asks each function for a cache key, which only torch's subclass has."""
+    key = {k: v for k, v in vars(torch.autograd.Function).items() if k == "_compiled_autograd_key"}
+    return type(name, (__getattr__("SingleLevelFunction"),), methods | key)
+
+
 def forget_dispatch(overload: Any) -> None:
     """Tracers cache which key's kernel an operator ends in, and miss a change in C++."""
     getattr(overload, "_dispatch_cache", {}).clear()

@@ -77,6 +77,29 @@ def test_compiled_code_is_routed_in_every_spelling():
     route_safety.check_compiled(spellings, torch.cat([TAIL, torch.randn(100)]))
 
 
+@pytest.mark.parametrize("f", [torch.special.log_ndtr, omf.logndtr], ids=["routed", "ours"])
+def test_compiled_code_for_the_backward_of_eager_code(f):
+    torch.compiler.reset()
+    compiler = torch.compile(backend="aot_eager", fullgraph=True)
+    x = TAIL.clone().requires_grad_()
+    with omf.override():
+        total = f(x).sum()
+        with torch._dynamo.compiled_autograd._enable(compiler):
+            total.backward()
+    assert_same(x.grad, -TAIL)
+
+
+def test_other_back_ends_in_compiled_code():
+    def slope(backend):
+        torch.compiler.reset()
+        return gradient(torch.compile(lambda x: torch.special.log_ndtr(x), backend=backend))
+
+    with omf.override():
+        assert_same(slope("eager")(TAIL), -TAIL)
+        traced = slope("aot_eager")
+        assert kernels_run(lambda: traced(TAIL)) == ["logndtr"]
+
+
 def test_the_compilers_caches_are_keyed_on_the_override(tmp_path):
     script = """
 import sys, torch

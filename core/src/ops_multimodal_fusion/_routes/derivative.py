@@ -115,6 +115,8 @@ def _recorder(route: DeclaredRoute) -> Callable[..., Any]:
 
 def _is_being_recorded() -> bool:
     """These tracers lie above autograd and hide from its kernels, but not from a backward."""
+    if torch.compiler.is_dynamo_compiling():  # compiled autograd
+        return False
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
     traced = torch.jit.is_tracing()  # type: ignore[attr-defined]
     recorded = traced or (proxies and proxies.get_proxy_mode() is not None)

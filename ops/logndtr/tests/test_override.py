@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -125,27 +126,33 @@ print(x.grad.item() == 1e5, torch._dynamo.utils.counters["inductor"]["fxgraph_ca
     assert run("on") == ["True", "True"]
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
-@pytest.mark.parametrize(
-    "record",
-    [
-        lambda f: make_fx(f)(TAIL).code,
-        lambda f: make_fx(f, tracing_mode="fake")(TAIL).code,
-        lambda f: make_fx(f, pre_dispatch=True)(TAIL).code,
-        lambda f: str(torch.jit.trace(f, TAIL, check_trace=False).graph),
-    ],
-    ids=["make_fx", "fake", "pre_dispatch", "jit.trace"],
-)
-def test_a_traced_gradient_holds_only_torchs_operators(record):
-    def slope(x):
-        leaf = x.detach().requires_grad_()
-        return torch.autograd.grad(torch.special.log_ndtr(leaf).sum(), leaf)[0]
+def slope_by_autograd(x):
+    leaf = x.detach().requires_grad_()
+    return torch.autograd.grad(torch.special.log_ndtr(leaf).sum(), leaf)[0]
 
-    with omf.override():
-        text = record(slope)
+
+def assert_only_torchs_operators(text):
     assert "special_log_ndtr" in text
-    assert "exp" in text.replace("expand", "")
     assert not any(ours in text for ours in ("ops_multimodal_fusion", "_omf", "Python"))
+
+
+@pytest.mark.parametrize("options", [{}, {"tracing_mode": "fake"}, {"pre_dispatch": True}], ids=str)
+def test_a_traced_gradient_holds_only_torchs_operators(options):
+    with omf.override():
+        text = make_fx(slope_by_autograd, **options)(TAIL).code
+    assert_only_torchs_operators(text)
+    assert "exp" in text.replace("expand", "")
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
+@pytest.mark.parametrize("context", [contextlib.nullcontext, omf.override], ids=["torch", "routed"])
+def test_a_traced_gradient_under_jit_trace_is_refused_as_torch_refuses_it(context):
+    """jit.trace loses track of a saved result, so it records the forward pass only."""
+    with context():
+        forward = torch.jit.trace(torch.special.log_ndtr, TAIL.clone().requires_grad_())
+        with pytest.raises(RuntimeError, match="Cannot insert a Tensor that requires grad"):
+            torch.jit.trace(slope_by_autograd, TAIL, check_trace=False)
+    assert_only_torchs_operators(str(forward.graph))
 
 
 def test_an_exported_program_holds_only_torchs_operators():

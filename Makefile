@@ -104,11 +104,15 @@ install:
 # asks for (`set_threads`) sleep when idle, and do not spin on another suite's core.
 SHARING := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive TORCHINDUCTOR_COMPILE_THREADS=1
 # These spend their time in torch's tracers, so the repeats with other arithmetic leave them out.
-TRACING := forward_mode or compiled_code or compilers_caches or traced_gradient or forked_child
+TRACING := forward_mode or composition or opcheck or compile or traced_gradient or forked_child
 
 test: test-sim test-cpu
 test-sim: $(CHIPS:%=test-sim-%) test-simulated test-simulator
 test-cpu: test-shared test-core $(OP:%=test-op-%)
+# Or these would start while the simulator builds, and leave the longest suites for last.
+ifeq ($(MAKECMDGOALS),test)
+test-shared test-core $(OP:%=test-op-%): | sim
+endif
 
 # With two threads, so that the fuzzer's larger tensors are shared out.
 test-shared: setup
@@ -128,8 +132,10 @@ test-simulated: sim
 	$(SHARING) $(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
 
 # The tests for real hardware as they are, then again with rounding and saturation at their worst.
+# Forward mode is slow to trace and knows nothing of the chip, so one chip tests its graphs.
+test-sim-dav-2201: SELECTION := PYTEST_ADDOPTS="$$PYTEST_ADDOPTS -k 'not (forward_mode and (compiled or exported))'"
 test-sim-%: sim
-	$(SHARING) $(SIM) --arch $* -- python -m tools npu-tests $(OP) --suites "$$SUITES"
+	$(SHARING) $(SELECTION) $(SIM) --arch $* -- python -m tools npu-tests $(OP) --suites "$$SUITES"
 	$(SHARING) $(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) \
 	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override or $(TRACING))'
 

@@ -68,11 +68,23 @@ def test_the_headers_named_exist():
     assert [name for name in names if not Path(omf.__path__[0], "include", name).exists()] == []
 
 
+# Reading the rest of torch would take mypy 20 seconds.
+ONLY_TENSOR = """
+[mypy]
+[mypy-torch.*,numpy.*,sympy.*]
+follow_imports = skip
+follow_imports_for_stubs = True
+[mypy-torch,torch._tensor]
+follow_imports = silent
+"""
+
+
 def test_mypy_sees_each_functions_signature(tmp_path):
     names = sorted(_registry.functions)
     lines = ["import ops_multimodal_fusion as omf", *(f"reveal_type(omf.{name})" for name in names)]
     (tmp_path / "user.py").write_text("\n".join(lines))
-    command = [sys.executable, "-m", "mypy", "--strict", f"--cache-dir={ROOT}/.mypy_cache/user"]
+    (tmp_path / "mypy.ini").write_text(ONLY_TENSOR)
+    command = [sys.executable, "-m", "mypy", "--strict"]
     done = subprocess.run([*command, "user.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     for name, line in zip(names, done.stdout.splitlines(), strict=False):

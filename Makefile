@@ -157,7 +157,7 @@ check-torch: $(TORCH:%=check-torch-%)
 
 check-torch-%: wheels
 	test -x build/torch-$*/bin/python || $(PYTHON) -m venv --without-pip build/torch-$*
-	$(BIN)/pip --python build/torch-$* install --quiet --no-compile torch==$* setuptools pluggy pytest hypothesis mpmath scipy
+	$(BIN)/pip --python build/torch-$* install --quiet --no-compile torch==$* setuptools pluggy pytest hypothesis mpmath scipy clang-format
 	$(BIN)/pip --python build/torch-$* install --quiet --force-reinstall --no-deps --no-index --find-links dist \
 	  ops-multimodal-fusion $(OP:%=ops-multimodal-fusion-%)
 	build/torch-$*/bin/pytest -q -m 'not npu and not large' tests/test_dtensor.py core/tests $(OP_TESTS) $(ARGS)

@@ -45,15 +45,6 @@ def test_bit_equal_to_torch(dtype, device):
     assert torch.equal(got.signbit()[got == 0], expected.signbit()[got == 0])
 
 
-@pytest.mark.parametrize("shapes", [((40,), (40,)), ((40,), ()), ((), (40,)), ((), ())], ids=str)
-@pytest.mark.filterwarnings("ignore:ComplexHalf")
-def test_types_promote_as_in_torch(shapes):
-    for types in itertools.product(KERNEL_TYPES + OTHER_TYPES, repeat=2):
-        x, y = ((torch.rand(s) * 100).to(t) for s, t in zip(shapes, types, strict=True))
-        assert_same(add(x, y), x + y)
-        assert add(x.to("meta"), y.to("meta")).dtype == (x + y).dtype
-
-
 @pytest.mark.parametrize("dtype", KERNEL_TYPES, ids=str)
 def test_alpha(dtype, device):
     """On small whole numbers, for which every type is exact."""

@@ -93,13 +93,34 @@ def test_a_one_element_operand_is_never_expanded_on_the_npu(dtype):
         assert torch.npu.max_memory_allocated() - before < 1.1 * x.nbytes
 
 
+def assert_as_torch(x, y):
+    try:
+        expected = x + y
+    except NotImplementedError:  # torch 2.14 has a complex bfloat16, but cannot add it
+        with pytest.raises(NotImplementedError, match="BComplex32"):
+            add(x, y)
+    else:
+        assert_same(add(x, y), expected)
+
+
+@pytest.mark.parametrize("shapes", [((40,), (40,)), ((40,), ()), ((), (40,)), ((), ())], ids=str)
+@pytest.mark.filterwarnings("ignore:ComplexHalf", "ignore:BComplex32")
+def test_types_promote_as_in_torch(shapes):
+    for types in itertools.product(
+        [*TYPES, torch.bool, torch.uint8, torch.int8, torch.int16, torch.complex64], repeat=2
+    ):
+        x, y = ((torch.rand(s) * 100).to(t) for s, t in zip(shapes, types, strict=True))
+        assert_as_torch(x, y)
+        assert add(x.to("meta"), y.to("meta")).dtype == torch.result_type(x, y)
+
+
 @pytest.mark.parametrize("number", [True, 3, -(2**40), 0.375, 1e300, 2j], ids=str)
-@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.filterwarnings("ignore:ComplexHalf", "ignore:BComplex32")
 def test_numbers_promote_and_wrap_as_in_torch(number):
     for dtype, shape in itertools.product([*TYPES, torch.bool, torch.uint8], [(), (9,)]):
         x = (torch.rand(shape) * 100).to(dtype)
-        assert_same(add(x, number), torch.add(x, number))
-        assert_same(add(number, x), torch.add(x, number))
+        assert_as_torch(x, number)
+        assert_as_torch(number, x)
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)

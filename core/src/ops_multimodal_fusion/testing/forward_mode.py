@@ -26,6 +26,9 @@ def forward_derivatives(
     `f` must treat the entries of the first dimension separately. The results are on the CPU.
     """
 
+    if way in ("exported", "retraced") and torch.__version__ < "2.13":
+        pytest.skip("older torch, such as 2.10, cannot export forward mode of any function")
+
     def along(jacobian: Tensor, direction: Tensor) -> Tensor:
         return (jacobian * direction).flatten(-direction.dim()).sum(-1)
 

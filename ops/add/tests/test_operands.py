@@ -106,9 +106,8 @@ def assert_as_torch(x, y):
 @pytest.mark.parametrize("shapes", [((40,), (40,)), ((40,), ()), ((), (40,)), ((), ())], ids=str)
 @pytest.mark.filterwarnings("ignore:ComplexHalf", "ignore:BComplex32")
 def test_types_promote_as_in_torch(shapes):
-    for types in itertools.product(
-        [*TYPES, torch.bool, torch.uint8, torch.int8, torch.int16, torch.complex64], repeat=2
-    ):
+    others = [torch.bool, torch.uint8, torch.int8, torch.int16, torch.complex64]
+    for types in itertools.product(TYPES + others, repeat=2):
         x, y = ((torch.rand(s) * 100).to(t) for s, t in zip(shapes, types, strict=True))
         assert_as_torch(x, y)
         assert add(x.to("meta"), y.to("meta")).dtype == torch.result_type(x, y)

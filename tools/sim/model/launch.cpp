@@ -138,7 +138,7 @@ void launch(const Launch& launch, void (*run)(const void*), const void* closure,
                 std::vector(pointer_arguments, pointer_arguments + arguments),
                 variable_is("OMF_SIM_PERTURB", "1"),
                 !variable_is("OMF_SIM_SATURATION", "off")};
-  enqueue(launch.stream, [job](int device) { execute(job, device); });
+  enqueue_launch(launch.stream, launch.blocks, [job](int device) { execute(job, device); });
 }
 
 }  // namespace omf_sim

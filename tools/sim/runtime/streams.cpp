@@ -149,6 +149,10 @@ void enqueue(void* handle, std::function<void(int)> work) {
   ++pending_work;
 }
 
+void enqueue_launch(void* handle, int64_t, std::function<void(int)> work) {
+  enqueue(handle, std::move(work));
+}
+
 void* create_event() {
   const auto lock = lock_devices();
   return state.events.emplace(new_handle(), nullptr).first->first;

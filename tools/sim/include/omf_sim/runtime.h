@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -33,6 +34,9 @@ std::optional<Allocation> find_allocation(const void* address);
 // Defers `work` on an aclrtStream (null: the current device's default) until something waits.
 // `work` gets the stream's device. If it throws, the wait fails with the exception's message.
 void enqueue(void* stream, std::function<void(int device)> work);
+
+// The same for a kernel of `blocks` blocks.
+void enqueue_launch(void* stream, int64_t blocks, std::function<void(int device)> work);
 
 // Merges `json_object` into this process's part of the report under `section`, at exit.
 void add_report_section(const char* section, std::function<std::string()> json_object);

@@ -21,14 +21,19 @@ add_cann_library(nnopbase acl_meta.cpp)
 add_cann_library(opapi aclnn_copy.cpp)
 add_cann_library(acl_op_compiler acl_op_compiler.cpp)
 add_cann_library(hccl hccl.cpp)
+add_cann_library(platform platform.cpp)
+add_library(tiling_api STATIC tiling_api.cpp)
+set_target_properties(tiling_api PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(tiling_api PRIVATE ../cann/include)
+install(TARGETS tiling_api ARCHIVE DESTINATION ${OMF_SIM_CANN}/lib64)
 
 # torch_npu looks some functions up through a library that depends on theirs.
 target_link_libraries(opapi PRIVATE -Wl,--no-as-needed nnopbase)
 target_link_libraries(acl_op_compiler PRIVATE -Wl,--no-as-needed ascendcl)
 
-# torch_npu only needs these to load.
+# torch_npu only needs the first three to load, and kernels' builds link the rest by habit.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-foreach(name ge_runner graph acl_tdt_channel)
+foreach(name ge_runner graph acl_tdt_channel register graph_base unified_dlog)
   add_cann_library(${name} "${CMAKE_CURRENT_BINARY_DIR}/empty.cpp")
 endforeach()
 

@@ -36,7 +36,7 @@ int64_t attribute(aclrtDevAttr name) {
     case ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE:
       return kDeviceMemoryBytes;
     case ACL_DEV_ATTR_L2_CACHE_SIZE:
-      return (chip().arch == 2201 ? 192 : 128) << 20;
+      return l2_bytes();
     case ACL_DEV_ATTR_NPU_ARCH:
       return chip().arch;
     default:

@@ -6,6 +6,8 @@ namespace omf_sim {
 
 constexpr int kPhysicalDevices = 8;
 
+inline size_t l2_bytes() { return (chip().arch == 2201 ? 192 : 128) << 20; }
+
 // Devices are numbered from 0 among those that ASCEND_RT_VISIBLE_DEVICES leaves.
 int device_count();
 int checked_device(int device);

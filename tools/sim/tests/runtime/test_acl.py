@@ -1,6 +1,8 @@
 """The C interface, in processes without torch."""
 
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -52,3 +54,14 @@ def test_unimplemented_call_fails_by_name(simulate):
     code = f"""{ACL} acl.aclGetRecentErrMsg.restype = c_char_p
 print(acl.aclrtMapMem() != 0, acl.aclGetRecentErrMsg().decode())"""
     assert simulate("--", "python", "-c", code).stdout.startswith("True omf-sim: aclrtMapMem: ")
+
+
+def test_host_tiling_sees_the_vendors_figures(simulate, tmp_path):
+    source, program = Path(__file__).with_name("platform.asc"), tmp_path / "platform"
+    links = ["-ltiling_api", "-lregister", "-lplatform", "-lunified_dlog", "-lgraph_base"]
+    subprocess.run(["bisheng", "--npu-arch=dav-2201", source, *links, "-o", program], check=True)
+    for arch, expected in [
+        ("dav-3510", "3510 4 64 64 32 253952 16384 16777216 7 4 0 0"),
+        ("dav-2201", "2201 1 48 48 24 196352 16384 16777216 7 4 0 1"),
+    ]:
+        assert simulate("--arch", arch, "--", program).stdout.strip() == expected

@@ -1,0 +1,17 @@
+// What libplatform knows of the chip, for libtiling_api.
+#pragma once
+
+#include <cstdint>
+
+namespace fe {
+
+class PlatFormInfos {
+ public:
+  static PlatFormInfos& simulated();
+
+  uint32_t arch, vector_cores;
+  const char* family;         // how the names of such chips begin
+  uint64_t memory_bytes[10];  // by platform_ascendc::CoreMemType
+};
+
+}  // namespace fe

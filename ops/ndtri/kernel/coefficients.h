@@ -127,4 +127,26 @@ OMF_INLINE V tail_scaled_derivative(const V& x) {
   }
 }
 
+// (sqrt(2 pi) - ndtri(p) / (p - 1/2)) / w + 0.5625 at x = -w, for w <= 25 log 2.
+template <class V>
+OMF_INLINE V wide_slope_rest(const V& x) {
+  // Fit error 3.8e-09.
+  constexpr float p[] = {-0.09373391f,   0.041364674f,   0.00038174767f,
+                         0.00034197132f, 3.1800813e-05f, -1.4623024e-06f};
+  constexpr float q[] = {1.0f,         -0.0928068f,    0.03402667f,
+                         -0.00221096f, 0.00023030909f, -3.1088316e-06f};
+  return rational(x, p, q);
+}
+
+// 4 p (1 - p) ndtri'(p) at x = -w, for w <= 25 log 2.
+template <class V>
+OMF_INLINE V wide_scaled_derivative(const V& x) {
+  // Fit error 2.4e-08.
+  constexpr float p[] = {2.5066283f,     -0.31737992f,   0.083133236f,
+                         -0.0061558085f, 0.00041907257f, -2.6018429e-06f};
+  constexpr float q[] = {1.0f,          -0.3412177f,    0.06483219f,
+                         -0.008223799f, 0.00064293947f, -1.8294324e-05f};
+  return rational(x, p, q);
+}
+
 }  // namespace omf::op_ndtri

@@ -11,6 +11,8 @@ from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_heade
 TAIL = 2.5  # sqrt(w) where the tail starts, as in ndtri.h
 SLOPE = 1.4140625  # close to sqrt(2), and exact in every type
 LARGEST_ROOT = {"float": 10.1, "double": 27.3}  # sqrt(w) at the smallest subnormal
+WIDE_END = 25 * mp.log(2)  # w where a tile's tail starts, as in ndtri.h
+WIDE_SLOPE = 0.5625  # near the mean slope of ndtri(p) / (p - 1/2) up to there, and exact
 
 
 def offset(w: mp.mpf) -> mp.mpf:
@@ -25,18 +27,20 @@ def quantile(w: mp.mpf) -> mp.mpf:
     return mp.findroot(lambda y: mp.log(mp.ncdf(-y)) - log_p, mp.sqrt(2 * w))
 
 
+def ratio(w: mp.mpf) -> mp.mpf:
+    """ndtri(p) / (p - 1/2)"""
+    return quantile(w) / offset(w)
+
+
 def centre(ctype: str, *degrees: int) -> Fit:
     middle = TAIL**2 / 2
     at_zero = float({"float": np.float32, "double": np.float64}[ctype](mp.sqrt(2 * mp.pi)))
 
-    def ratio(x: mp.mpf) -> mp.mpf:
-        return quantile(middle - x) / offset(middle - x)
-
     def slope(x: mp.mpf) -> mp.mpf:
-        return (ratio(x) - at_zero) / (x - middle)
+        return (ratio(middle - x) - at_zero) / (x - middle)
 
     points = nodes(-middle, middle)
-    return fit(slope, points, ctype, *degrees, scale=lambda x: ratio(x) / (x - middle))
+    return fit(slope, points, ctype, *degrees, scale=lambda x: ratio(middle - x) / (x - middle))
 
 
 def tail_points(ctype: str) -> list[mp.mpf]:
@@ -67,6 +71,20 @@ def tail_derivative(ctype: str, *degrees: int) -> Fit:
     return fit(lambda x: scaled_derivative((x + TAIL) ** 2), tail_points(ctype), ctype, *degrees)
 
 
+def wide_points() -> list[mp.mpf]:
+    """Values of -w, crowded towards 0, where the functions bend most."""
+    return [-4 * mp.expm1(t) for t in nodes(0, mp.log1p(WIDE_END / 4))]
+
+
+def wide(*degrees: int) -> Fit:
+    at_zero = float(np.float32(mp.sqrt(2 * mp.pi)))
+
+    def rest(x: mp.mpf) -> mp.mpf:
+        return (ratio(-x) - at_zero) / x + WIDE_SLOPE
+
+    return fit(rest, wide_points(), "float", *degrees, scale=lambda x: ratio(-x) / x)
+
+
 write_header(
     Path(__file__).with_name("coefficients.h"),
     "omf::op_ndtri",
@@ -93,5 +111,15 @@ write_header(
         "4 p (1 - p) ndtri'(p) at x = sqrt(w) - 2.5 >= 0.",
         tail_derivative("float", 4, 5),
         tail_derivative("double", 16, 17),
+    ),
+    function(
+        "wide_slope_rest",
+        f"(sqrt(2 pi) - ndtri(p) / (p - 1/2)) / w + {WIDE_SLOPE} at x = -w, for w <= 25 log 2.",
+        wide(5, 5),
+    ),
+    function(
+        "wide_scaled_derivative",
+        "4 p (1 - p) ndtri'(p) at x = -w, for w <= 25 log 2.",
+        fit(lambda x: scaled_derivative(-x), wide_points(), "float", 5, 5),
     ),
 )

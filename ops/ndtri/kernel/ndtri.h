@@ -1,7 +1,11 @@
 // The standard normal quantile, as a function of w = -log(4 p (1 - p)).
 //
-// In w, ndtri(p) / (p - 1/2) is smooth out to p = 0.00048, so one fit covers 99.9% of uniform
-// input. Beyond that |ndtri| is nearly sqrt(2 w), and a small rational term corrects it.
+// In w, ndtri(p) / (p - 1/2) is smooth out to p = 0.00048, so one polynomial covers 99.9% of
+// uniform input. Beyond that |ndtri| is nearly sqrt(2 w), and a small rational term corrects it.
+//
+// A tile holds thousands of values, so nearly every one would have some of that 0.1%. There a wide
+// rational fit takes the polynomial's place. It covers 0, 1 and every p from 7.5e-9 between them,
+// which is all that torch.rand gives in float32 and the half types.
 #pragma once
 
 #include "kernel/coefficients.h"
@@ -10,6 +14,11 @@ namespace omf::op_ndtri {
 
 constexpr float kTailRoot = 2.5f;
 constexpr float kTailSlope = 1.4140625f;
+constexpr float kWideVariance = 0x1p-25f;  // 4 p (1 - p) where the wide fits end
+constexpr float kWideMinusW = -17.32868f;  // its logarithm
+constexpr float kWideSlope = 0.5625f;
+template <class V>
+constexpr typename V::Scalar kRootTwoPi = 2.5066282746310007;
 
 // 4 p (1 - p): zero at the ends of the domain and negative outside it.
 template <class V>
@@ -25,8 +34,21 @@ OMF_INLINE V scaled_variance(const V& p) {
 // ndtri(p) / (p - 1/2). The fit is centred on its range, where its terms do not cancel.
 template <class V>
 OMF_INLINE V centre_ratio(const V& minus_w) {
-  constexpr typename V::Scalar kRootTwoPi = 2.5066282746310007;
-  return fma(centre_slope(minus_w + kTailRoot * kTailRoot / 2), minus_w, kRootTwoPi);
+  return fma(centre_slope(minus_w + kTailRoot * kTailRoot / 2), minus_w, kRootTwoPi<V>);
+}
+
+// The same on a tile, whose logarithm of zero is -inf: the fit's argument stays finite so that the
+// ends give infinity. Most of the slope stands outside the fit, which damps its rounding errors.
+template <class V>
+OMF_INLINE V wide_ratio(const V& variance) {
+  const V minus_w = log_of_normal(variance);
+  return fma(wide_slope_rest(max(minus_w, kWideMinusW)) - kWideSlope, minus_w, kRootTwoPi<V>);
+}
+
+// Not judged by w, because a tile's logarithm may take a subnormal for zero.
+template <class V>
+OMF_INLINE typename V::Mask past_wide_fit(const V& variance) {
+  return (variance < kWideVariance) & ~(variance == 0.0f);
 }
 
 template <class V>
@@ -39,12 +61,20 @@ OMF_INLINE V tail_size(const V& minus_w) {
 struct Value {
   template <class V>
   OMF_INLINE V operator()(const V& p) const {
-    const V minus_w = log(scaled_variance(p));
-    const V offset = p - 0.5f;
-    V result = centre_ratio(minus_w) * offset;
-    const auto in_tail = minus_w < -kTailRoot * kTailRoot;
-    if (any(in_tail)) result = select(in_tail, copysign(tail_size(minus_w), offset), result);
-    return result;
+    const V variance = scaled_variance(p);
+    if constexpr (V::kOnTile) {
+      const V result = wide_ratio(variance) * (p - 0.5f);
+      const auto in_tail = past_wide_fit(variance);
+      if (!any(in_tail)) return result;
+      return select(in_tail, -tail_size(log(variance)), result);  // no float is this close to 1
+    } else {
+      const V minus_w = log(variance);
+      const V offset = p - 0.5f;
+      V result = centre_ratio(minus_w) * offset;
+      const auto in_tail = minus_w < -kTailRoot * kTailRoot;
+      if (any(in_tail)) result = select(in_tail, copysign(tail_size(minus_w), offset), result);
+      return result;
+    }
   }
 };
 
@@ -54,14 +84,31 @@ struct Derivative {
   template <class V>
   OMF_INLINE V operator()(const V& p) const {
     const V variance = scaled_variance(p);
-    const V minus_w = log(variance);
-    V scaled = centre_scaled_derivative(minus_w + kTailRoot * kTailRoot / 2);
-    const auto in_tail = minus_w < -kTailRoot * kTailRoot;
-    if (any(in_tail)) {
-      const V root = min(sqrt(-minus_w), kIsFloat<V> ? 10.1f : 27.3f);
-      scaled = select(in_tail, tail_scaled_derivative(root - kTailRoot), scaled);
+    if constexpr (V::kOnTile) {
+      // abs, because p = -0 gives +inf too.
+      const V result =
+          wide_scaled_derivative(max(log_of_normal(variance), kWideMinusW)) / abs(variance);
+      const auto in_tail = past_wide_fit(variance);
+      if (!any(in_tail)) return result;
+      return select(in_tail, unscaled(scaled_tail(log(variance)), variance), result);
+    } else {
+      const V minus_w = log(variance);
+      V scaled = centre_scaled_derivative(minus_w + kTailRoot * kTailRoot / 2);
+      const auto in_tail = minus_w < -kTailRoot * kTailRoot;
+      if (any(in_tail)) scaled = select(in_tail, scaled_tail(minus_w), scaled);
+      return unscaled(scaled, variance);
     }
-    // Scaled, because a tile divides by a subnormal as by zero; abs, because p = -0 gives +inf too.
+  }
+
+  template <class V>
+  OMF_INLINE static V scaled_tail(const V& minus_w) {
+    const V root = min(sqrt(-minus_w), kIsFloat<V> ? 10.1f : 27.3f);
+    return tail_scaled_derivative(root - kTailRoot);
+  }
+
+  // Both are enlarged, because a tile divides by a subnormal as by zero.
+  template <class V>
+  OMF_INLINE static V unscaled(const V& scaled, const V& variance) {
     return (scaled * 64.0f) / abs(variance * 64.0f);
   }
 };

@@ -40,6 +40,22 @@ def test_ends_and_outside(dtype, device):
     assert_same(ndtri(p.to(device)), torch.tensor(expected, dtype=dtype))
 
 
+def test_the_extremes_of_torch_rand(function, device):
+    steps = torch.arange(1 << 14) * 2.0**-24
+    assert_within(function, torch.cat([steps, 1 - steps]).to(device))
+
+
+def test_either_side_of_a_tiles_tail(function, device):
+    p = 2.0**-27 * (1 + torch.arange(-2048, 2048) * 2.0**-23)
+    assert_within(function, p.to(device))
+
+
+def test_a_far_tail_changes_no_neighbour(function, device):
+    p = torch.cat([torch.tensor([0, -0.0, 1]), torch.logspace(-8, 0, 200)])
+    beside = torch.cat([p, torch.tensor([1e-30])])
+    assert_same(function.ours(beside.to(device))[:-1], function.ours(p.to(device)))
+
+
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
 def test_any_float64_probability(values):
     assert_within(contract.VALUE, torch.tensor(values, dtype=torch.float64))

@@ -33,7 +33,7 @@ def _reference_derivative(p: Array) -> Array:
 
 
 def _ordinary(count: int) -> Tensor:
-    return torch.empty(count, dtype=torch.float64).uniform_(0.001, 0.999)
+    return torch.rand(count, dtype=torch.float64)
 
 
 def _tails(count: int) -> Tensor:
@@ -50,7 +50,7 @@ VALUE = Function(
     bound=lambda x, device: {"cpu": 4, "npu": 8}[device],
     draw=_ordinary,
     draw_hard=_tails,
-    vector_calls=("ndtri::Value", 65),
+    vector_calls=("ndtri::Value", 42),
     exhaustive=True,
 )
 DERIVATIVE = replace(
@@ -61,7 +61,7 @@ DERIVATIVE = replace(
     exact=_exact_derivative,
     reference=_reference_derivative,
     bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
-    vector_calls=None,
+    vector_calls=("ndtri::Derivative", 42),
 )
 FUNCTIONS = [VALUE, DERIVATIVE]
 OPINFO = {"special.ndtri": lambda: (VALUE, DERIVATIVE)}

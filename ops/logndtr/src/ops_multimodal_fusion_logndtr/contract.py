@@ -62,7 +62,7 @@ DERIVATIVE = replace(
     reference=_reference_derivative,
     bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
     orders=2,
-    vector_calls=None,
+    vector_calls=("logndtr::Derivative<1>", 60),
 )
 FUNCTIONS = [VALUE, DERIVATIVE]
 OPINFO = {"special.log_ndtr": lambda: (VALUE, DERIVATIVE)}

@@ -1,6 +1,5 @@
-add_library(omf_sim_model SHARED
-  arithmetic.cpp copies.cpp core.cpp cost.cpp elementwise.cpp global_memory.cpp launch.cpp
-  queues.cpp report.cpp vector.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(omf_sim_model SHARED ${sources})
 target_compile_features(omf_sim_model PRIVATE cxx_std_20)
 target_include_directories(omf_sim_model PRIVATE ../cann/asc/include ../include)
 # The Unified Buffer is read as many types, and only the calls that fuse on the chip may fuse.

@@ -1,20 +1,15 @@
 #include "core.h"
 
 #include <algorithm>
-#include <cstdarg>
-#include <cstdio>
-#include <cstdlib>
 #include <cstring>
-
-#include "arithmetic.h"
 
 namespace omf_sim {
 
+Run run;
 Core core;
+thread_local bool in_kernel = false;
 
 namespace {
-
-constexpr const char* kPipeNames[] = {"S", "V", "MTE2", "MTE3"};
 
 // The bits of `block` that lie in [begin, end).
 uint32_t byte_mask(int64_t block, int64_t begin, int64_t end) {
@@ -23,9 +18,9 @@ uint32_t byte_mask(int64_t block, int64_t begin, int64_t end) {
   return (uint64_t{1} << high) - (uint64_t{1} << low);
 }
 
-OMF_SIM_VECTORISED uint32_t greatest(const uint32_t* values, int64_t count) {
+OMF_SIM_VECTORISED uint32_t greatest_but(uint32_t own, const uint32_t* values, int64_t count) {
   uint32_t result = 0;
-  for (int64_t i = 0; i < count; ++i) result = std::max(result, values[i]);
+  for (int64_t i = 0; i < count; ++i) result = std::max(result, values[i] == own ? 0 : values[i]);
   return result;
 }
 
@@ -35,77 +30,83 @@ OMF_SIM_VECTORISED bool all_set(const uint32_t* values, int64_t count) {
   return result == ~0u;
 }
 
+// The blocks that some bytes touch.
 struct Blocks {
   Blocks(int64_t address, int64_t bytes)
-      : first(address / kBlock), last((address + bytes - 1) / kBlock) {}
+      : begin(address), end(address + bytes), first(begin / kBlock), last((end - 1) / kBlock) {}
 
-  void stamp(Core::PerBlock& values, uint32_t value) const {
-    fill(&values[first], 4, value, last + 1 - first);
+  void stamp(Core::PerBlock& serials) const {
+    fill(&serials[first], 4, core.serial, last + 1 - first);
+  }
+
+  void set_bits(Core::PerBlock& bits, bool value) const {
+    for (int64_t edge : {first, last}) {
+      const uint32_t mask = byte_mask(edge, begin, end);
+      bits[edge] = value ? bits[edge] | mask : bits[edge] & ~mask;
+    }
+    if (last - first > 1) fill(&bits[first + 1], 4, value ? ~0u : 0, last - first - 1);
   }
 
   void check_order(Pipe pipe, const char* role, const Core::PerBlock& serials, Pipe other,
                    const char* verb) const {
-    if (greatest(&serials[first], last + 1 - first) <= core.clocks[pipe].finished[other]) return;
-    fail(
-        "%s is not ordered after the %s pipe, which may still be %s it: no queue, flag or "
-        "barrier makes %s wait",
-        role, kPipeNames[other], verb, kPipeNames[pipe]);
+    const bool among_vectors = pipe == kVector && other == kVector;
+    if (among_vectors && (run.arch == 3510 || core.compiler_syncs())) return;
+    if (other == kScalar && !core.has_unordered_scalar_writes) return;
+    if (greatest_but(core.serial, &serials[first], last + 1 - first) <=
+        core.clocks[pipe].finished[other])
+      return;
+
+    if (pipe != kScalar && other != kScalar && !among_vectors) {
+      breach(Rule::kOrder,
+             "%s is not ordered after the %s pipe, which may still be %s it: no queue, flag or "
+             "barrier makes %s wait",
+             role, kPipeNames[other], verb, kPipeNames[pipe]);
+    } else if (pipe == kScalar && core.compiler_syncs()) {
+      core.learn(kScalar, core.snapshot(other));
+    } else {
+      breach(Rule::kAutoSync,
+             "%s is not ordered after the %s pipe, which may still be %s it: it needs %s%s%s%s, "
+             "because %s%s",
+             role, kPipeNames[other], verb, among_vectors ? "PipeBarrier<PIPE_" : "the event ",
+             kPipeNames[other], among_vectors ? ">" : "_", among_vectors ? "" : kPipeNames[pipe],
+             !run.auto_sync ? "automatic synchronisation is off"
+                            : "the compiler does not synchronise a function that is not inline: ",
+             !run.auto_sync     ? ""
+             : core.out_of_line ? core.out_of_line
+                                : "the one that wrote it");
+    }
   }
 
-  int64_t first, last;
+  int64_t begin, end, first, last;
 };
 
-Flag& flag_of(Event event, int id) {
-  check_range("the event id", id, 0, kEventIds - 1);
-  return core.flags[event.from][event.to][id];
-}
-
 }  // namespace
-
-void enter(const char* call) {
-  if (!core.running) {
-    std::fprintf(stderr, "omf-sim: %s was called on the host, outside any launch\n", call);
-    std::abort();
-  }
-  core.call = call;
-}
-
-void fail(const char* format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  std::vsnprintf(core.fault, sizeof core.fault, format, arguments);
-  va_end(arguments);
-  std::longjmp(core.on_fault, 1);
-}
-
-void check_range(const char* name, int64_t value, int64_t least, int64_t most) {
-  if (value < least || value > most) {
-    fail("%s must be from %ld to %ld; got %ld", name, least, most, value);
-  }
-}
 
 void check_overlap(const char* role, const Local& dst, int64_t dst_bytes, const Local& src,
                    int64_t src_bytes, bool in_place) {
   if (dst.address >= src.address + src_bytes || src.address >= dst.address + dst_bytes) return;
-  if (!in_place) fail("dst overlaps %s, and this call cannot work in place", role);
-  if (dst.address != src.address) {
-    fail("dst partly overlaps %s: they start %ld bytes apart", role, dst.address - src.address);
+  if (!in_place) {
+    breach(Rule::kOverlap, "dst overlaps %s, and this call cannot work in place", role);
+  } else if (dst.address != src.address) {
+    breach(Rule::kOverlap, "dst partly overlaps %s: they start %ld bytes apart", role,
+           dst.address - src.address);
   }
 }
 
 void Core::start(int64_t block) {
-  for (PerBlock* values :
-       {&written, &last_vector_access, &last_vector_write, &last_copy_in, &last_copy_out}) {
-    std::fill_n(values->begin(), ceil_div(peak_bytes, kBlock), 0);
+  for (PerBlock* values : {&clean, &has_taint, &last_vector_access, &last_vector_write,
+                           &last_copy_in, &last_copy_out, &last_scalar_write}) {
+    values->fill(0);
   }
   static_cast<CoreState&>(*this) = {};
   index = block;
-  control = setting.control;
+  control = run.control;
 }
 
 // With bit 60 clear the 950 lets each instruction choose, and the vendor's casts saturate.
-bool Core::saturates() const {
-  return !(control >> 48 & 1) || (setting.arch == 3510 && !(control >> 60 & 1));
+Numerics Core::numerics() const {
+  const bool global = run.arch == 2201 || control >> 60 & 1;
+  return {run.arch, run.perturbs, !global || !(control >> 48 & 1), global && control >> 59 & 1};
 }
 
 void Core::issue(Pipe pipe, double cycles) {
@@ -116,7 +117,7 @@ void Core::issue(Pipe pipe, double cycles) {
 
 void Core::issue_vector(Cost cost, int64_t repeats, bool two_tensor_count_form) {
   ++vector_calls;
-  issue(kVector, vector_cycles(setting.arch, cost, repeats, two_tensor_count_form));
+  issue(kVector, vector_cycles(run.arch, cost, repeats, two_tensor_count_form));
 }
 
 void Core::stall_for(Pipe writer) {
@@ -144,171 +145,132 @@ void Core::check(const char* role, const Local& tensor, int64_t bytes, int64_t a
     const bool known = size_t(tensor.buffer) < buffers.size();
     const QueueBuffer* buffer = known ? &buffers[tensor.buffer] : nullptr;
     if (!buffer || buffer->state == QueueBuffer::kFree || buffer->view.lease != tensor.lease) {
-      fail("%s is used after FreeTensor", role);
+      breach(Rule::kQueueUse, "%s is used after FreeTensor", role);
+    } else if (buffer->state == QueueBuffer::kQueued) {
+      breach(Rule::kQueueUse, "%s is used between EnQue and DeQue", role);
     }
-    if (buffer->state == QueueBuffer::kQueued) fail("%s is used between EnQue and DeQue", role);
   }
   if (tensor.address % alignment) {
     fail("%s must be aligned to %ld bytes; it starts at byte %ld", role, alignment, tensor.address);
   }
-  if (bytes > tensor.bytes) {
-    fail("%s overflows its buffer: the call spans %ld bytes, and %ld are left", role, bytes,
-         tensor.bytes);
+  if (bytes <= tensor.bytes) return;
+  breach(Rule::kTensorBounds, "%s overflows its buffer: the call spans %ld bytes, and %ld are left",
+         role, bytes, tensor.bytes);
+  if (tensor.address + bytes > physical_buffer_bytes(run.arch)) {
+    fail("%s runs past the end of the Unified Buffer, to byte %ld", role, tensor.address + bytes);
   }
 }
 
 char* Core::read(Pipe pipe, const char* role, int64_t address, int64_t bytes) {
   const Blocks blocks(address, bytes);
-  if (pipe != kScalar) blocks.check_order(pipe, role, last_copy_in, kCopyIn, "writing");
-  if (pipe == kCopyOut) blocks.check_order(pipe, role, last_vector_write, kVector, "writing");
-  if (pipe != kScalar) blocks.stamp(pipe == kVector ? last_vector_access : last_copy_out, serial);
-
-  const auto poisoned = [&](int64_t block) {
-    return byte_mask(block, address, address + bytes) & ~written[block];
-  };
-  if (poisoned(blocks.first) || poisoned(blocks.last) ||
-      !all_set(written.data() + blocks.first + 1, blocks.last - blocks.first - 1)) {
-    int64_t block = blocks.first;
-    while (!poisoned(block)) ++block;
-    fail("%s holds poison: nothing has written byte %ld of the Unified Buffer", role,
-         block * kBlock + __builtin_ctz(poisoned(block)));
+  blocks.check_order(pipe, role, last_copy_in, kCopyIn, "writing");
+  blocks.check_order(pipe, role, last_vector_write, kVector, "writing");
+  if (pipe != kScalar) {
+    blocks.check_order(pipe, role, last_scalar_write, kScalar, "writing");
+    blocks.stamp(pipe == kVector ? last_vector_access : last_copy_out);
   }
   return memory + address;
 }
 
 char* Core::write(Pipe pipe, const char* role, int64_t address, int64_t bytes) {
   const Blocks blocks(address, bytes);
-  if (pipe != kScalar) {
-    blocks.check_order(pipe, role, last_copy_in, kCopyIn, "writing");
-    blocks.check_order(pipe, role, last_copy_out, kCopyOut, "reading");
-  }
+  blocks.check_order(pipe, role, last_copy_in, kCopyIn, "writing");
+  blocks.check_order(pipe, role, last_copy_out, kCopyOut, "reading");
+  blocks.check_order(pipe, role, last_vector_access, kVector, "using");
+  if (pipe != kScalar) blocks.check_order(pipe, role, last_scalar_write, kScalar, "writing");
   if (pipe == kCopyIn) {
-    blocks.check_order(pipe, role, last_vector_access, kVector, "using");
-    blocks.stamp(last_copy_in, serial);
+    blocks.stamp(last_copy_in);
   } else if (pipe == kVector) {
-    blocks.stamp(last_vector_access, serial);
-    blocks.stamp(last_vector_write, serial);
+    blocks.stamp(last_vector_access);
+    blocks.stamp(last_vector_write);
+  } else if (!compiler_syncs()) {
+    blocks.stamp(last_scalar_write);
+    has_unordered_scalar_writes = true;
   }
-  for (int64_t edge : {blocks.first, blocks.last}) {
-    written[edge] |= byte_mask(edge, address, address + bytes);
-  }
-  fill(written.data() + blocks.first + 1, 4, ~0u, blocks.last - blocks.first - 1);
+  blocks.set_bits(clean, true);
   return memory + address;
+}
+
+char* Core::write_block(int64_t block, uint32_t mask) {
+  const auto& finished = clocks[kVector].finished;
+  const uint32_t was_clean = clean[block];
+  const bool follows_vector = last_vector_access[block] <= finished[kVector] ||
+                              last_vector_access[block] == serial || run.arch == 3510 ||
+                              compiler_syncs();
+  if (last_copy_in[block] > finished[kCopyIn] || last_copy_out[block] > finished[kCopyOut] ||
+      last_scalar_write[block] > finished[kScalar] || !follows_vector) {
+    write(kVector, "dst", block * kBlock, kBlock);
+  }
+  clean[block] = was_clean | mask;
+  last_vector_access[block] = last_vector_write[block] = serial;
+  return memory + block * kBlock;
 }
 
 void Core::poison(int64_t address, int64_t bytes) {
   if (bytes == 0) return;
   const Blocks blocks(address, bytes);
+  blocks.set_bits(clean, false);
+  blocks.set_bits(has_taint, false);
+}
+
+bool Core::is_clean(int64_t address, int64_t bytes) const {
+  const Blocks blocks(address, bytes);
   for (int64_t edge : {blocks.first, blocks.last}) {
-    written[edge] &= ~byte_mask(edge, address, address + bytes);
+    if (byte_mask(edge, blocks.begin, blocks.end) & ~clean[edge]) return false;
   }
-  fill(written.data() + blocks.first + 1, 4, 0, blocks.last - blocks.first - 1);
+  return blocks.last - blocks.first < 2 ||
+         all_set(&clean[blocks.first + 1], blocks.last - blocks.first - 1);
 }
 
-int64_t block_index() {
-  enter("GetBlockIdx");
-  return core.index;
+void Core::require_clean(const char* role, int64_t address, int64_t bytes) {
+  if (is_clean(address, bytes)) return;
+  while (is_clean(address, 1)) ++address;
+  const bool was_read = has_taint[address / kBlock] >> address % kBlock & 1;
+  report_poison(role, was_read ? taints[address] : Taint{UINT8_MAX});
 }
 
-int64_t block_count() {
-  enter("GetBlockNum");
-  return core.setting.blocks;
-}
-
-void trap() {
-  enter("Trap");
-  fail("the kernel stopped itself (a tile formula does when live_tiles is too low)");
-}
-
-int64_t control_bit(int bit) {
-  enter("GetCtrlSpr");
-  return core.control >> bit & 1;
-}
-
-void set_control_bit(int bit, int64_t value) {
-  enter("SetCtrlSpr");
-  check_range("the value", value, 0, 1);
-  core.control = (core.control & ~(uint64_t{1} << bit)) | uint64_t(value) << bit;
-}
-
-int fetch_event(Event event, bool occupy) {
-  enter(occupy ? "AllocEventID" : "FetchEventID");
-  for (int id = 0; id < kEventIds; ++id) {
-    Flag& flag = flag_of(event, id);
-    if (flag.occupied) continue;
-    flag.occupied = occupy;
-    return id;
-  }
-  fail("all %d ids of %s_%s are taken", kEventIds, kPipeNames[event.from], kPipeNames[event.to]);
-}
-
-void release_event(Event event, int id) {
-  enter("ReleaseEventID");
-  Flag& flag = flag_of(event, id);
-  if (!flag.occupied) fail("id %d was not allocated", id);
-  flag.occupied = false;
-}
-
-void set_flag(Event event, int id) {
-  enter("SetFlag");
-  Flag& flag = flag_of(event, id);
-  if (flag.raised) {
-    fail("flag %d of %s_%s is set already, by the kernel or by a queue", id, kPipeNames[event.from],
-         kPipeNames[event.to]);
-  }
-  core.learn(event.from, core.clocks[kScalar]);
-  flag.raised = core.snapshot(event.from);
-}
-
-void wait_flag(Event event, int id) {
-  enter("WaitFlag");
-  Flag& flag = flag_of(event, id);
-  if (!flag.raised) {
-    fail("nothing has set flag %d of %s_%s, so the core would hang", id, kPipeNames[event.from],
-         kPipeNames[event.to]);
-  }
-  core.learn(event.to, *flag.raised);
-  flag.raised.reset();
-}
-
-void barrier(Pipe pipe) {
-  enter("PipeBarrier");
-  if (pipe != kPipes) return core.learn(pipe, core.snapshot(pipe));
-  for (Pipe other : {kVector, kCopyIn, kCopyOut}) core.learn(kScalar, core.snapshot(other));
-}
-
-void check_all_released() {
-  for (const QueueBuffer& buffer : core.buffers) {
-    if (buffer.state != QueueBuffer::kFree) {
-      fail("the queue buffer at byte %ld was never freed", buffer.view.address);
-    }
-  }
-  for (int from = 0; from < kPipes; ++from) {
-    for (int to = 0; to < kPipes; ++to) {
-      for (const Flag& flag : core.flags[from][to]) {
-        if (flag.raised)
-          fail("a SetFlag of %s_%s has no WaitFlag", kPipeNames[from], kPipeNames[to]);
-      }
-    }
+void Core::load_taint(const char* role, int64_t address, int64_t bytes, Taint* to) const {
+  const Taint unread{UINT8_MAX, reader_of(call, role)};
+  for (int64_t at = address; at < address + bytes; ++at) {
+    const auto is_in = [&](const PerBlock& set) { return set[at / kBlock] >> at % kBlock & 1; };
+    *to++ = is_in(clean) ? Taint() : is_in(has_taint) ? taints[at] : unread;
   }
 }
 
-void get_value(const Local& tensor, int64_t index, void* value, int width) {
-  enter("GetValue");
-  core.check("the tensor", tensor, (index + 1) * width, width);
-  const int64_t address = tensor.address + index * width;
-  std::memcpy(value, core.read(kScalar, "the tensor", address, width), width);
-  const int64_t block = address / kBlock;
-  core.stall_for(core.last_copy_in[block] > core.last_vector_write[block] ? kCopyIn : kVector);
-  ++core.scalar_reads;
+void Core::store_taint(int64_t address, int64_t bytes, const Taint* from) {
+  for (int64_t at = address; at < address + bytes; ++at, ++from) {
+    if (!from->bits) continue;
+    clean[at / kBlock] &= ~(1u << at % kBlock);
+    has_taint[at / kBlock] |= 1u << at % kBlock;
+    taints[at] = *from;
+  }
 }
 
-void set_value(const Local& tensor, int64_t index, const void* value, int width) {
-  enter("SetValue");
-  core.check("the tensor", tensor, (index + 1) * width, width);
-  std::memcpy(core.write(kScalar, "the tensor", tensor.address + index * width, width), value,
-              width);
-  core.clocks[kScalar].cycle += kScalarAccessCycles;
+void Core::load(const char* role, int64_t address, int64_t bytes, Vector& vector, int at) {
+  std::memcpy(vector.bytes + at, read(kVector, role, address, bytes), bytes);
+  if (vector.tainted || !is_clean(address, bytes))
+    load_taint(role, address, bytes, vector.taints() + at);
+}
+
+void Core::store(int64_t address, int64_t bytes, const Vector& vector, int at) {
+  std::memcpy(write(kVector, "dst", address, bytes), vector.bytes + at, bytes);
+  for (int byte = 0; vector.tainted && byte < bytes; ++byte) {
+    const Taint taint = vector.byte_taint(at + byte);
+    store_taint(address + byte, 1, &taint);
+  }
+}
+
+void Core::move(const char* role, int64_t to, int64_t from, int64_t bytes) {
+  if (is_clean(from, bytes)) {
+    const char* source = read(kVector, role, from, bytes);
+    std::memmove(write(kVector, "dst", to, bytes), source, bytes);
+    return;
+  }
+  Vector values;
+  for (int64_t at = 0; at < bytes; at += kRepeat) {
+    load(role, from + at, std::min(kRepeat, bytes - at), values);
+    store(to + at, std::min(kRepeat, bytes - at), values);
+  }
 }
 
 }  // namespace omf_sim

@@ -2,29 +2,39 @@
 //
 // Calls run at once, in program order. Each gets a serial number, and each pipe knows up to which
 // number the others are certain to have finished. Touching bytes that another pipe touched after
-// that number is a race on the chip, and a fault here. The compiler orders the vector pipe against
-// itself and scalar accesses against everything, so only the copies need this.
+// that number is a race on the chip, and a fault here. Where the compiler synchronises, it orders
+// the vector pipe against itself and scalar accesses against everything.
 #pragma once
 
 #include <array>
 #include <csetjmp>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "arithmetic.h"
 #include "cost.h"
-#include "omf_sim/model.h"
+#include "fault.h"
+#include "global_memory.h"
+#include "poison.h"
 
 namespace omf_sim {
 
 constexpr int64_t kBlock = 32;
 constexpr int64_t kRepeat = 256;
-constexpr int64_t kMaxBufferBytes = 253952;
+constexpr int64_t kMaxBufferBytes = 256 * 1024;
 constexpr int kEventIds = 8;
+constexpr const char* kPipeNames[] = {"S", "V", "MTE2", "MTE3"};
 
 constexpr int64_t ceil_div(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 constexpr int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
-constexpr int width_of(Type type) { return type == Type::kU8 ? 1 : type < Type::kI32 ? 2 : 4; }
+
+// All that the chip has. The top 8 KiB belong to the vendor's own calls (Select, for one).
+constexpr int64_t physical_buffer_bytes(int arch) { return (arch == 2201 ? 192 : 256) * 1024; }
+constexpr int64_t usable_buffer_bytes(int arch) { return physical_buffer_bytes(arch) - 8 * 1024; }
+
+using LaneBits = unsigned __int128;
 
 struct Clock {
   std::array<uint32_t, kPipes> finished{};
@@ -34,6 +44,11 @@ struct Clock {
 struct Flag {
   std::optional<Clock> raised;
   bool occupied = false;
+};
+
+struct Mutex {
+  Clock unlocked;
+  bool locked = false, taken = false;
 };
 
 struct QueueBuffer {
@@ -57,21 +72,39 @@ struct Tile {
   int64_t vector_calls = 0, bytes_out = 0;
 };
 
-// What a launch fixes for all its cores.
-struct Setting {
+// What the cores of the running launch share.
+struct Run {
+  std::string kernel;
   int arch, device;
   int64_t blocks;
-  bool perturbs;
+  bool perturbs, auto_sync;
   uint64_t control;
+  uint32_t warnings;  // a bit for each Rule
+
+  std::string fault{};  // the first
+  std::vector<std::pair<const char*, const char*>> readers{};
 };
 
 // Everything that starts afresh on each core.
 struct CoreState {
   int64_t index = 0;
-  uint64_t control = 0;
+  const char* out_of_line = nullptr;  // the function that is running, if it is not inline
   uint32_t serial = 0;
+  bool has_unordered_scalar_writes = false;
+  int meetings = 0;  // calls of SyncAll so far
   Clock clocks[kPipes];
   Flag flags[kPipes][kPipes][kEventIds];
+  std::array<Mutex, 28> mutexes;
+
+  uint64_t control = 0;
+  bool counter_mode = false;
+  LaneBits mask = ~LaneBits{0};
+  Op atomic = Op::kMove;
+  Type atomic_type = Type::kOther;
+  std::optional<uint64_t> pad_value;
+  std::optional<uint16_t> dequantisation_scale;
+  std::optional<Vector> comparison, sum;
+  ScalarCache cache;
 
   void* pipe = nullptr;
   int64_t reserved_bytes = 0, peak_bytes = 0;
@@ -86,19 +119,20 @@ struct CoreState {
 struct Core : CoreState {
   using PerBlock = std::array<uint32_t, kMaxBufferBytes / kBlock>;
 
-  Setting setting;
   const char* call = nullptr;
-  bool running = false;
   // A fault jumps out of the kernel, because an exception could not leave a destructor.
   std::jmp_buf on_fault;
-  char fault[512];
 
   alignas(64) char memory[kMaxBufferBytes];
-  PerBlock written;  // a bit for each byte; the others are poison
-  PerBlock last_vector_access, last_vector_write, last_copy_in, last_copy_out;  // serial numbers
+  // A bit for each byte. One in neither set is poison that nothing has read.
+  PerBlock clean, has_taint;
+  Taint taints[kMaxBufferBytes];
+  // Serial numbers. Scalar writes count only where the compiler does not order them.
+  PerBlock last_vector_access, last_vector_write, last_copy_in, last_copy_out, last_scalar_write;
 
   void start(int64_t block);
-  bool saturates() const;
+  Numerics numerics() const;
+  bool compiler_syncs() const;
 
   // Numbers the call and advances its pipe's time.
   void issue(Pipe pipe, double cycles);
@@ -110,43 +144,53 @@ struct Core : CoreState {
 
   // Checks that the kernel holds `tensor`, and that it is aligned and has `bytes`.
   void check(const char* role, const Local& tensor, int64_t bytes, int64_t alignment = kBlock);
-  // These check and record an access by the call last issued.
+  // These check the order of an access by the call last issued, and record it. What is read may be
+  // poison; what is written is clean until store_taint() says otherwise.
   char* read(Pipe pipe, const char* role, int64_t address, int64_t bytes);
   char* write(Pipe pipe, const char* role, int64_t address, int64_t bytes);
-  void poison(int64_t address, int64_t bytes);
+  // The same for the vector pipe and one block, of which the bytes in `mask` are written.
+  char* read_block(const char* role, int64_t block);
+  char* write_block(int64_t block, uint32_t mask);
 
-  // The same for the vector pipe and the bytes of one block that are in `mask`.
-  char* read_block(const char* role, int64_t block, uint32_t mask) {
-    if (last_copy_in[block] > clocks[kVector].finished[kCopyIn] || mask & ~written[block]) {
-      for (int byte = 0; byte < kBlock; ++byte) {
-        if (mask >> byte & 1) read(kVector, role, block * kBlock + byte, 1);
-      }
-    }
-    last_vector_access[block] = serial;
-    return memory + block * kBlock;
-  }
-  char* write_block(int64_t block, uint32_t mask) {
-    const auto& finished = clocks[kVector].finished;
-    if (last_copy_in[block] > finished[kCopyIn] || last_copy_out[block] > finished[kCopyOut]) {
-      write(kVector, "dst", block * kBlock, kBlock);
-    }
-    written[block] |= mask;
-    last_vector_access[block] = last_vector_write[block] = serial;
-    return memory + block * kBlock;
-  }
+  void poison(int64_t address, int64_t bytes);
+  bool is_clean(int64_t address, int64_t bytes) const;
+  void require_clean(const char* role, int64_t address, int64_t bytes);
+  void load_taint(const char* role, int64_t address, int64_t bytes, Taint* to) const;
+  void store_taint(int64_t address, int64_t bytes, const Taint* from);
+
+  // read() or write() by the vector pipe, with the values and their poison, from byte `at` of
+  // `vector`.
+  void load(const char* role, int64_t address, int64_t bytes, Vector& vector, int at = 0);
+  void store(int64_t address, int64_t bytes, const Vector& vector, int at = 0);
+  // The same from one place in the buffer to another.
+  void move(const char* role, int64_t to, int64_t from, int64_t bytes);
 };
 
 // Launches take turns, and so do their cores.
+extern Run run;
 extern Core core;
+extern thread_local bool in_kernel;
 
-// Names the call that any fault from here on belongs to.
-void enter(const char* call);
-[[noreturn, gnu::format(printf, 1, 2)]] void fail(const char* format, ...);
-void check_range(const char* name, int64_t value, int64_t least, int64_t most);
+inline bool Core::compiler_syncs() const { return run.auto_sync && !out_of_line; }
+
+inline char* Core::read_block(const char* role, int64_t block) {
+  const auto& finished = clocks[kVector].finished;
+  const bool follows_vector =
+      last_vector_write[block] <= finished[kVector] || run.arch == 3510 || compiler_syncs();
+  if (last_copy_in[block] > finished[kCopyIn] || last_scalar_write[block] > finished[kScalar] ||
+      !follows_vector) {
+    return read(kVector, role, block * kBlock, kBlock);
+  }
+  last_vector_access[block] = serial;
+  return memory + block * kBlock;
+}
+
 // Fails unless the two ranges are disjoint or, where `in_place` allows it, start together.
 void check_overlap(const char* role, const Local& dst, int64_t dst_bytes, const Local& src,
                    int64_t src_bytes, bool in_place);
 // Fails if the kernel leaves a buffer held or a flag raised.
 void check_all_released();
+// As SetFlag and then WaitFlag, which some of the vendor's calls do inside.
+void synchronise(Event event);
 
 }  // namespace omf_sim

@@ -1,132 +1,137 @@
-// The checks on lane-by-lane calls, in both their forms.
-#include <algorithm>
+// The calls that work lane by lane, in both their forms.
+#include <cstring>
 
 #include "strided.h"
 
 namespace omf_sim {
 namespace {
 
-bool reads_dst(Op op) { return op == Op::kFusedMulAdd || op == Op::kMulAddDst; }
-
-Cost cost_of(Op op, const Local& dst, const Local* src0, const Local* src1) {
+Cost cost_of(Op op, const Local& dst, const Source& src0, const Source& src1) {
   if (op == Op::kDiv) return Cost::kDiv;
-  if (op == Op::kSqrt || op == Op::kLn || op == Op::kExp) return Cost::kFunction;
-  if (!src1) return reads_dst(op) ? Cost::kTwoTensor : Cost::kOneTensor;
-  const bool distinct = dst.address != src0->address && dst.address != src1->address &&
-                        src0->address != src1->address;
+  if (is_approximate(op)) return Cost::kFunction;
+  if (src0.kind != Source::kTensor || src1.kind != Source::kTensor) {
+    return reads_dst(op) ? Cost::kTwoTensor : Cost::kOneTensor;
+  }
+  const int64_t a = src0.tensor->address, b = src1.tensor->address;
+  const bool distinct = dst.address != a && dst.address != b && a != b;
   return reads_dst(op) && distinct ? Cost::kThreeTensor : Cost::kTwoTensor;
 }
 
-void check_rounding(const Instruction& cast) {
-  const bool none = cast.rounding == Rounding::kNone;
-  const bool nearest = cast.rounding == Rounding::kNearestEven;
-  if (width_of(cast.source_type) < width_of(cast.type)) {
-    if (!none) fail("widening takes CAST_NONE");
-  } else if (cast.type == Type::kBfloat) {
-    if (!nearest) fail("float to bfloat16 takes CAST_RINT here; the chip has no CAST_NONE for it");
-  } else if (cast.type == Type::kHalf || cast.source_type == Type::kI32) {
-    if (!none && !nearest) fail("only CAST_NONE and CAST_RINT are modelled for these types");
-  } else if (none || cast.rounding == Rounding::kOdd) {
-    fail("rounding to an integer takes CAST_RINT, FLOOR, CEIL, ROUND or TRUNC");
-  }
-}
-
-void check_instruction(const Instruction& instruction) {
-  enter(instruction.call);
-  if (instruction.op == Op::kCast) check_rounding(instruction);
-  if (instruction.op == Op::kShiftLeft || instruction.op == Op::kShiftRight) {
-    check_range("the shift", instruction.scalar, 0, 8 * width_of(instruction.type));
-  }
-}
-
 // The one way in which a repeat may read what an earlier one wrote: a running result in src1.
-bool accumulates(const Instruction& instruction, const Repeats& repeats) {
+bool accumulates(const Instruction& instruction, const Extent& extent) {
   const Op op = instruction.op;
   const Type type = instruction.type;
   return (op == Op::kAdd || op == Op::kSub || op == Op::kMul || op == Op::kMax || op == Op::kMin) &&
          (type == Type::kFloat || type == Type::kHalf || type == Type::kI32) &&
-         (repeats.dst.repeat == 0 || repeats.src1.repeat == 0);
+         (extent.dst.repeat == 0 || extent.src1.repeat == 0);
 }
 
-void check_strided_overlap(const Strided& dst, const Strided& src, int64_t repeats,
-                           bool may_accumulate) {
-  if (!dst.meets(src)) return;
-  // The repeat that last wrote each block, numbered on from earlier calls to save clearing.
-  static std::array<int64_t, kMaxBufferBytes / kBlock> writer;
-  static int64_t now = 0;
-  const int64_t start = now + 1;
-  for (int64_t repeat = 0; repeat < repeats; ++repeat) {
-    ++now;
-    for (int i = 0; i < src.blocks && !may_accumulate; ++i) {
-      if (src.masks[i] && writer[src.block(repeat, i)] >= start) {
-        fail("dst overlaps %s: repeat %ld reads what an earlier one wrote", src.role, repeat);
-      }
-    }
-    for (int i = 0; i < dst.blocks; ++i) {
-      if (dst.masks[i]) writer[dst.block(repeat, i)] = now;
-    }
-    bool touches = false, coincides = src.blocks == dst.blocks;
-    for (int i = 0; i < src.blocks; ++i) {
-      if (!src.masks[i]) continue;
-      touches |= writer[src.block(repeat, i)] == now;
-      coincides &= src.block(repeat, i) == dst.block(repeat, i);
-    }
-    if (touches && !coincides) fail("dst partly overlaps %s in repeat %ld", src.role, repeat);
-  }
+const char* first_role(const Source& src1) { return src1.kind == Source::kTensor ? "src0" : "src"; }
+
+// Checks a call in count form, and computes it unless it needs more care than plain arrays get.
+bool compute_at_once(const Instruction& instruction, const Local& dst, const Source& src0,
+                     const Source& src1, int64_t count) {
+  const int64_t dst_bytes = count * width_of(instruction.type);
+  const int64_t src_bytes = count * width_of(instruction.source_type);
+  core.check("dst", dst, dst_bytes);
+  const char* a =
+      clean_run(first_role(src1), src0, src_bytes, dst, dst_bytes, dst_bytes <= src_bytes);
+  const char* b = clean_run("src1", src1, src_bytes, dst, dst_bytes, true);
+  if (!a && src0.kind != Source::kAbsent) return false;
+  if (!b && src1.tensor) return false;
+  if (reads_dst(instruction.op) && !core.is_clean(dst.address, dst_bytes)) return false;
+  compute(instruction, core.numerics(), core.write(kVector, "dst", dst.address, dst_bytes), a, b,
+          count);
+  return true;
 }
 
 }  // namespace
 
-void elementwise(const Instruction& instruction, const Local& dst, const Local* src0,
-                 const Local* src1, int64_t count) {
-  check_instruction(instruction);
-  check_count(count);
-  const int64_t dst_bytes = count * width_of(instruction.type);
-  const int64_t src_bytes = count * width_of(instruction.source_type);
-  core.issue_vector(cost_of(instruction.op, dst, src0, src1),
-                    ceil_div(std::max(dst_bytes, src_bytes), kRepeat), src1);
-  core.check("dst", dst, dst_bytes);
-  const auto read = [&](const char* role, const Local* src) -> const char* {
-    if (!src) return nullptr;
-    core.check(role, *src, src_bytes);
-    check_overlap(role, dst, dst_bytes, *src, src_bytes, dst_bytes <= src_bytes);
-    return core.read(kVector, role, src->address, src_bytes);
-  };
-  const char* a = read(src1 ? "src0" : "src", src0);
-  const char* b = read("src1", src1);
-  if (reads_dst(instruction.op)) core.read(kVector, "dst", dst.address, dst_bytes);
-  compute(instruction, numerics(), core.write(kVector, "dst", dst.address, dst_bytes), a, b, count);
+void elementwise(const Instruction& given, const Local& dst, const Source& src0, const Source& src1,
+                 const Extent& extent) {
+  enter(given.call);
+  Instruction instruction = given;
+  if (src1.kind == Source::kScalar) instruction.scalar = src1.scalar;
+  const Op op = instruction.op;
+  const int dst_width = width_of(instruction.type), src_width = width_of(instruction.source_type);
+  if ((op == Op::kShiftLeft || op == Op::kShiftRight) && !src1.tensor) {
+    check_range("the shift", integer_of(instruction.type, src1.scalar), 0,
+                run.arch == 2201 ? 8 * dst_width : INT64_MAX);
+  }
+  const Pattern pattern(extent, lanes_of(std::max(dst_width, src_width)));
+  if (!pattern.repeats) return;
+  const int64_t repeats = pattern.count
+                              ? ceil_div(pattern.count * std::max(dst_width, src_width), kRepeat)
+                              : pattern.repeats;
+  core.issue_vector(cost_of(op, dst, src0, src1), repeats,
+                    pattern.count && src1.kind == Source::kTensor);
+  if (pattern.count && compute_at_once(instruction, dst, src0, src1, pattern.count)) return;
+
+  const Strided to("dst", dst, extent.dst, dst_width, pattern);
+  Operand a(first_role(src1), src0, extent.src0, src_width, pattern);
+  Operand b("src1", src1, extent.src1, src_width, pattern);
+  if (!pattern.count) {
+    if (extent.dst.block == 0 && pattern.active(0) >> kBlock / dst_width) {
+      breach(Rule::kOverlap, "dst overlaps itself: its block stride is 0");
+    }
+    if (a.is_tensor) to.check_overlap(a.place);
+    if (b.is_tensor) to.check_overlap(b.place, accumulates(instruction, extent));
+    if (reads_dst(op)) to.check_overlap(to);
+  }
+  const Numerics numerics = core.numerics();
+  Vector result;
+  for (int64_t repeat = 0; repeat < pattern.repeats; ++repeat) {
+    const Vector &first = a.load(repeat), &second = b.load(repeat);
+    if (reads_dst(op)) to.load(repeat, result);
+    const int lanes = highest_lane(pattern.active(repeat)) + 1;
+    spread_taint(instruction, result, first, second, lanes);
+    compute(instruction, numerics, result.bytes, first.bytes, src1.tensor ? second.bytes : nullptr,
+            lanes);
+    to.store(repeat, result);
+  }
 }
 
-void elementwise(const Instruction& instruction, const Local& dst, const Local* src0,
-                 const Local* src1, const Repeats& repeats) {
-  check_instruction(instruction);
-  const int dst_width = width_of(instruction.type), src_width = width_of(instruction.source_type);
-  const int lanes = kRepeat / std::max(dst_width, src_width);
-  const LaneBits active = active_lanes(repeats, lanes);
-  core.issue_vector(cost_of(instruction.op, dst, src0, src1), repeats.count);
+void cast(const Instruction& given, unsigned roundings, const Local& dst, const Local& src,
+          const Extent& extent) {
+  enter(given.call);
+  Instruction instruction = given;
+  if (instruction.source_type == Type::kI32 && instruction.type == Type::kHalf) {
+    if (!core.dequantisation_scale) fail("int32 to half needs SetDeqScale first");
+    instruction.scalar = *core.dequantisation_scale;
+    instruction.rounding = Rounding::kNone;
+  }
+  if (!(roundings >> int(instruction.rounding) & 1)) {
+    if (roundings == 1) {
+      fail("%s takes CAST_NONE", width_of(instruction.type) > width_of(instruction.source_type)
+                                     ? "widening"
+                                     : "this pair of types");
+    }
+    if (instruction.rounding == Rounding::kOdd) fail("only float to half takes CAST_ODD");
+    if (instruction.type == Type::kBfloat) fail("the chip has no CAST_NONE to bfloat16");
+    fail("rounding to an integer, or from int64, takes CAST_RINT, FLOOR, CEIL, ROUND or TRUNC");
+  }
+  elementwise(instruction, dst, {Source::kTensor, &src}, {}, extent);
+}
 
-  const Strided to("dst", dst, repeats.dst, dst_width, active, repeats.count);
-  if (to.blocks > 1 && repeats.dst.block == 0) fail("dst overlaps itself: its block stride is 0");
-  const auto source = [&](const char* role, const Local* src, Stride stride, bool may_accumulate) {
-    if (!src) return Strided();
-    const Strided from(role, *src, stride, src_width, active, repeats.count);
-    check_strided_overlap(to, from, repeats.count, may_accumulate);
-    return from;
-  };
-  const Strided a = source(src1 ? "src0" : "src", src0, repeats.src0, false);
-  const Strided b = source("src1", src1, repeats.src1, accumulates(instruction, repeats));
-  if (reads_dst(instruction.op)) check_strided_overlap(to, to, repeats.count, false);
-
-  const Numerics mode = numerics();
-  const int used_lanes = std::min<int>(lanes, to.blocks * kBlock / dst_width);
-  alignas(32) char result[kRepeat] = {}, first[kRepeat] = {}, second[kRepeat] = {};
-  for (int64_t repeat = 0; repeat < repeats.count; ++repeat) {
-    a.load(repeat, first);
-    b.load(repeat, second);
-    if (reads_dst(instruction.op)) to.load(repeat, result);
-    compute(instruction, mode, result, first, src1 ? second : nullptr, used_lanes);
-    to.store(repeat, result);
+// The 910B's scalar unit writes the first block, without waiting for any pipe that is using it.
+void create_index(Type type, const Local& dst, uint64_t first, const Extent& extent) {
+  enter("CreateVecIndex");
+  const int width = width_of(type);
+  const Pattern pattern(extent, lanes_of(width));
+  if (!pattern.repeats) return;
+  const Strided to("dst", dst, extent.dst, width, pattern);
+  if (run.arch == 2201) {
+    const uint32_t was_clean = core.clean[dst.address / kBlock];
+    core.issue(kScalar, 0);
+    core.write(kScalar, "dst, whose first block the scalar unit stores,", dst.address, width);
+    core.clean[dst.address / kBlock] = was_clean;
+    synchronise({kScalar, kVector});
+  }
+  core.issue_vector(Cost::kOneTensor, pattern.repeats);
+  Vector indices;
+  for (int64_t repeat = 0; repeat < pattern.repeats; ++repeat) {
+    count_up(type, indices.bytes, first, repeat * pattern.lanes, pattern.lanes);
+    to.store(repeat, indices);
   }
 }
 

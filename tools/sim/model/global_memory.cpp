@@ -10,6 +10,10 @@
 namespace omf_sim {
 namespace {
 
+constexpr uintptr_t kLine = 64;
+
+// A store through the cache stands for its whole line, from when that was loaded until it is
+// cleaned.
 struct Access {
   const char* call;
   const char* address;
@@ -18,6 +22,10 @@ struct Access {
   Pipe pipe;
   uint32_t serial;
   std::array<uint32_t, kPipes> finished;
+  bool writes, cached;
+  Op atomic;
+  int64_t begin, end;               // among the launch's accesses
+  int first_meeting, last_meeting;  // between which calls of SyncAll
 };
 
 struct WrittenRun {
@@ -28,31 +36,56 @@ struct WrittenRun {
 
 std::vector<Access> reads, writes;
 std::vector<WrittenRun> written;
+int64_t now = 0;
 
 Allocation allocation_of(const char* role, const void* pointer) {
   const auto allocation = find_allocation(pointer);
   if (!allocation)
     fail("%s is %p: a host pointer, or outside all live device memory", role, pointer);
-  if (allocation->device != core.setting.device) {
+  if (allocation->device != run.device) {
     fail("%s is on device %d, but the kernel runs on device %d", role, allocation->device,
-         core.setting.device);
+         run.device);
   }
   return *allocation;
 }
 
 void check_pair(const Access& write, const Access& other, const char* address) {
-  const char* verb = other.pipe == kCopyOut ? "write" : "read";
+  const bool same_core = write.core == other.core;
+  if (same_core && write.cached && other.cached) return;
+  if (write.atomic != Op::kMove && write.atomic == other.atomic) return;
+  const Access* store = write.cached ? &write : other.cached && other.writes ? &other : nullptr;
+  const char* verb = other.writes ? "write" : "read";
   const auto& [earlier, later] =
       write.serial < other.serial ? std::pair(&write, &other) : std::pair(&other, &write);
-  if (write.core == other.core && later->finished[earlier->pipe] >= earlier->serial) return;
-  if (write.core == other.core && earlier->pipe == kScalar) return;
-  core.call = other.call;
+  const bool apart =
+      write.last_meeting < other.first_meeting || other.last_meeting < write.first_meeting;
+  core.call = (store ? *store : other).call;
   core.index = other.core;
-  if (write.core != other.core) {
-    fail("two cores race: core %ld writes the global bytes at %p, which core %ld also %ss",
-         write.core, address, other.core, verb);
+
+  if (store && (same_core ? write.begin < other.end && other.begin < write.end : !apart)) {
+    const Access& rival = store == &write ? other : write;
+    core.index = store->core;
+    breach(
+        Rule::kScalarStore,
+        "a scalar store to global memory holds the whole 64-byte line at %p in this core's cache, "
+        "while %s on core %ld %ss it",
+        store->address, rival.call, rival.core, rival.writes ? "write" : "read");
+  } else if (!same_core && !apart) {
+    breach(Rule::kRace,
+           "two cores race: core %ld writes the global bytes at %p, which core %ld also %ss",
+           write.core, address, other.core, verb);
+  } else if (same_core && earlier->pipe != kScalar &&
+             later->finished[earlier->pipe] < earlier->serial) {
+    breach(Rule::kOrder, "a %s of the global bytes at %p is not ordered against a copy to them",
+           verb, address);
+  } else if (other.cached && !other.writes && other.begin < write.end && write.end < other.end) {
+    core.call = other.call;
+    breach(
+        Rule::kScalarCache,
+        "a scalar read of the global bytes at %p, which %s has rewritten, may come from the cache: "
+        "call DataCacheCleanAndInvalid after the write",
+        address, write.call);
   }
-  fail("a %s of the global bytes at %p is not ordered against a copy to them", verb, address);
 }
 
 // Calls `visit` on each of the first `limit` written runs that meets [begin, end).
@@ -72,23 +105,100 @@ void check_run(size_t limit, const Access& access, const char* begin) {
   });
 }
 
+Access& record(Pipe pipe, uintptr_t address, const Runs& runs, bool is_write) {
+  ++now;
+  return (is_write ? writes : reads)
+      .emplace_back(Access{core.call, reinterpret_cast<const char*>(address), runs, core.index,
+                           pipe, core.serial, core.clocks[pipe].finished, is_write, false,
+                           pipe == kCopyOut ? core.atomic : Op::kMove, now, now, core.meetings,
+                           core.meetings});
+}
+
+uintptr_t address_of(const Global& tensor) { return uintptr_t(tensor.base) + tensor.offset; }
+
+void clean(ScalarCache::Line& line) {
+  if (line.store >= 0) {
+    writes[line.store].end = now;
+    writes[line.store].last_meeting = core.meetings;
+  }
+  line = {.cleaned = now};
+}
+
 }  // namespace
 
-char* access_global(Pipe pipe, const Global& tensor, const Runs& runs) {
+char* locate_global(const Global& tensor, int64_t span) {
   if (!tensor.base) fail("the global tensor is null: SetGlobalBuffer comes first");
   const Allocation allocation = allocation_of("the global tensor", tensor.base);
-  const char* base = static_cast<const char*>(tensor.base);
-  const uint64_t start = base - allocation.address;
-  const uint64_t available = std::min<uint64_t>(allocation.size - start, tensor.declared_bytes);
-  if (tensor.offset > available || uint64_t(runs.span()) > available - tensor.offset) {
-    fail("global memory is out of bounds: the call spans %ld bytes from byte %ld of %lu",
-         runs.span(), int64_t(tensor.offset), available);
+  const uint64_t start = static_cast<const char*>(tensor.base) - allocation.address;
+  const uint64_t first = start + tensor.offset;  // a negative offset has wrapped, and wraps back
+  constexpr char kMessage[] =
+      "global memory is out of bounds: the call spans %ld bytes from byte %ld of %lu";
+  if (first > allocation.size || uint64_t(span) > allocation.size - first) {
+    fail(kMessage, span, int64_t(tensor.offset), allocation.size - start);
   }
-  const Runs merged = runs.pitch == runs.length ? Runs{1, runs.span(), 0} : runs;
-  (pipe == kCopyOut ? writes : reads)
-      .push_back({core.call, base + tensor.offset, merged, core.index, pipe, core.serial,
-                  core.clocks[pipe].finished});
-  return allocation.backing + start + tensor.offset;
+  if (tensor.offset > tensor.declared_bytes ||
+      uint64_t(span) > tensor.declared_bytes - tensor.offset) {
+    breach(Rule::kDeclaredSize, kMessage, span, int64_t(tensor.offset),
+           std::min<uint64_t>(tensor.declared_bytes, allocation.size - start));
+  }
+  return allocation.backing + first;
+}
+
+char* access_global(Pipe pipe, const Global& tensor, const Runs& runs) {
+  char* bytes = locate_global(tensor, runs.span());
+  record(pipe, address_of(tensor), runs.pitch == runs.length ? Runs{1, runs.span(), 0} : runs,
+         pipe == kCopyOut);
+  return bytes;
+}
+
+char* access_scalar(const Global& element, int width, bool is_write, bool cached) {
+  char* bytes = locate_global(element, width);
+  const uintptr_t address = address_of(element);
+  if (!cached) {
+    record(kScalar, address, {1, width, 0}, is_write);
+    return bytes;
+  }
+  ScalarCache::Line& line = core.cache.lines[address / kLine];
+  if (!line.loaded) {
+    line.loaded = ++now;
+    line.loaded_in_meeting = core.meetings;
+  }
+  if (!is_write) {
+    // The chip prefetches, so the line may have come in at any time since it was last cleaned.
+    Access& read = record(kScalar, address, {1, width, 0}, false);
+    read.cached = true;
+    read.begin = std::max(line.cleaned, core.cache.all_cleaned);
+  } else if (line.store < 0) {
+    line.store = writes.size();
+    Access& store = record(kScalar, address / kLine * kLine, {1, kLine, 0}, true);
+    store.cached = true;
+    store.begin = line.loaded;
+    store.first_meeting = line.loaded_in_meeting;
+  }
+  return bytes;
+}
+
+void clean_cache(const Global* element) {
+  enter("DataCacheCleanAndInvalid");
+  ++now;
+  if (element) return clean(core.cache.lines[address_of(*element) / kLine]);
+  for (auto& [number, line] : core.cache.lines) clean(line);
+  core.cache.lines.clear();
+  core.cache.all_cleaned = now;
+}
+
+void check_cache_is_clean() {
+  ++now;
+  for (auto& [number, line] : core.cache.lines) {
+    if (line.store < 0) continue;
+    core.call = writes[line.store].call;
+    breach(
+        Rule::kScalarStore,
+        "a scalar store to global memory, in the 64-byte line at %p, is still in the core's cache "
+        "when the kernel returns: call DataCacheCleanAndInvalid, or write with DataCopyPad",
+        writes[line.store].address);
+    clean(line);
+  }
 }
 
 void check_pointer_argument(size_t position, const void* pointer) {
@@ -102,6 +212,7 @@ void forget_global_accesses() {
   reads = {};
   writes = {};
   written = {};
+  now = 0;
 }
 
 void check_global_races() {

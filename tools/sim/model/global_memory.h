@@ -1,5 +1,11 @@
 // A launch's accesses to device memory: their bounds, and races between them.
+//
+// Scalar accesses pass through a cache of 64-byte lines in each core, which neither copies nor
+// other cores keep up to date. The model reads and writes memory itself, and finds afterwards the
+// accesses for which that cache could have given another result.
 #pragma once
+
+#include <unordered_map>
 
 #include "omf_sim/model.h"
 
@@ -11,9 +17,25 @@ struct Runs {
   int64_t span() const { return (count - 1) * pitch + length; }
 };
 
-// Checks and records an access by the call last issued, and says where the bytes really are.
+struct ScalarCache {
+  struct Line {
+    int64_t cleaned = 0;  // when, counting the launch's accesses
+    int64_t loaded = 0;   // 0: not since then
+    int loaded_in_meeting = 0;
+    int64_t store = -1;  // the record of its first store since then
+  };
+  std::unordered_map<uintptr_t, Line> lines;
+  int64_t all_cleaned = 0;
+};
+
+// Checks the bounds of `span` bytes, and says where they really are.
+char* locate_global(const Global& tensor, int64_t span);
+// The same, recording an access by the call last issued.
 char* access_global(Pipe pipe, const Global& tensor, const Runs& runs);
+char* access_scalar(const Global& element, int width, bool writes, bool cached);
 void check_pointer_argument(size_t position, const void* pointer);
+// For a core that returns.
+void check_cache_is_clean();
 
 void forget_global_accesses();
 // Cores run one after another here, so their races can only be found once all have finished.

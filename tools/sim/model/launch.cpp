@@ -9,8 +9,9 @@
 #include <string_view>
 
 #include "core.h"
-#include "global_memory.h"
+#include "cores.h"
 #include "omf_sim/runtime.h"
+#include "pointers.h"
 #include "report.h"
 
 namespace omf_sim {
@@ -18,10 +19,11 @@ namespace {
 
 struct Job {
   Launch launch;
-  void (*run)(const void*);
+  void (*kernel)(const void*);
   std::vector<char> closure;
   std::vector<const void*> pointers;
-  bool perturbs, saturates;
+  bool perturbs, saturates, auto_sync;
+  uint32_t warnings;
 };
 
 struct Tally {
@@ -43,7 +45,7 @@ struct Tally {
   }
 
   const Counters& finish() {
-    counters.cores = std::min<int64_t>(core.setting.blocks, cycles.size());
+    counters.cores = std::min<int64_t>(run.blocks, cycles.size());
     counters.tiles = tiles.size();
     const int64_t full =
         tiles.empty() ? 0 : std::ranges::max(tiles, {}, &Tile::bytes_out).bytes_out;
@@ -52,8 +54,7 @@ struct Tally {
       ++counters.full_tiles;
       counters.full_tile_vector_calls += tile.vector_calls;
     }
-    const double floor =
-        memory_floor_cycles(core.setting.arch, counters.bytes_in + counters.bytes_out);
+    const double floor = memory_floor_cycles(run.arch, counters.bytes_in + counters.bytes_out);
     counters.memory_floor_cycles = std::ceil(floor);
     counters.estimated_cycles = std::ceil(std::max(floor, std::ranges::max(cycles)));
     return counters;
@@ -72,7 +73,7 @@ std::string kernel_name(std::string_view signature) {
   return std::string(signature);
 }
 
-void run_cores(const Job& job, Tally& tally) {
+void check_launch(const Job& job) {
   core.start(0);
   enter("launch");
   if (job.launch.arch != chip().arch) {
@@ -81,25 +82,19 @@ void run_cores(const Job& job, Tally& tally) {
   check_range("the number of blocks", job.launch.blocks, 1, 65535);
   if (job.launch.dynamic_bytes) fail("a dynamic buffer size is not modelled: pass 0");
   for (size_t i = 0; i < job.pointers.size(); ++i) check_pointer_argument(i + 1, job.pointers[i]);
-
-  for (int64_t block = 0; block < job.launch.blocks; ++block) {
-    core.start(block);
-    job.run(job.closure.data());
-    enter("return");
-    check_all_released();
-    if (const uint64_t changed = core.control ^ core.setting.control) {
-      fail("SetCtrlSpr changed control bit %d, which must be left as it was found",
-           __builtin_ctzll(changed));
-    }
-    tally.add_core();
-  }
-  check_global_races();
 }
 
-[[gnu::noinline]] bool runs_cleanly(const Job& job, Tally& tally) {
-  if (setjmp(core.on_fault)) return false;
-  run_cores(job, tally);
-  return true;
+void check_return() {
+  enter("return");
+  check_all_released();
+  if (const uint64_t changed = core.control ^ run.control) {
+    breach(Rule::kControlRegister,
+           "SetCtrlSpr changed control bit %d, which must be left as it was found",
+           __builtin_ctzll(changed));
+  }
+  if (core.atomic != Op::kMove)
+    breach(Rule::kControlRegister, "copies are left atomic: call DisableDmaAtomic");
+  check_cache_is_clean();
 }
 
 void execute(const Job& job, int device) {
@@ -107,37 +102,48 @@ void execute(const Job& job, int device) {
   const std::lock_guard lock(mutex);
   // Bit 48 clear means saturation. On the 950 it counts only with bit 60, which start-up sets.
   const uint64_t control = uint64_t{!job.saturates} << 48 | uint64_t{chip().arch == 3510} << 60;
-  core.setting = {chip().arch, device, job.launch.blocks, job.perturbs, control};
+  run = {kernel_name(job.launch.signature),
+         chip().arch,
+         device,
+         job.launch.blocks,
+         job.perturbs,
+         job.auto_sync,
+         control,
+         job.warnings};
+  follow_kernel_pointers();
 
   std::fenv_t host;  // the thread may have been told to flush subnormals
   std::fegetenv(&host);
   std::fesetenv(FE_DFL_ENV);
   Tally tally;
-  core.running = true;
-  const bool clean = runs_cleanly(job, tally);
-  core.running = false;
+  as_kernel([&] { check_launch(job); });
+  run_cores([&] {
+    job.kernel(job.closure.data());
+    check_return();
+    tally.add_core();
+  });
+  as_kernel(check_global_races);
+  forget_lent_pages();
   forget_global_accesses();
   std::fesetenv(&host);
 
-  const std::string name = kernel_name(job.launch.signature);
-  if (!clean) {
-    throw std::runtime_error("kernel " + name + ", core " + std::to_string(core.index) + ": " +
-                             core.call + ": " + core.fault);
-  }
-  record_launch(name, tally.finish());
+  if (!run.fault.empty()) throw std::runtime_error(run.fault);
+  record_launch(run.kernel, tally.finish());
 }
 
 }  // namespace
 
-void launch(const Launch& launch, void (*run)(const void*), const void* closure,
+void launch(const Launch& launch, void (*kernel)(const void*), const void* closure,
             size_t closure_bytes, const void* const* pointer_arguments, size_t arguments) {
   const char* bytes = static_cast<const char*>(closure);
   const Job job{launch,
-                run,
+                kernel,
                 {bytes, bytes + closure_bytes},
                 std::vector(pointer_arguments, pointer_arguments + arguments),
                 variable_is("OMF_SIM_PERTURB", "1"),
-                !variable_is("OMF_SIM_SATURATION", "off")};
+                !variable_is("OMF_SIM_SATURATION", "off"),
+                launch.auto_sync && !variable_is("OMF_SIM_AUTO_SYNC", "off"),
+                rules_named(std::getenv("OMF_SIM_WARN"))};
   enqueue_launch(launch.stream, launch.blocks, [job](int device) { execute(job, device); });
 }
 

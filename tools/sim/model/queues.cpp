@@ -8,9 +8,6 @@ namespace {
 
 constexpr int kMaxBuffers = 64;
 
-// The 910B has 8 KiB more, which the vendor's own calls (Select, for one) use as scratch.
-int64_t capacity() { return core.setting.arch == 2201 ? 188416 : kMaxBufferBytes; }
-
 Event reverse(Event event) { return {event.to, event.from}; }
 
 Queue& queue_at(const char* call, int index) {
@@ -21,9 +18,11 @@ Queue& queue_at(const char* call, int index) {
 
 QueueBuffer& held_buffer(int queue, const Local& tensor) {
   core.check("the tensor", tensor, 0, 1);
-  if (tensor.buffer < 0 || core.buffers[tensor.buffer].queue != queue) {
+  if (size_t(tensor.buffer) >= core.buffers.size() || core.buffers[tensor.buffer].queue != queue) {
     fail("the tensor does not belong to this queue");
   }
+  if (core.buffers[tensor.buffer].state != QueueBuffer::kHeld)
+    fail("the kernel does not hold the tensor");
   return core.buffers[tensor.buffer];
 }
 
@@ -60,7 +59,8 @@ void open_pipe(void* pipe) {
   core.pipe = pipe;
 }
 
-void close_pipe() {
+void close_pipe(void* pipe) {
+  if (core.pipe != pipe) return;  // Destroy() came first
   drain("~TPipe");
   core.pipe = nullptr;
 }
@@ -75,9 +75,14 @@ void* current_pipe() {
 
 Local place(const char* call, int64_t address, int64_t bytes) {
   enter(call);
-  if (address + bytes > capacity()) {
-    fail("the Unified Buffer overflows: dav-%d offers %ld bytes, and the kernel needs %ld",
-         core.setting.arch, capacity(), address + bytes);
+  if (address + bytes > physical_buffer_bytes(run.arch)) {
+    fail("the Unified Buffer overflows: dav-%d has %ld bytes in all, and the kernel needs %ld",
+         run.arch, physical_buffer_bytes(run.arch), address + bytes);
+  }
+  if (address + bytes > usable_buffer_bytes(run.arch)) {
+    breach(Rule::kBufferSize,
+           "the Unified Buffer overflows: dav-%d offers %ld bytes, and the kernel needs %ld",
+           run.arch, usable_buffer_bytes(run.arch), address + bytes);
   }
   const Local view{address, bytes, Local::kUnqueued};
   core.check("the tensor", view, bytes);
@@ -97,7 +102,7 @@ Local reserve(const char* call, int64_t bytes) {
 Local slice(const char* call, const Local& whole, int64_t offset, int64_t bytes) {
   enter(call);
   core.check("the tensor", whole, offset + bytes);
-  const Local part{whole.address + offset, bytes, whole.buffer};
+  const Local part{whole.address + offset, bytes, whole.buffer, whole.lease};
   core.check("the tensor", part, bytes);
   return part;
 }
@@ -160,6 +165,14 @@ Local dequeue_tensor(int index) {
   await(buffer, queue.event);
   buffer.state = QueueBuffer::kHeld;
   return buffer.view;
+}
+
+int queued_tensors(int index) { return queue_at("GetTensorCountInQue", index).waiting.size(); }
+
+int free_buffers(int index) {
+  const Queue& queue = queue_at("HasIdleBuffer", index);
+  const auto first = core.buffers.begin() + queue.first_buffer;
+  return std::ranges::count(first, first + queue.buffers, QueueBuffer::kFree, &QueueBuffer::state);
 }
 
 void free_tensor(int index, const Local& tensor) {

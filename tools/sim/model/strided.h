@@ -1,84 +1,83 @@
-// An operand of a mask/repeat/stride call: eight blocks a repeat, some of whose bytes take part.
+// The operands of a vector call, a repeat at a time: eight blocks, some of whose bytes take part.
 #pragma once
 
-#include <cstring>
-
-#include "arithmetic.h"
 #include "core.h"
 
 namespace omf_sim {
 
-inline Numerics numerics() { return {core.setting.arch, core.setting.perturbs, core.saturates()}; }
-
-inline void check_count(int64_t count) {
-  if (count < 1) fail("the count must be at least 1; got %ld", count);
+inline LaneBits first_lanes(int count) { return count ? ~LaneBits{0} >> (128 - count) : 0; }
+inline int highest_lane(LaneBits lanes) {
+  return lanes >> 64 ? 127 - __builtin_clzll(lanes >> 64) : 63 - __builtin_clzll(lanes);
 }
+inline int lanes_of(int width) { return std::min<int>(kRepeat / width, 128); }
 
-using LaneBits = unsigned __int128;
+// True if the call does nothing. Only dav-2201 promises that of a zero count.
+bool is_empty(const char* name, int64_t count);
 
-inline LaneBits first_lanes(int count) { return ~LaneBits{0} >> (128 - count); }
+// An Extent, resolved against the mask register and checked.
+struct Pattern {
+  Pattern(const Extent& extent, int lanes, int64_t most_repeats = 255);
 
-// Checks the repeat count and the mask of a call with `lanes` lanes a repeat.
-inline LaneBits active_lanes(const Repeats& repeats, int lanes) {
-  check_range("the repeat count", repeats.count, 1, 255);
-  if (!repeats.lanes.bits) {
-    check_range("the mask", repeats.lanes.count, 1, lanes);
-    return first_lanes(repeats.lanes.count);
+  LaneBits active(int64_t repeat) const { return repeat + 1 == repeats ? last_mask : mask; }
+  // The count form ignores the strides given, and takes each operand as it lies.
+  Stride stride(Stride given, int width) const {
+    return count ? Stride{1, lanes * width / kBlock} : given;
   }
-  const LaneBits bits = LaneBits{repeats.lanes.bits[1]} << 64 | repeats.lanes.bits[0];
-  if (!bits || bits > first_lanes(lanes)) fail("the mask must pick some of the %d lanes", lanes);
-  return bits;
-}
 
-struct Strided {
+  int lanes;
+  int64_t count = 0;    // elements, in the count form only
+  int64_t repeats = 0;  // none if the call does nothing
+  LaneBits mask = 0, last_mask = 0;
+};
+
+class Strided {
+ public:
   Strided() = default;
-  Strided(const char* role, const Local& tensor, Stride stride, int width, LaneBits lanes,
-          int64_t repeats)
-      : role(role), first(tensor.address / kBlock), stride(stride) {
-    for (int byte = 0; lanes; byte += width, lanes >>= 1) {
-      if (!(lanes & 1)) continue;
-      masks[byte / kBlock] |= ((1u << width) - 1) << byte % kBlock;
-      blocks = byte / kBlock + 1;
-    }
-    span = (block(repeats - 1, blocks - 1) - first + 1) * kBlock;
-    core.check(role, tensor, span - __builtin_clz(masks[blocks - 1]));
-  }
+  Strided(const char* role, const Local& tensor, Stride stride, int width, const Pattern& pattern);
 
   int64_t block(int64_t repeat, int index) const {
-    return first + repeat * stride.repeat + index * stride.block;
+    return first_ + repeat * stride_.repeat + index * stride_.block;
   }
-
-  bool meets(const Strided& other) const {
-    return first * kBlock < other.first * kBlock + other.span &&
-           other.first * kBlock < first * kBlock + span;
+  int64_t address(int64_t repeat, int byte) const {
+    return block(repeat, byte / kBlock) * kBlock + byte % kBlock;
   }
+  int64_t span() const { return span_; }
 
-  void load(int64_t repeat, char* lanes) const {
-    for (int i = 0; i < blocks; ++i) {
-      if (!masks[i]) continue;
-      std::memcpy(lanes + i * kBlock, core.read_block(role, block(repeat, i), masks[i]), kBlock);
-    }
-  }
+  void load(int64_t repeat, Vector& vector) const;
+  void store(int64_t repeat, const Vector& vector) const;
+  // For dst. Only with `may_accumulate` may a repeat read what an earlier one wrote.
+  void check_overlap(const Strided& src, bool may_accumulate = false) const;
 
-  void store(int64_t repeat, const char* lanes) const {
-    for (int i = 0; i < blocks; ++i, lanes += kBlock) {
-      if (!masks[i]) continue;
-      char* target = core.write_block(block(repeat, i), masks[i]);
-      if (masks[i] == ~0u) {
-        std::memcpy(target, lanes, kBlock);
-        continue;
-      }
-      for (uint32_t rest = masks[i]; rest; rest &= rest - 1) {
-        target[__builtin_ctz(rest)] = lanes[__builtin_ctz(rest)];
-      }
-    }
-  }
+ private:
+  using Masks = std::array<uint32_t, 8>;
+  const Masks& masks(int64_t repeat) const { return masks_[repeat + 1 == repeats_]; }
 
-  const char* role = nullptr;
-  int64_t first = 0, span = 0;
-  Stride stride{};
-  int blocks = 0;
-  uint32_t masks[8] = {};
+  const char* role_ = nullptr;
+  int64_t first_ = 0, span_ = 0, repeats_ = 0;
+  Stride stride_{};
+  Masks masks_[2] = {};  // a bit for each byte: of most repeats, and of the last
 };
+
+// A source of any kind, as one vector for each repeat.
+class Operand {
+ public:
+  Operand(const char* role, const Source& source, Stride stride, int width, const Pattern& pattern);
+
+  const Vector& load(int64_t repeat) {
+    if (is_tensor) place.load(repeat, values_);
+    return values_;
+  }
+
+  bool is_tensor;
+  Strided place;
+
+ private:
+  Vector values_;
+};
+
+// Checks a source of a call in count form against its dst, and gives its bytes if they lie in a
+// row and hold no poison. Most calls can then be computed in one go.
+const char* clean_run(const char* role, const Source& source, int64_t bytes, const Local& dst,
+                      int64_t dst_bytes, bool in_place);
 
 }  // namespace omf_sim

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import resource
 import signal
 import sys
@@ -22,6 +23,11 @@ _FORWARDED = {
     signal.SIGUSR1,
     signal.SIGUSR2,
 }
+
+
+def _rules() -> list[str]:
+    table = (_PACKAGE / "cann/asc/include/omf_sim/rules.h").read_text()
+    return re.findall(r'RULE\(\w+, "(.+?)"\)', table)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,6 +51,20 @@ def _parser() -> argparse.ArgumentParser:
         default="on",
         help="whether casts to half precision saturate at kernel entry (default: on)",
     )
+    add(
+        "--auto-sync",
+        choices=["on", "off"],
+        default="on",
+        help="whether the compiler orders vector calls and scalar accesses (default: on)",
+    )
+    add(
+        "--warn",
+        action="append",
+        choices=_rules(),
+        default=[],
+        metavar="RULE",
+        help="only warn of this rule, and go on; may be repeated. One of: %(choices)s",
+    )
     return parser
 
 
@@ -58,6 +78,8 @@ def _environment(options: argparse.Namespace) -> dict[str, str]:
         "ASCEND_OPP_PATH": str(cann / "opp"),
         "OMF_SIM_ARCH": options.arch,
         "OMF_SIM_SATURATION": options.saturation,
+        "OMF_SIM_AUTO_SYNC": options.auto_sync,
+        "OMF_SIM_WARN": ",".join(options.warn),
     }
     environment.pop("OMF_SIM_PERTURB", None)
     if options.perturb:

@@ -3,8 +3,14 @@
 #pragma once
 
 #include "omf_sim/builtins.h"
+#include "omf_sim/cast.h"
+#include "omf_sim/control.h"
 #include "omf_sim/copy.h"
+#include "omf_sim/debug.h"
 #include "omf_sim/elementwise.h"
+#include "omf_sim/movement.h"
 #include "omf_sim/pipe.h"
+#include "omf_sim/reduction.h"
+#include "omf_sim/selection.h"
 #include "omf_sim/tensor.h"
-#include "omf_sim/vector.h"
+#include "omf_sim/utility.h"

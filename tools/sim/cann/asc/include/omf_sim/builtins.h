@@ -19,11 +19,21 @@
 #ifndef __gm__
 #define __gm__
 #endif
+#define __ubuf__
+#define __mix__(...)
+#define __schedmode__(...)
+#ifndef OMF_SIM_AUTO_SYNC
+#define OMF_SIM_AUTO_SYNC 1
+#endif
 
 struct half {
   half() = default;
   __host__ __aicore__ half(float value) : bits_(omf_sim::narrow(omf_sim::Type::kHalf, value)) {}
   __host__ __aicore__ operator float() const { return omf_sim::widen(omf_sim::Type::kHalf, bits_); }
+  __aicore__ half& operator+=(half other) { return *this = *this + other; }
+  __aicore__ half& operator-=(half other) { return *this = *this - other; }
+  __aicore__ half& operator*=(half other) { return *this = *this * other; }
+  __aicore__ half& operator/=(half other) { return *this = *this / other; }
 
  private:
   uint16_t bits_;
@@ -32,6 +42,9 @@ struct half {
 struct bfloat16_t {
   bfloat16_t() = default;
   __aicore__ bfloat16_t(float value) : bits_(omf_sim::narrow(omf_sim::Type::kBfloat, value)) {}
+#if __NPU_ARCH__ == 3510
+  __aicore__ operator float() const { return omf_sim::widen(omf_sim::Type::kBfloat, bits_); }
+#endif
 
  private:
   uint16_t bits_;
@@ -48,6 +61,16 @@ namespace omf_sim {
 
 struct BlockIndex {
   __aicore__ operator int64_t() const { return block_index(); }
+};
+
+// The compiler wrapper puts one at the top of each device function that is not inline.
+class OutOfLine {
+ public:
+  explicit OutOfLine(const char* name) : outer_(enter_function(name)) {}
+  ~OutOfLine() { enter_function(outer_); }
+
+ private:
+  const char* outer_;
 };
 
 template <auto Kernel>
@@ -80,7 +103,7 @@ class Launcher<Kernel, Arch, void (*)(Arguments...)> {
 
  public:
   Launcher(int64_t blocks, int dynamic_bytes, void* stream)
-      : launch_{signature_of<Kernel>(), Arch, blocks, dynamic_bytes, stream} {}
+      : launch_{signature_of<Kernel>(), Arch, OMF_SIM_AUTO_SYNC, blocks, dynamic_bytes, stream} {}
   Launcher(int64_t blocks, decltype(nullptr), void* stream) : Launcher(blocks, 0, stream) {}
 
   void operator()(Arguments... arguments) const {

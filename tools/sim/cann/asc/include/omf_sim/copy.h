@@ -1,4 +1,4 @@
-// DataCopy and DataCopyPad.
+// DataCopy and DataCopyPad, and the modes that change them.
 #pragma once
 
 #include "omf_sim/tensor.h"
@@ -41,12 +41,24 @@ struct DataCopyPadExtParams {
   T paddingValue = 0;
 };
 
+struct DataCopyPadParams {
+  __aicore__ DataCopyPadParams() {}
+  __aicore__ DataCopyPadParams(bool pad, uint8_t left, uint8_t right, uint64_t value)
+      : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
+
+  bool isPad = false;
+  uint8_t leftPadding = 0, rightPadding = 0;
+  uint64_t paddingValue = 0;
+};
+
+enum class PaddingMode : uint8_t { Normal, Compact };
+
 }  // namespace AscendC
 
 namespace omf_sim {
 
 template <class T>
-constexpr bool kCopyable = kWord<T> || kOneOf<T, int8_t, uint8_t, int64_t, uint64_t>;
+constexpr bool kCopyable = kTypeOf<T> != Type::kOther || kSame<T, double>;
 
 template <class T>
 __aicore__ inline Copy block_copy(const AscendC::DataCopyParams& params) {
@@ -67,16 +79,19 @@ __aicore__ inline Copy block_copy(uint32_t count) {
 }
 
 // Gaps count bytes in global memory and blocks in the Unified Buffer.
-template <class T>
-__aicore__ inline Copy padded_copy(const AscendC::DataCopyExtParams& params, int64_t source_unit,
+template <class T, AscendC::PaddingMode Mode, class Params>
+__aicore__ inline Copy padded_copy(const Params& params, int64_t source_unit,
                                    int64_t destination_unit) {
   OMF_SIM_TYPES(DataCopyPad, kCopyable<T>);
+  constexpr bool kCompact = Mode == AscendC::PaddingMode::Compact;
+  static_assert(kIs3510 || !kCompact, "DataCopyPad: only dav-3510 has the compact mode");
   return {"DataCopyPad",
           sizeof(T),
           params.blockCount,
           params.blockLen,
           params.srcStride * source_unit,
-          params.dstStride * destination_unit};
+          params.dstStride * destination_unit,
+          kCompact};
 }
 
 }  // namespace omf_sim
@@ -103,18 +118,41 @@ OMF_SIM_DATA_COPY(const uint32_t)
 OMF_SIM_DATA_COPY(const DataCopyParams&)
 #undef OMF_SIM_DATA_COPY
 
-template <typename T>
-__aicore__ inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
-                                   const DataCopyExtParams& params,
-                                   const DataCopyPadExtParams<T>& pad) {
-  omf_sim::copy(omf_sim::padded_copy<T>(params, 1, 32), dst.view_, src.view_,
-                {pad.isPad, pad.leftPadding, pad.rightPadding, omf_sim::bits_of(pad.paddingValue)});
-}
+#define OMF_SIM_DATA_COPY_PAD(Params, PadParams)                                             \
+  template <typename T, PaddingMode mode = PaddingMode::Normal>                              \
+  __aicore__ inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,  \
+                                     const Params& params, const PadParams& pad) {           \
+    omf_sim::copy(                                                                           \
+        omf_sim::padded_copy<T, mode>(params, 1, 32), dst.view_, src.view_,                  \
+        {pad.isPad, pad.leftPadding, pad.rightPadding, omf_sim::bits_of(pad.paddingValue)}); \
+  }                                                                                          \
+  template <typename T, PaddingMode mode = PaddingMode::Normal>                              \
+  __aicore__ inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,  \
+                                     const Params& params) {                                 \
+    omf_sim::copy(omf_sim::padded_copy<T, mode>(params, 32, 1), dst.view_, src.view_);       \
+  }
+OMF_SIM_DATA_COPY_PAD(DataCopyExtParams, DataCopyPadExtParams<T>)
+OMF_SIM_DATA_COPY_PAD(DataCopyParams, DataCopyPadParams)
+#undef OMF_SIM_DATA_COPY_PAD
 
 template <typename T>
-__aicore__ inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
-                                   const DataCopyExtParams& params) {
-  omf_sim::copy(omf_sim::padded_copy<T>(params, 32, 1), dst.view_, src.view_);
+__aicore__ inline void SetPadValue(T paddingValue) {
+  omf_sim::set_pad_value(omf_sim::bits_of(paddingValue));
 }
+
+#define OMF_SIM_ATOMIC(Name, op)                                     \
+  template <typename T>                                              \
+  __aicore__ inline void Name() {                                    \
+    OMF_SIM_OFFERS(Name, T, common | i8 | bf16, common | i8 | bf16); \
+    omf_sim::set_atomic(omf_sim::Op::op, omf_sim::kTypeOf<T>);       \
+  }
+OMF_SIM_ATOMIC(SetAtomicAdd, kAdd)
+OMF_SIM_ATOMIC(SetAtomicMax, kMax)
+OMF_SIM_ATOMIC(SetAtomicMin, kMin)
+#undef OMF_SIM_ATOMIC
+__aicore__ inline void DisableDmaAtomic() {
+  omf_sim::set_atomic(omf_sim::Op::kMove, omf_sim::Type::kOther);
+}
+__aicore__ inline void SetAtomicNone() { DisableDmaAtomic(); }
 
 }  // namespace AscendC

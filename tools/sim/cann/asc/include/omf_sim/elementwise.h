@@ -1,234 +1,136 @@
 // The vector calls that work lane by lane, each in count form and in mask/repeat/stride form.
 #pragma once
 
-#include "omf_sim/tensor.h"
+#include "omf_sim/operands.h"
 
 namespace omf_sim {
-
-// Either of the vendor's two mask parameters.
-struct Mask : Lanes {
-  __aicore__ Mask(uint64_t count) : Lanes{count, nullptr} {}
-  __aicore__ Mask(uint64_t bits[]) : Lanes{0, bits} {}
-};
-
-// The vendor's uint8_t would wrap silently; the model sees the whole value and refuses it.
-using RepeatCount = int64_t;
-
-template <class T>
-constexpr bool kArithmetic =
-    kReal<T> || kOneOf<T, int16_t, int32_t> || (kIs3510 && kSame<T, bfloat16_t>);
-template <class T>
-constexpr bool kBitwise = kOneOf<T, int16_t, uint16_t> || (kIs3510 && kOneOf<T, int32_t, uint32_t>);
-template <class T>
-constexpr bool kShiftable = kOneOf<T, int16_t, uint16_t, int32_t, uint32_t>;
-template <class T>
-constexpr bool kFloat = kSame<T, float>;
-template <class To, class From>
-constexpr bool kCastable = (kFloat<To> && kOneOf<From, half, bfloat16_t, float, int32_t>) ||
-                           (kFloat<From> && kOneOf<To, half, bfloat16_t, int32_t>) ||
-                           (kSame<To, half> && kSame<From, uint8_t>);
-
-template <class T>
-__aicore__ inline Instruction instruction(const char* call, Op op, uint32_t scalar = 0,
-                                          bool keeps_subnormals = false) {
-  return {call, op, kTypeOf<T>, kTypeOf<T>, scalar, Rounding::kNone, keeps_subnormals};
-}
-
+// The bits of the 950's algorithms for Div, Sqrt and their like.
+constexpr int kKeepsSubnormals = 8, kExact = 16;
 }  // namespace omf_sim
 
 namespace AscendC {
 
-enum class RoundMode : uint8_t {  // in omf_sim::Rounding's order
-  CAST_NONE,
-  CAST_RINT,
-  CAST_FLOOR,
-  CAST_CEIL,
-  CAST_ROUND,
-  CAST_TRUNC,
-  CAST_ODD
-};
-
-struct UnaryRepeatParams {
-  __aicore__ UnaryRepeatParams() {}
-  __aicore__ UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep)
-      : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep) {}
-
-  uint16_t dstBlkStride = 1, srcBlkStride = 1;
-  uint8_t dstRepStride = 8, srcRepStride = 8;
-};
-
-struct BinaryRepeatParams {
-  __aicore__ BinaryRepeatParams() {}
-  __aicore__ BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep,
-                                uint8_t src0Rep, uint8_t src1Rep)
-      : dstBlkStride(dstBlk),
-        src0BlkStride(src0Blk),
-        src1BlkStride(src1Blk),
-        dstRepStride(dstRep),
-        src0RepStride(src0Rep),
-        src1RepStride(src1Rep) {}
-
-  uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
-  uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
-};
-
-}  // namespace AscendC
-
-namespace omf_sim {
-
-__aicore__ inline Repeats repeats(Lanes lanes, int64_t count, const AscendC::UnaryRepeatParams& p) {
-  return {lanes, count, {p.dstBlkStride, p.dstRepStride}, {p.srcBlkStride, p.srcRepStride}, {}};
-}
-
-__aicore__ inline Repeats repeats(Lanes lanes, int64_t count,
-                                  const AscendC::BinaryRepeatParams& p) {
-  return {lanes,
-          count,
-          {p.dstBlkStride, p.dstRepStride},
-          {p.src0BlkStride, p.src0RepStride},
-          {p.src1BlkStride, p.src1RepStride}};
-}
-
-}  // namespace omf_sim
-
-namespace AscendC {
-
-// An operand shape is a parameter list, the sources that it passes on, and its scalar.
+// An operand shape is a parameter list and the two sources that it passes on.
 #define OMF_SIM_UNARY_PARAMETERS const LocalTensor<T>& src
-#define OMF_SIM_UNARY_SOURCES &src.view_, nullptr
-#define OMF_SIM_UNARY_SCALAR 0
-#define OMF_SIM_UNARY_STRIDES UnaryRepeatParams
+#define OMF_SIM_UNARY_SOURCES omf_sim::whole(src), omf_sim::Source()
 #define OMF_SIM_BINARY_PARAMETERS const LocalTensor<T>&src0, const LocalTensor<T>&src1
-#define OMF_SIM_BINARY_SOURCES &src0.view_, &src1.view_
-#define OMF_SIM_BINARY_SCALAR 0
-#define OMF_SIM_BINARY_STRIDES BinaryRepeatParams
+#define OMF_SIM_BINARY_SOURCES omf_sim::whole(src0), omf_sim::whole(src1)
 #define OMF_SIM_SCALAR_PARAMETERS const LocalTensor<T>&src, const T &scalarValue
-#define OMF_SIM_SCALAR_SOURCES &src.view_, nullptr
-#define OMF_SIM_SCALAR_SCALAR omf_sim::bits_of(scalarValue)
+#define OMF_SIM_SCALAR_SOURCES omf_sim::whole(src), omf_sim::scalar(scalarValue)
+#define OMF_SIM_UNARY_STRIDES UnaryRepeatParams
+#define OMF_SIM_BINARY_STRIDES BinaryRepeatParams
 #define OMF_SIM_SCALAR_STRIDES UnaryRepeatParams
 
-#define OMF_SIM_REPEAT_FORM(Name, op, types, SHAPE)                                           \
-  template <typename T>                                                                       \
-  __aicore__ inline void Name(const LocalTensor<T>& dst, OMF_SIM_##SHAPE##_PARAMETERS,        \
-                              omf_sim::Mask mask, omf_sim::RepeatCount repeatTime,            \
-                              const OMF_SIM_##SHAPE##_STRIDES& repeatParams) {                \
-    OMF_SIM_TYPES(Name, omf_sim::types<T>);                                                   \
-    omf_sim::elementwise(                                                                     \
-        omf_sim::instruction<T>(#Name, omf_sim::Op::op, OMF_SIM_##SHAPE##_SCALAR), dst.view_, \
-        OMF_SIM_##SHAPE##_SOURCES, omf_sim::repeats(mask, repeatTime, repeatParams));         \
+#define OMF_SIM_FORM(Name, op, SHAPE, on_2201, on_3510, options, algo, tail, extent)           \
+  template <typename T, OMF_SIM_UNWRAP options>                                                \
+  __aicore__ inline void Name(const LocalTensor<T>& dst, OMF_SIM_##SHAPE##_PARAMETERS,         \
+                              OMF_SIM_UNWRAP tail) {                                           \
+    OMF_SIM_OFFERS(Name, T, on_2201, on_3510);                                                 \
+    omf_sim::elementwise({#Name, omf_sim::Op::op, omf_sim::kTypeOf<T>, omf_sim::kTypeOf<T>, 0, \
+                          omf_sim::Rounding::kNone, bool((algo) & omf_sim::kKeepsSubnormals),  \
+                          bool((algo) & omf_sim::kExact)},                                     \
+                         dst.view_, OMF_SIM_##SHAPE##_SOURCES, extent);                        \
   }
-
-#define OMF_SIM_CALL(Name, op, types, SHAPE)                                                  \
-  OMF_SIM_REPEAT_FORM(Name, op, types, SHAPE)                                                 \
-  template <typename T>                                                                       \
-  __aicore__ inline void Name(const LocalTensor<T>& dst, OMF_SIM_##SHAPE##_PARAMETERS,        \
-                              const int32_t& count) {                                         \
-    OMF_SIM_TYPES(Name, omf_sim::types<T>);                                                   \
-    omf_sim::elementwise(                                                                     \
-        omf_sim::instruction<T>(#Name, omf_sim::Op::op, OMF_SIM_##SHAPE##_SCALAR), dst.view_, \
-        OMF_SIM_##SHAPE##_SOURCES, count);                                                    \
-  }
+#define OMF_SIM_CALL(Name, op, SHAPE, on_2201, on_3510)                                          \
+  OMF_SIM_BOTH_FORMS(OMF_SIM_FORM, OMF_SIM_##SHAPE##_STRIDES, Name, op, SHAPE, on_2201, on_3510, \
+                     (bool isSetMask = true), 0)
 
 #if __NPU_ARCH__ == 3510
-// These flush subnormals, unless a configuration asks for the software that keeps them.
-#define OMF_SIM_FLUSHING_CALL(Name, NAME, SHAPE)                                         \
-  enum class Name##Algo{INTRINSIC, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE};   \
-  struct Name##Config {                                                                  \
-    Name##Algo algo = Name##Algo::INTRINSIC;                                             \
-  };                                                                                     \
-  constexpr Name##Config DEFAULT_##NAME##_CONFIG;                                        \
-  OMF_SIM_REPEAT_FORM(Name, k##Name, kFloat, SHAPE)                                      \
-  template <typename T, const Name##Config& config = DEFAULT_##NAME##_CONFIG>            \
-  __aicore__ inline void Name(const LocalTensor<T>& dst, OMF_SIM_##SHAPE##_PARAMETERS,   \
-                              const int32_t& count) {                                    \
-    OMF_SIM_TYPES(Name, omf_sim::kFloat<T>);                                             \
-    constexpr bool keeps = config.algo == Name##Algo::PRECISION_1ULP_FTZ_FALSE;          \
-    omf_sim::elementwise(omf_sim::instruction<T>(#Name, omf_sim::Op::k##Name, 0, keeps), \
-                         dst.view_, OMF_SIM_##SHAPE##_SOURCES, count);                   \
+#define OMF_SIM_FLEXIBLE_FORM(Name, op, on_3510, tail, extent)                                  \
+  template <typename = BinaryDefaultType, bool isSetMask = true,                                \
+            const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename A,         \
+            typename B>                                                                         \
+  __aicore__ inline void Name(const LocalTensor<T>& dst, const A& src0, const B& src1,          \
+                              OMF_SIM_UNWRAP tail) {                                            \
+    OMF_SIM_OFFERS(Name, T, none, on_3510);                                                     \
+    omf_sim::elementwise({#Name, omf_sim::Op::op, omf_sim::kTypeOf<T>, omf_sim::kTypeOf<T>},    \
+                         dst.view_, omf_sim::either<T, B, config.scalarTensorIndex == 0>(src0), \
+                         omf_sim::either<T, A, config.scalarTensorIndex == 1>(src1), extent);   \
   }
-OMF_SIM_CALL(Subs, kSub, kArithmetic, SCALAR)
-OMF_SIM_CALL(Divs, kDiv, kFloat, SCALAR)
+#define OMF_SIM_WITH_SCALAR(Name, op, on_2201, on_3510) \
+  OMF_SIM_BOTH_FORMS(OMF_SIM_FLEXIBLE_FORM, UnaryRepeatParams, Name, op, on_3510)
+
+#define OMF_SIM_EXACT PRECISION_0ULP_FTZ_FALSE = omf_sim::kExact | omf_sim::kKeepsSubnormals
+// These flush subnormals, unless a configuration asks for the software that keeps them.
+#define OMF_SIM_FLUSHING(Name, NAME, SHAPE, on_3510, ...)                                     \
+  enum class Name##Algo{INTRINSIC, PRECISION_1ULP_FTZ_TRUE,                                   \
+                        PRECISION_1ULP_FTZ_FALSE = omf_sim::kKeepsSubnormals, __VA_ARGS__};   \
+  struct Name##Config {                                                                       \
+    Name##Algo algo = Name##Algo::INTRINSIC;                                                  \
+  };                                                                                          \
+  constexpr Name##Config DEFAULT_##NAME##_CONFIG;                                             \
+  OMF_SIM_FORM(Name, k##Name, SHAPE, none, on_3510,                                           \
+               (const Name##Config& config = DEFAULT_##NAME##_CONFIG), int(config.algo),      \
+               (const int32_t count), omf_sim::extent(true, count))                           \
+  OMF_SIM_FORM(Name, k##Name, SHAPE, none, on_3510,                                           \
+               (bool isSetMask = true, const Name##Config& config = DEFAULT_##NAME##_CONFIG), \
+               int(config.algo),                                                              \
+               (omf_sim::Mask mask, omf_sim::RepeatCount repeatTime,                          \
+                const OMF_SIM_##SHAPE##_STRIDES& params),                                     \
+               omf_sim::extent(isSetMask, mask, repeatTime, params))
 #else
-#define OMF_SIM_FLUSHING_CALL(Name, NAME, SHAPE) OMF_SIM_CALL(Name, k##Name, kFloat, SHAPE)
+#define OMF_SIM_WITH_SCALAR(Name, op, on_2201, on_3510) \
+  OMF_SIM_CALL(Name, op, SCALAR, on_2201, none)
+#define OMF_SIM_FLUSHING(Name, NAME, SHAPE, ...) OMF_SIM_CALL(Name, k##Name, SHAPE, reals, none)
 #endif
 
-OMF_SIM_FLUSHING_CALL(Div, DIV, BINARY)
-OMF_SIM_FLUSHING_CALL(Sqrt, SQRT, UNARY)
-OMF_SIM_FLUSHING_CALL(Ln, LN, UNARY)
-OMF_SIM_FLUSHING_CALL(Exp, EXP, UNARY)
-OMF_SIM_CALL(Add, kAdd, kArithmetic, BINARY)
-OMF_SIM_CALL(Sub, kSub, kArithmetic, BINARY)
-OMF_SIM_CALL(Mul, kMul, kArithmetic, BINARY)
-OMF_SIM_CALL(Max, kMax, kArithmetic, BINARY)
-OMF_SIM_CALL(Min, kMin, kArithmetic, BINARY)
-OMF_SIM_CALL(Adds, kAdd, kArithmetic, SCALAR)
-OMF_SIM_CALL(Muls, kMul, kArithmetic, SCALAR)
-OMF_SIM_CALL(Maxs, kMax, kArithmetic, SCALAR)
-OMF_SIM_CALL(Mins, kMin, kArithmetic, SCALAR)
-OMF_SIM_CALL(Abs, kAbs, kReal, UNARY)
-OMF_SIM_CALL(FusedMulAdd, kFusedMulAdd, kFloat, BINARY)
-OMF_SIM_CALL(MulAddDst, kMulAddDst, kFloat, BINARY)
-OMF_SIM_CALL(Axpy, kMulAddDst, kFloat, SCALAR)
-OMF_SIM_CALL(And, kAnd, kBitwise, BINARY)
-OMF_SIM_CALL(Or, kOr, kBitwise, BINARY)
-OMF_SIM_CALL(Not, kNot, kBitwise, UNARY)
-OMF_SIM_CALL(ShiftLeft, kShiftLeft, kShiftable, SCALAR)
-OMF_SIM_CALL(ShiftRight, kShiftRight, kShiftable, SCALAR)
+// clang-format off
+//           call         operation     shape   dav-2201                 dav-3510
+OMF_SIM_CALL(Add,         kAdd,         BINARY, common,                  all)
+OMF_SIM_CALL(Sub,         kSub,         BINARY, common,                  all)
+OMF_SIM_CALL(Mul,         kMul,         BINARY, common,                  all & ~b8)
+OMF_SIM_CALL(Max,         kMax,         BINARY, common,                  all)
+OMF_SIM_CALL(Min,         kMin,         BINARY, common,                  all)
+OMF_SIM_CALL(Abs,         kAbs,         UNARY,  reals,                   common | i8 | i64)
+OMF_SIM_CALL(Neg,         kNeg,         UNARY,  none,                    common | i8 | i64)
+OMF_SIM_CALL(Relu,        kRelu,        UNARY,  reals | i32,             reals | i32 | i64)
+OMF_SIM_CALL(LeakyRelu,   kLeakyRelu,   SCALAR, reals,                   reals)
+OMF_SIM_CALL(Prelu,       kLeakyRelu,   BINARY, none,                    reals)
+OMF_SIM_CALL(AddRelu,     kAddRelu,     BINARY, reals | i16,             reals | i16 | b64)
+OMF_SIM_CALL(SubRelu,     kSubRelu,     BINARY, reals | i16,             reals | i16 | b64)
+OMF_SIM_CALL(AbsSub,      kAbsSub,      BINARY, none,                    reals)
+OMF_SIM_CALL(ExpSub,      kExpSub,      BINARY, none,                    reals)
+OMF_SIM_CALL(FusedMulAdd, kFusedMulAdd, BINARY, reals,                   reals | bf16 | b64)
+OMF_SIM_CALL(MulAddRelu,  kMulAddRelu,  BINARY, reals,                   reals | b64)
+OMF_SIM_CALL(MulAddDst,   kMulAddDst,   BINARY, reals,                   reals | b64)
+OMF_SIM_CALL(Axpy,        kMulAddDst,   SCALAR, reals,                   reals | bf16 | b64)
+OMF_SIM_CALL(And,         kAnd,         BINARY, i16 | u16,               integers)
+OMF_SIM_CALL(Or,          kOr,          BINARY, i16 | u16,               integers)
+OMF_SIM_CALL(Not,         kNot,         UNARY,  i16 | u16,               all & ~bf16)
+OMF_SIM_CALL(ShiftLeft,   kShiftLeft,   SCALAR, integers & ~(b8 | b64),  integers)
+OMF_SIM_CALL(ShiftRight,  kShiftRight,  SCALAR, integers & ~(b8 | b64),  integers)
 
-template <typename T>
-__aicore__ inline void Duplicate(const LocalTensor<T>& dst, const T& scalarValue,
-                                 const int32_t& count) {
-  OMF_SIM_TYPES(Duplicate, omf_sim::kWord<T>);
-  omf_sim::elementwise(
-      omf_sim::instruction<T>("Duplicate", omf_sim::Op::kDuplicate, omf_sim::bits_of(scalarValue)),
-      dst.view_, nullptr, nullptr, count);
-}
+OMF_SIM_WITH_SCALAR(Adds, kAdd, common, all)
+OMF_SIM_WITH_SCALAR(Subs, kSub, none,   common | bf16 | b64)
+OMF_SIM_WITH_SCALAR(Muls, kMul, common, common | bf16 | b64)
+OMF_SIM_WITH_SCALAR(Divs, kDiv, none,   reals | b64)
+OMF_SIM_WITH_SCALAR(Maxs, kMax, common, all)
+OMF_SIM_WITH_SCALAR(Mins, kMin, common, all)
+OMF_SIM_WITH_SCALAR(Ands, kAnd, none,   i16 | u16 | b64)
+OMF_SIM_WITH_SCALAR(Ors,  kOr,  none,   i16 | u16 | b64)
 
-template <typename T>
-__aicore__ inline void Duplicate(const LocalTensor<T>& dst, const T& scalarValue,
-                                 omf_sim::Mask mask, omf_sim::RepeatCount repeatTime,
-                                 const uint16_t dstBlockStride, const uint8_t dstRepeatStride) {
-  OMF_SIM_TYPES(Duplicate, omf_sim::kWord<T>);
-  omf_sim::elementwise(
-      omf_sim::instruction<T>("Duplicate", omf_sim::Op::kDuplicate, omf_sim::bits_of(scalarValue)),
-      dst.view_, nullptr, nullptr, {mask, repeatTime, {dstBlockStride, dstRepeatStride}, {}, {}});
-}
+OMF_SIM_FLUSHING(Div,        DIV,        BINARY, all & ~(b8 | bf16), OMF_SIM_EXACT,
+                 PRECISION_0ULP_FTZ_TRUE = omf_sim::kExact, DIFF_COMPENSATION = omf_sim::kExact)
+OMF_SIM_FLUSHING(Sqrt,       SQRT,       UNARY,  reals, OMF_SIM_EXACT, FAST_INVERSE)
+OMF_SIM_FLUSHING(Rsqrt,      RSQRT,      UNARY,  reals, OMF_SIM_EXACT, FAST_INVERSE)
+OMF_SIM_FLUSHING(Reciprocal, RECIPROCAL, UNARY,  reals, )
+OMF_SIM_FLUSHING(Ln,         LN,         UNARY,  reals, )
+OMF_SIM_FLUSHING(Exp,        EXP,        UNARY,  reals, )
+// clang-format on
 
-template <typename T>
-__aicore__ inline void CreateVecIndex(LocalTensor<T> dst, const T& firstValue, uint32_t count) {
-  OMF_SIM_TYPES(CreateVecIndex, omf_sim::kReal<T> || omf_sim::kOneOf<T, int16_t, int32_t>);
-  omf_sim::elementwise(
-      omf_sim::instruction<T>("CreateVecIndex", omf_sim::Op::kIndex, omf_sim::bits_of(firstValue)),
-      dst.view_, nullptr, nullptr, count);
-}
-
-template <typename T>
-__aicore__ inline void ArithProgression(const LocalTensor<T>& dst, const T firstValue,
-                                        const T diffValue, const int32_t count) {
-  CreateVecIndex(dst, T(0), count);
-  Muls(dst, dst, diffValue, count);
-  Adds(dst, dst, firstValue, count);
-}
-
-template <typename T, typename U>
-__aicore__ inline void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src,
-                            const RoundMode& roundMode, const uint32_t count) {
-  OMF_SIM_TYPES(Cast, omf_sim::kCastable<T, U>);
-  omf_sim::elementwise({"Cast", omf_sim::Op::kCast, omf_sim::kTypeOf<T>, omf_sim::kTypeOf<U>, 0,
-                        omf_sim::Rounding(roundMode)},
-                       dst.view_, &src.view_, nullptr, count);
-}
-
-template <typename T, typename U>
-__aicore__ inline void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src,
-                            const RoundMode& roundMode, omf_sim::Mask mask,
-                            omf_sim::RepeatCount repeatTime,
-                            const UnaryRepeatParams& repeatParams) {
-  OMF_SIM_TYPES(Cast, omf_sim::kCastable<T, U>);
-  omf_sim::elementwise({"Cast", omf_sim::Op::kCast, omf_sim::kTypeOf<T>, omf_sim::kTypeOf<U>, 0,
-                        omf_sim::Rounding(roundMode)},
-                       dst.view_, &src.view_, nullptr,
-                       omf_sim::repeats(mask, repeatTime, repeatParams));
-}
+#if __NPU_ARCH__ == 3510
+// Each lane's shift comes from a signed tensor of the same width.
+#define OMF_SIM_SHIFT_BY_TENSOR(Name)                                                             \
+  template <typename T, typename U>                                                               \
+  __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0,              \
+                              const LocalTensor<U>& src1, const int32_t count) {                  \
+    OMF_SIM_OFFERS(Name, T, none, sizeof(T) == sizeof(U) ? integers : none);                      \
+    omf_sim::elementwise({#Name, omf_sim::Op::k##Name, omf_sim::kTypeOf<T>, omf_sim::kTypeOf<T>}, \
+                         dst.view_, omf_sim::whole(src0), omf_sim::whole(src1),                   \
+                         omf_sim::extent(true, count));                                           \
+  }
+OMF_SIM_SHIFT_BY_TENSOR(ShiftLeft)
+OMF_SIM_SHIFT_BY_TENSOR(ShiftRight)
+#endif
 
 }  // namespace AscendC

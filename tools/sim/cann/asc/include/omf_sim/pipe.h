@@ -1,4 +1,4 @@
-// Buffers, queues, events and the core's registers.
+// Buffers, queues and events.
 #pragma once
 
 #include "omf_sim/tensor.h"
@@ -11,6 +11,7 @@ enum class HardEvent : uint8_t {
   S_MTE2 = 0x02,
   S_MTE3 = 0x03,
   V_S = 0x10,
+  V_V = 0x11,
   V_MTE2 = 0x12,
   V_MTE3 = 0x13,
   MTE2_S = 0x20,
@@ -30,14 +31,11 @@ __aicore__ constexpr Event event_of(AscendC::HardEvent event) {
   return {Pipe(int(event) >> 4), Pipe(int(event) & 15)};
 }
 
-template <int First, int Last>
-constexpr bool kControlBit = First == Last && (First == 48 || (kIs3510 && First == 60));
-
 }  // namespace omf_sim
 
 namespace AscendC {
 
-template <TPosition src, TPosition dst, int32_t depth>
+template <TPosition src, TPosition dst, int32_t depth, auto mask = 0>
 class TQueBind {
   static constexpr bool kIn = src == TPosition::GM && dst == TPosition::VECIN;
   static constexpr bool kOut = src == TPosition::VECOUT && dst == TPosition::GM;
@@ -65,6 +63,10 @@ class TQueBind {
   __aicore__ void FreeTensor(LocalTensor<T>& tensor) {
     omf_sim::free_tensor(queue_, tensor.view_);
   }
+  __aicore__ int32_t GetTensorCountInQue() { return omf_sim::queued_tensors(queue_); }
+  __aicore__ bool HasTensorInQue() { return GetTensorCountInQue() > 0; }
+  __aicore__ bool VacantInQue() { return GetTensorCountInQue() < depth; }
+  __aicore__ bool HasIdleBuffer() { return omf_sim::free_buffers(queue_) > 0; }
 
  private:
   friend class TPipe;
@@ -78,7 +80,7 @@ class TQueBind {
   int queue_ = -1;
 };
 
-template <TPosition pos, int32_t depth>
+template <TPosition pos, int32_t depth, auto mask = 0>
 class TQue : public TQueBind<pos == TPosition::VECIN ? TPosition::GM : pos,
                              pos == TPosition::VECIN ? pos : TPosition::GM, depth> {};
 
@@ -110,7 +112,7 @@ class TBuf {
 class TPipe {
  public:
   __aicore__ TPipe() { omf_sim::open_pipe(this); }
-  __aicore__ ~TPipe() { omf_sim::close_pipe(); }
+  __aicore__ ~TPipe() { Destroy(); }
   TPipe(const TPipe&) = delete;
 
   template <class T>
@@ -124,6 +126,8 @@ class TPipe {
     return true;
   }
   __aicore__ void Reset() { omf_sim::reset_pipe(); }
+  __aicore__ void Destroy() { omf_sim::close_pipe(this); }
+  __aicore__ void Init() { omf_sim::open_pipe(this); }
 
   __aicore__ TEventID FetchEventID(HardEvent evt) {
     return omf_sim::fetch_event(omf_sim::event_of(evt), false);
@@ -156,21 +160,35 @@ __aicore__ inline void PipeBarrier() {
   omf_sim::barrier(omf_sim::Pipe(pipe));
 }
 
-__aicore__ inline int64_t GetBlockIdx() { return omf_sim::block_index(); }
-__aicore__ inline int64_t GetBlockNum() { return omf_sim::block_count(); }
-__aicore__ inline void Trap() { omf_sim::trap(); }
-// It resets the mask and atomic modes, which no modelled call can change.
-__aicore__ inline void InitSocState() {}
+#if __NPU_ARCH__ == 3510
+using MutexID = uint8_t;
+struct Mutex {
+  template <pipe_t pipe>
+  __aicore__ static void Lock(MutexID id) {
+    omf_sim::lock_mutex(omf_sim::Pipe(pipe), id, true);
+  }
+  template <pipe_t pipe>
+  __aicore__ static void Unlock(MutexID id) {
+    omf_sim::lock_mutex(omf_sim::Pipe(pipe), id, false);
+  }
+};
+__aicore__ inline MutexID AllocMutexID() { return omf_sim::take_mutex(); }
+__aicore__ inline void ReleaseMutexID(MutexID id) { omf_sim::release_mutex(id); }
+#endif
 
-template <int8_t startBit, int8_t endBit>
-__aicore__ inline void SetCtrlSpr(int64_t value) {
-  static_assert(omf_sim::kControlBit<startBit, endBit>, "SetCtrlSpr: bit 48, or 60 on dav-3510");
-  omf_sim::set_control_bit(startBit, value);
+template <bool isAIVOnly = true>
+__aicore__ inline void SyncAll() {
+  static_assert(isAIVOnly, "SyncAll: a vector kernel hangs unless isAIVOnly is true");
+  omf_sim::sync_cores(0);
 }
-template <int8_t startBit, int8_t endBit>
-__aicore__ inline int64_t GetCtrlSpr() {
-  static_assert(omf_sim::kControlBit<startBit, endBit>, "GetCtrlSpr: bit 48, or 60 on dav-3510");
-  return omf_sim::control_bit(startBit);
+// The cores meet through the workspaces, which the model leaves as they are.
+template <bool isAIVOnly = true>
+__aicore__ inline void SyncAll(const GlobalTensor<int32_t>&,
+                               const LocalTensor<int32_t>& ubWorkspace,
+                               const int32_t usedCores = 0) {
+  omf_sim::slice("SyncAll", ubWorkspace.view_, 0,
+                 32 * (usedCores ? usedCores : omf_sim::block_count()));
+  omf_sim::sync_cores(usedCores);
 }
 
 }  // namespace AscendC

@@ -1,6 +1,7 @@
 """The aclnn C API of each operator that has one, called through ctypes on torch's memory."""
 
 import ctypes
+import importlib
 import math
 import re
 import shlex
@@ -29,7 +30,7 @@ APIS = {
 }
 ACL_TYPES = {torch.float32: 0, torch.float16: 1, torch.int32: 3, torch.bfloat16: 27}
 C_TYPES = {"int": ctypes.c_int64, "float": ctypes.c_double}
-NULL, INVALID, FORMAT_ND = 161001, 161002, 2
+NULL, INVALID, RUNTIME, FORMAT_ND = 161001, 161002, 361001, 2
 
 
 def case_for(plugin, kernel):
@@ -153,6 +154,46 @@ def test_return_codes(api, capfd):
         for value in filter(math.isfinite, (scalar.min - 1, scalar.max + 1)):
             assert api(inputs, out, replaced(api.scalars, place, value)) == INVALID
     assert_same(out, torch.zeros(4, 6))
+
+
+@pytest.mark.simulator
+def test_any_refused_launch_fails_the_call_and_ends_it(api, capfd):
+    omf_sim = importlib.import_module("omf_sim")
+    inputs, out = [x.T for x in api.inputs(4, 6)], torch.zeros(4, 6).npu().T
+    for accepted in range(len(inputs) + 2):  # a copy for each input, the kernel, the copy out
+        omf_sim.refuse_launch(after=accepted)
+        assert api(inputs, out) == RUNTIME
+        assert "the launch failed: ACL error 507000" in capfd.readouterr().err
+        assert_same(out, torch.zeros(6, 4))
+    assert api.library.aclrtSetDevice(99) != 0  # leaves an error that is not ours
+    assert api(inputs, out) == 0
+    assert_same(out, api.function.ours(*inputs))
+
+
+@pytest.mark.simulator
+def test_it_keeps_to_the_limits_of_its_stream_and_its_thread(api):
+    omf_sim, stream = importlib.import_module("omf_sim"), torch.npu.Stream()
+    inputs, out = [x.T for x in api.inputs(12, 1024)], torch.empty(12, 1024, device="npu").T
+    expected, default = api.function.ours(*inputs).cpu(), torch.npu.current_stream()
+
+    def blocks_per_launch(on, limits_of):
+        out.zero_()
+        before = omf_sim.launched_blocks()
+        with torch.npu.stream(on):
+            api.library.aclrtUseStreamResInCurrentThread(ctypes.c_void_p(limits_of.npu_stream))
+            assert api(inputs, out) == 0
+        assert_same(out, expected)
+        return (omf_sim.launched_blocks() - before) / (len(inputs) + 2)
+
+    assert blocks_per_launch(on=default, limits_of=default) == 12
+    queries = omf_sim.chip_queries()
+    torch.npu.set_stream_limit(stream, vector_num=3)
+    try:
+        assert blocks_per_launch(on=stream, limits_of=default) == 3
+        assert blocks_per_launch(on=default, limits_of=stream) == 3
+    finally:
+        torch.npu.reset_stream_limit(stream)
+    assert omf_sim.chip_queries() == queries
 
 
 def test_a_program_links_without_torch_or_python(api, tmp_path):

@@ -1,4 +1,4 @@
-add_library(omf_sim_runtime SHARED devices.cpp errors.cpp memory.cpp report.cpp streams.cpp)
+add_library(omf_sim_runtime SHARED core_limits.cpp devices.cpp errors.cpp launches.cpp memory.cpp report.cpp streams.cpp)
 target_include_directories(omf_sim_runtime PUBLIC ../include ../cann/include)
 target_include_directories(omf_sim_runtime SYSTEM PUBLIC "${ACL_INCLUDE_DIR}")
 
@@ -15,7 +15,7 @@ add_custom_command(
   COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py"
           "${CMAKE_NM}" "${TORCH_NPU_DIR}" stubs.cpp
   DEPENDS write_stubs.py "${TORCH_NPU_DIR}/lib/libtorch_npu.so")
-add_cann_library(ascendcl acl_device.cpp acl_memory.cpp acl_stream.cpp stubs.cpp)
+add_cann_library(ascendcl acl_device.cpp acl_limits.cpp acl_memory.cpp acl_stream.cpp stubs.cpp)
 target_include_directories(ascendcl PRIVATE .)
 add_cann_library(nnopbase acl_meta.cpp)
 add_cann_library(opapi aclnn_copy.cpp)

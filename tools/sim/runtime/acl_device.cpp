@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <cstring>
+#include <utility>
 
+#include "core_limits.h"
 #include "devices.h"
 #include "errors.h"
 #include "memory.h"
@@ -18,6 +20,7 @@ constexpr char kVersion[] = "9.1.0";
 std::atomic<bool> initialised{false};
 std::atomic<bool> active[kPhysicalDevices];  // a device's only context is its entry here
 std::atomic<int64_t> options[8];
+std::atomic<uint64_t> chip_queries{0};
 
 std::atomic<int64_t>& option(aclSysParamOpt name) {
   require(static_cast<size_t>(name) < std::size(options), "there is no such option");
@@ -25,14 +28,15 @@ std::atomic<int64_t>& option(aclSysParamOpt name) {
 }
 
 int64_t attribute(aclrtDevAttr name) {
+  ++chip_queries;
   switch (name) {
     case ACL_DEV_ATTR_AICORE_CORE_NUM:
     case ACL_DEV_ATTR_CUBE_CORE_NUM:
-      return chip().vector_cores / 2;
+      return cores_on_chip(kCubeCores);
     case ACL_DEV_ATTR_VECTOR_CORE_NUM:
-      return chip().vector_cores;
-    case ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE:
-      return chip().buffer_bytes;
+      return cores_on_chip(kVectorCores);
+    case ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE:  // what SIMT threads may share, not the Unified Buffer
+      return chip().arch == 3510 ? 216 << 10 : 0;
     case ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE:
       return kDeviceMemoryBytes;
     case ACL_DEV_ATTR_L2_CACHE_SIZE:
@@ -61,6 +65,14 @@ aclError aclFinalize() {
 
 const char* aclGetRecentErrMsg() { return take_message(); }
 
+aclError aclrtPeekAtLastError(aclrtLastErrLevel level) {
+  return level == ACL_RT_THREAD_LEVEL ? last_error() : ACL_ERROR_INVALID_PARAM;
+}
+
+aclError aclrtGetLastError(aclrtLastErrLevel level) {
+  return level == ACL_RT_THREAD_LEVEL ? std::exchange(last_error(), 0) : ACL_ERROR_INVALID_PARAM;
+}
+
 // There is no CANN log to write to.
 void aclAppLog(aclLogLevel, const char*, const char*, uint32_t, const char*, ...) {}
 
@@ -76,6 +88,7 @@ aclError aclsysGetVersionStr(char*, char* version) {
 }
 
 const char* aclrtGetSocName() {
+  ++chip_queries;
   const char* name = nullptr;
   guarded(__func__, [&] { name = chip().soc_name; });
   return name;
@@ -175,3 +188,6 @@ aclError aclrtCtxSetSysParamOpt(aclSysParamOpt name, int64_t value) {
 aclError aclrtCtxGetSysParamOpt(aclSysParamOpt name, int64_t* value) {
   return aclrtGetSysParamOpt(name, value);
 }
+
+// For the omf_sim Python package.
+extern "C" uint64_t omf_sim_chip_queries() { return chip_queries; }

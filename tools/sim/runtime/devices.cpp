@@ -15,7 +15,7 @@ thread_local int current = -1;
 Chip chip_from_environment() {
   const char* variable = std::getenv("OMF_SIM_ARCH");
   const std::string arch = variable ? variable : "dav-3510";
-  if (arch == "dav-3510") return {3510, "Ascend950PR_9599", 64, 253952};
+  if (arch == "dav-3510") return {3510, "Ascend950PR_9589", 64, 253952};
   if (arch == "dav-2201") return {2201, "Ascend910B1", 48, 196608};
   throw Error(ACL_ERROR_INVALID_PARAM,
               "OMF_SIM_ARCH must be dav-3510 or dav-2201, got '" + arch + "'");

@@ -11,12 +11,13 @@ namespace {
 // Plain data, because torch_npu still calls in after this thread's destructors have run.
 thread_local char recent[4096];
 thread_local int unread_code = 0;
+thread_local int last_code = 0;
 
 }  // namespace
 
 int fail(const char* call, int code, const std::string& message) {
   std::snprintf(recent, sizeof recent, "omf-sim: %s: %s", call, message.c_str());
-  unread_code = code;
+  last_code = unread_code = code;
   return code;
 }
 
@@ -38,6 +39,8 @@ int unimplemented(const char* call) {
 }
 
 const char* take_message() { return std::exchange(unread_code, 0) ? recent : nullptr; }
+
+int& last_error() { return last_code; }
 
 void rethrow_unread_fault() {
   if (unread_code != ACL_ERROR_RT_VECTOR_CORE_EXCEPTION) return;

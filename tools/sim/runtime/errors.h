@@ -19,6 +19,9 @@ int unimplemented(const char* call);
 // The calling thread's last message, or null. Reading clears it.
 const char* take_message();
 
+// The code of the calling thread's last failure. Calls that succeed leave it as it is.
+int& last_error();
+
 // Throws the device fault whose message this thread was given but has not read.
 void rethrow_unread_fault();
 

@@ -9,7 +9,11 @@ class PlatFormInfos {
  public:
   static PlatFormInfos& simulated();
 
-  uint32_t arch, vector_cores;
+  // As many as this thread's limits allow.
+  uint32_t cube_cores() const;
+  uint32_t vector_cores() const;
+
+  uint32_t arch;
   const char* family;         // how the names of such chips begin
   uint64_t memory_bytes[10];  // by platform_ascendc::CoreMemType
 };

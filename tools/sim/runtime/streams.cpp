@@ -143,14 +143,15 @@ int stream_id(void* handle) {
   return find_stream(handle)->id;
 }
 
+int stream_device(void* handle) {
+  const auto lock = lock_devices();
+  return find_stream(handle)->device;
+}
+
 void enqueue(void* handle, std::function<void(int)> work) {
   const auto lock = lock_devices();
   find_stream(handle)->tasks.push_back({std::move(work), true});
   ++pending_work;
-}
-
-void enqueue_launch(void* handle, int64_t, std::function<void(int)> work) {
-  enqueue(handle, std::move(work));
 }
 
 void* create_event() {

@@ -14,6 +14,7 @@ std::unique_lock<std::recursive_mutex> lock_devices();
 void* create_stream(int device);
 void destroy_stream(void* stream);
 int stream_id(void* stream);
+int stream_device(void* stream);
 
 void* create_event();
 void destroy_event(void* event);

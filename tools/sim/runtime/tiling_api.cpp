@@ -8,8 +8,8 @@
 namespace platform_ascendc {
 
 uint32_t PlatformAscendC::GetCoreNum() const { return GetCoreNumAiv(); }
-uint32_t PlatformAscendC::GetCoreNumAic() const { return info_->vector_cores / 2; }
-uint32_t PlatformAscendC::GetCoreNumAiv() const { return info_->vector_cores; }
+uint32_t PlatformAscendC::GetCoreNumAic() const { return info_->cube_cores(); }
+uint32_t PlatformAscendC::GetCoreNumAiv() const { return info_->vector_cores(); }
 uint32_t PlatformAscendC::GetCoreNumVector() const { return 0; }  // only a 310P has such cores
 
 // A kernel that uses both kinds of core gets a cube core and its vector cores for each block.

@@ -14,7 +14,7 @@ struct Chip {
   int arch;  // 2201 or 3510
   const char* soc_name;
   int vector_cores;
-  size_t buffer_bytes;  // of the Unified Buffer, as aclrtGetDeviceInfo reports it
+  size_t buffer_bytes;  // of the Unified Buffer
 };
 
 // The chip named by OMF_SIM_ARCH.
@@ -38,7 +38,8 @@ void on_memory_fault(bool (*handler)(void* address, bool is_device_address));
 // `work` gets the stream's device. If it throws, the wait fails with the exception's message.
 void enqueue(void* stream, std::function<void(int device)> work);
 
-// The same for a kernel of `blocks` blocks.
+// The same for a kernel of `blocks` blocks. Like `<<<>>>`, it never throws: a launch that the
+// runtime refuses is logged, and its error is left for aclrtGetLastError.
 void enqueue_launch(void* stream, int64_t blocks, std::function<void(int device)> work);
 
 // Merges `json_object` into this process's part of the report under `section`, at exit.

@@ -18,6 +18,7 @@ def runtime():  # type: ignore[no-untyped-def]
     library = ctypes.CDLL("libomf_sim_runtime.so")
     library.omf_sim_pending_work.restype = ctypes.c_uint64
     library.omf_sim_host_waits.restype = ctypes.c_uint64
+    library.omf_sim_launched_blocks.restype = ctypes.c_uint64
     library.omf_sim_count_waits.restype = ctypes.c_bool
     return library
 
@@ -42,6 +43,27 @@ def host_waits() -> int:
     """
     _flush_task_queue()
     return runtime().omf_sim_host_waits()
+
+
+def launched_blocks() -> int:
+    """The blocks of every launch that the runtime has accepted so far, added up."""
+    _flush_task_queue()
+    return runtime().omf_sim_launched_blocks()
+
+
+def refuse_launch(after: int = 0) -> None:
+    """Has the runtime refuse one launch, on whichever thread, once it has accepted `after` more."""
+    _flush_task_queue()
+    runtime().omf_sim_refuse_launch(after)
+
+
+def chip_queries() -> int:
+    """How often this process has asked the runtime for the chip's name or one of its attributes."""
+    import ctypes
+
+    runtime()
+    _flush_task_queue()
+    return ctypes.CDLL("libascendcl.so").omf_sim_chip_queries()
 
 
 def served_by_cpu() -> dict[str, int]:

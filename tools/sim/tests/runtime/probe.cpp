@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <stdexcept>
+#include <thread>
 
 #define EXPECT(condition) \
   if (!(condition)) return __LINE__
@@ -27,6 +28,12 @@ char* device_block(size_t size) {
 int first_byte(const char* address) {
   unsigned char byte = 0;
   return aclrtMemcpy(&byte, 1, address, 1, ACL_MEMCPY_DEVICE_TO_HOST) ? -1 : byte;
+}
+
+int runs = 0;
+
+void launch(aclrtStream stream, int64_t blocks) {
+  omf_sim::enqueue_launch(stream, blocks, [](int) { ++runs; });
 }
 
 }  // namespace
@@ -89,6 +96,63 @@ int check_freeing_before_the_wait_faults() {
   aclrtFree(block);
   EXPECT(refused(aclrtSynchronizeStream(nullptr), "in no live device block"));
   EXPECT(aclrtSynchronizeStream(nullptr) == ACL_SUCCESS);
+  return 0;
+}
+
+int check_a_refused_launch_leaves_an_error() {
+  constexpr auto kLevel = ACL_RT_THREAD_LEVEL;
+  launch(nullptr, 1);
+  EXPECT(aclrtGetLastError(kLevel) == ACL_ERROR_RT_CONTEXT_NULL);
+  aclrtStream elsewhere;
+  EXPECT(!aclrtSetDevice(1) && !aclrtCreateStream(&elsewhere) && !aclrtSetDevice(0));
+  launch(elsewhere, 1);
+  EXPECT(aclrtGetLastError(kLevel) == ACL_ERROR_RT_STREAM_CONTEXT);
+  EXPECT(!aclrtDestroyStream(elsewhere));
+  launch(elsewhere, 1);
+  EXPECT(refused(aclrtGetLastError(kLevel), "the stream does not exist"));
+  launch(nullptr, 65536);
+  EXPECT(refused(aclrtGetLastError(kLevel), "from 1 to 65535; got 65536"));
+
+  launch(nullptr, 0);
+  launch(nullptr, 65535);
+  EXPECT(!aclrtSynchronizeDevice() && runs == 1);
+  aclError on_another_thread = -1;
+  std::thread([&] { on_another_thread = aclrtGetLastError(kLevel); }).join();
+  EXPECT(on_another_thread == ACL_SUCCESS);
+  EXPECT(aclrtPeekAtLastError(kLevel) == ACL_ERROR_RT_PARAM_INVALID);
+  EXPECT(aclrtGetLastError(kLevel) == ACL_ERROR_RT_PARAM_INVALID);
+  return aclrtGetLastError(kLevel);
+}
+
+int check_core_limits() {
+  constexpr auto kVector = ACL_RT_DEV_RES_VECTOR_CORE;
+  const uint32_t all = omf_sim::chip().vector_cores;
+  aclrtStream stream;
+  uint32_t n = 0;
+  EXPECT(!aclrtSetDevice(0) && !aclrtCreateStream(&stream));
+  EXPECT(!aclrtGetStreamResLimit(stream, kVector, &n) && n == all);
+  EXPECT(refused(aclrtSetDeviceResLimit(0, kVector, all + 1), "at most the chip's"));
+  EXPECT(!aclrtSetDeviceResLimit(0, kVector, 4));
+  EXPECT(!aclrtGetDeviceResLimit(1, kVector, &n) && n == all);
+  EXPECT(!aclrtGetStreamResLimit(stream, ACL_RT_DEV_RES_CUBE_CORE, &n) && n == all / 2);
+  EXPECT(!aclrtGetStreamResLimit(stream, kVector, &n) && n == 4);
+  EXPECT(!aclrtSetStreamResLimit(stream, kVector, 6));
+  EXPECT(!aclrtGetResInCurrentThread(kVector, &n) && n == 4);
+  EXPECT(!aclrtUseStreamResInCurrentThread(stream));
+  EXPECT(!aclrtGetResInCurrentThread(kVector, &n) && n == 6);
+  EXPECT(!aclrtUnuseStreamResInCurrentThread(stream));
+  EXPECT(!aclrtGetResInCurrentThread(kVector, &n) && n == 4);
+
+  launch(stream, 6);
+  EXPECT(!aclrtSynchronizeDevice() && runs == 1);
+  launch(stream, 7);
+  EXPECT(refused(aclrtSynchronizeDevice(), "7 blocks exceeds the limit of 6"));
+  EXPECT(!aclrtResetStreamResLimit(stream));
+  launch(stream, 5);
+  EXPECT(refused(aclrtSynchronizeDevice(), "5 blocks exceeds the limit of 4"));
+  EXPECT(!aclrtResetDeviceResLimit(0));
+  launch(stream, all + 1);
+  EXPECT(!aclrtSynchronizeDevice() && runs == 2);
   return 0;
 }
 

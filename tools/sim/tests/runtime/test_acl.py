@@ -16,6 +16,8 @@ ACL = "from ctypes import *; acl = CDLL('libascendcl.so'); "
         "work_runs_only_when_awaited",
         "freeing_before_the_wait_faults",
         "tensor_descriptors",
+        "a_refused_launch_leaves_an_error",
+        "core_limits",
     ],
 )
 def test_probe(simulate, probe, check):
@@ -31,7 +33,7 @@ def test_host_code_cannot_read_device_memory(simulate, probe):
 
 @pytest.mark.parametrize(
     ("arch", "expected"),
-    [("dav-3510", "Ascend950PR_9599 64 253952"), ("dav-2201", "Ascend910B1 48 196608")],
+    [("dav-3510", "Ascend950PR_9589 64 221184"), ("dav-2201", "Ascend910B1 48 0")],
 )
 def test_chip(simulate, arch, expected):
     code = f"""{ACL} cores, size = c_int64(), c_int64(); acl.aclrtGetSocName.restype = c_char_p
@@ -61,7 +63,7 @@ def test_host_tiling_sees_the_vendors_figures(simulate, tmp_path):
     links = ["-ltiling_api", "-lregister", "-lplatform", "-lunified_dlog", "-lgraph_base"]
     subprocess.run(["bisheng", "--npu-arch=dav-2201", source, *links, "-o", program], check=True)
     for arch, expected in [
-        ("dav-3510", "3510 4 64 64 32 253952 16384 16777216 7 4 0 0"),
-        ("dav-2201", "2201 1 48 48 24 196352 16384 16777216 7 4 0 1"),
+        ("dav-3510", "3510 4 64 64 32 253952 16384 16777216 7 4 0 0 8"),
+        ("dav-2201", "2201 1 48 48 24 196352 16384 16777216 7 4 0 1 8"),
     ]:
         assert simulate("--arch", arch, "--", program).stdout.strip() == expected

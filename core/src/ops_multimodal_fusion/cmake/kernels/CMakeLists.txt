@@ -20,6 +20,11 @@ foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES O
                                                LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${chip}")
     target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${folder}" "${generated}")
     target_compile_options(${target} PRIVATE --npu-arch=${chip} "$<$<BOOL:${OMF_WERROR}>:-Wall;-Wextra;-Werror>")
+    # A fully inlined kernel can outgrow the 16 bits of a jump.
+    target_compile_options(${target} PRIVATE "SHELL:-Xaicore-start -mllvm -cce-aicore-jump-expand=true -Xaicore-end")
+    if(chip STREQUAL "dav-3510") # lets consecutive vector calls share one loop over registers
+      target_compile_options(${target} PRIVATE --cce-simd-vf-fusion=true)
+    endif()
     target_link_options(${target} PRIVATE --npu-arch=${chip})
     install(TARGETS ${target} LIBRARY DESTINATION "${OMF_KERNEL_DESTINATION}/${chip}")
   endforeach()

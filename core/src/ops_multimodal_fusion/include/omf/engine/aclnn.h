@@ -55,8 +55,8 @@ class AclnnExecutor {
     for (View& input : inputs_) add_input(input);
     int32_t index = 0;
     require(aclrtGetDevice(&index) == ACL_SUCCESS, kRuntime, "call aclrtSetDevice first");
-    device_ = npu::query_device(index);
-    call_.tiling = tiling_of(api.kernel(), call_, device_);
+    device_ = npu::device_for_thread();
+    tiling_of(api.kernel(), call_, device_);  // what cannot run is refused in this phase
   }
 
   // Each strided or broadcast input is staged in the workspace. The kernel may work in place, so a
@@ -68,10 +68,12 @@ class AclnnExecutor {
 
   void run(char* workspace, aclrtStream stream) {
     if (out_.count == 0) return;
+    device_.cores = std::min(device_.cores, npu::device_for_stream(stream).cores);
+    call_.tiling = tiling_of(api_.kernel(), call_, device_);
     const auto copy = [&](void* from, const auto& from_strides, void* to, const auto& to_strides) {
-      const int bytes = size_of(out_.type);
-      api_.copy()(npu::plan_copy(out_.sizes, from_strides, to_strides, bytes, device_.cores), from,
-                  to, stream);
+      const auto plan =
+          npu::plan_copy(out_.sizes, from_strides, to_strides, size_of(out_.type), device_.cores);
+      launch([&] { api_.copy()(plan, from, to, stream); });
     };
     for (size_t stage = 0; stage < staged_.size(); ++stage) {
       const int i = staged_[stage];
@@ -80,11 +82,18 @@ class AclnnExecutor {
     }
     call_.out = out_.is_packed() ? out_.data : workspace;
     call_.stream = stream;
-    api_.kernel().launch(call_);
+    launch([&] { api_.kernel().launch(call_); });
     if (!out_.is_packed()) copy(workspace, out_.packed, out_.data, out_.strides);
   }
 
  private:
+  template <class Function>
+  static void launch(const Function& function) {
+    if (const aclError status = npu::status_of_launch(function)) {
+      throw std::runtime_error("the launch failed: ACL error " + std::to_string(status));
+    }
+  }
+
   uint64_t stage_bytes() const { return out_.count * size_of(out_.type); }
   uint64_t stage_step() const { return (stage_bytes() + 511) / 512 * 512; }
 

@@ -18,6 +18,11 @@ namespace omf::npu {
 
 inline std::atomic<int64_t> launches{0};
 
+// The chip, with as many cores as the current stream of torch's device `index` may take.
+inline Device query_device(c10::DeviceIndex index) {
+  return device_for_stream(c10_npu::getCurrentNPUStream(index).stream(false));
+}
+
 // Whether its bytes are where its strides say, which torch_npu's blocked formats break.
 inline bool has_plain_format(const at::Tensor& tensor) {
   const int64_t format = at_npu::native::get_npu_format(tensor);
@@ -53,17 +58,18 @@ class HeldMemory {
   c10::SmallVector<c10::Storage, 4> storages_;
 };
 
-// Runs `launch(stream)`, which must not fail, in its turn in torch_npu's task queue: later, and on
-// another thread. `tensors` live until then. The caller has made their device the current one.
+// Runs `launch(stream)` in its turn in torch_npu's task queue: later, and on another thread.
+// `tensors` live until then. The caller has made their device the current one. If the runtime
+// refuses the launch, torch_npu raises at a later call, as it does for its own operators.
 template <class Function>
 void enqueue(const char* name, std::initializer_list<at::Tensor> tensors, Function launch) {
   const auto held = std::make_shared<HeldMemory>(tensors);
   // stream(false) leaves the queue alone; stream() would wait for it to drain.
   const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
   at_npu::native::OpCommand::RunOpApiV2(name, [launch, stream, held]() -> int {
-    launch(stream);
-    ++launches;
-    return 0;
+    const aclError status = status_of_launch([&] { launch(stream); });
+    if (status == ACL_SUCCESS) ++launches;
+    return status;
   });
 }
 

@@ -19,7 +19,7 @@ class Completion {
         products_(row_numbers_[size_]),
         along_(group.line(1)) {
     write_quotients(spare_, lanes_, size_);
-    AscendC::Cast(row_numbers_, spare_, AscendC::RoundMode::CAST_FLOOR, uint32_t(size_));
+    ordered::Cast(row_numbers_, spare_, AscendC::RoundMode::CAST_FLOOR, uint32_t(size_));
   }
 
   // Where `missing` is 1, column j is zero and becomes a unit vector orthogonal to those before it.
@@ -28,9 +28,9 @@ class Completion {
     pick_axis(j);
     for (int32_t pass = 0; pass < 2 && j > 0; ++pass) project_out(j);
     const Rows x{x_, lanes_};
-    AscendC::Mul(spare_, x_, x_, size_);
+    ordered::Mul(spare_, x_, x_, size_);
     fold<Op::kAdd>(spare_, m_, lanes_);
-    AscendC::Sqrt(spare_, spare_, lanes_);
+    ordered::Sqrt(spare_, spare_, lanes_);
     apply<Op::kDiv>(x, x, {spare_, 0}, m_, lanes_);
     apply<Op::kAddProduct>({u_.first[j * lanes_], u_.pitch}, x, {missing, 0}, m_, lanes_);
   }
@@ -39,7 +39,6 @@ class Completion {
   // x becomes the axis that the first j columns cover least, about 1/sqrt(m) of which survives.
   // Keys are whole numbers that end in the row number, so exactly one is the least.
   OMF_INLINE void pick_axis(int32_t j) const {
-    using namespace AscendC;
     const Rows x{x_, lanes_}, squares{products_, j * lanes_};
     if (j == 0) {
       copy(x_, row_numbers_, size_);
@@ -47,16 +46,16 @@ class Completion {
       apply<Op::kMul>(squares, u_, u_, m_, squares.pitch);
       fold_each_row(squares, m_, j, lanes_);
       copy({spare_, lanes_}, squares, m_, lanes_);
-      Muls(spare_, spare_, 1024.0f, size_);
-      Cast(x_, spare_, RoundMode::CAST_FLOOR, uint32_t(size_));
-      Muls(x_, x_, float(kMaxNpuSide), size_);
-      Add(x_, x_, row_numbers_, size_);
+      ordered::Muls(spare_, spare_, 1024.0f, size_);
+      ordered::Cast(x_, spare_, AscendC::RoundMode::CAST_FLOOR, uint32_t(size_));
+      ordered::Muls(x_, x_, float(kMaxNpuSide), size_);
+      ordered::Add(x_, x_, row_numbers_, size_);
     }
     copy(spare_, x_, size_);
     fold<Op::kMin>(spare_, m_, lanes_);
-    Adds(spare_, spare_, 1.0f, lanes_);
+    ordered::Adds(spare_, spare_, 1.0f, lanes_);
     apply<Op::kSub>(x, {spare_, 0}, x, m_, lanes_);
-    Maxs(x_, x_, 0.0f, size_);
+    ordered::Maxs(x_, x_, 0.0f, size_);
   }
 
   // x -= U U^T x, over the first j columns.

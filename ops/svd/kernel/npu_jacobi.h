@@ -30,7 +30,7 @@ OMF_INLINE Round round_of(const Group& group, int32_t index) {
 
 // Leaves the squared norm of every column in the first row of the scratch.
 OMF_INLINE void measure_columns(const Group& group) {
-  AscendC::Mul(group.scratch, group.matrices, group.matrices, group.rows * group.pitch());
+  ordered::Mul(group.scratch, group.matrices, group.matrices, group.rows * group.pitch());
   fold<Op::kAdd>(group.scratch, group.rows, group.pitch());
 }
 
@@ -57,9 +57,9 @@ OMF_INLINE Rotation<npu::Tile> find_rotations(const Group& group, npu::Pool& poo
   // applied in place, because two more tiles would make the groups smaller.
   const ColumnPair<npu::Tile> pair{pp, qq, 0x1p52f / max(pp, qq)};
   const Floats factor = pair.pq.data();
-  AscendC::Mul(pp.data(), pp.data(), factor, round.width);
-  AscendC::Mul(qq.data(), qq.data(), factor, round.width);
-  AscendC::Mul(factor, factor, products, pool.count);
+  ordered::Mul(pp.data(), pp.data(), factor, round.width);
+  ordered::Mul(qq.data(), qq.data(), factor, round.width);
+  ordered::Mul(factor, factor, products, pool.count);
   const npu::Mask active = is_skew(pair, group.rows) & matters;
   return rotation(pair, active);
 }
@@ -71,7 +71,7 @@ OMF_INLINE void rotate_and_swap(const Group& group, npu::Pool& pool, const Round
   const int32_t width = round.width;
   const Rows p{group.matrices[round.p], group.pitch()}, q{group.matrices[round.q], group.pitch()};
   const Rotation<npu::Tile> by = renormalized(find_rotations(group, pool, p, q, round));
-  AscendC::Add(moved, moved, abs(by.sin).data(), width);
+  ordered::Add(moved, moved, abs(by.sin).data(), width);
 
   const npu::Tile minus_sin = -by.sin;
   const Rows cos{by.cos.data(), 0}, p_cos{group.scratch, width};
@@ -88,7 +88,7 @@ OMF_INLINE bool orthogonalize(const Group& group, npu::Pool& pool, int32_t heigh
   const Floats moved = group.line(2);
   bool reversed = false;
   for (int32_t sweep = 0; sweep < kMaxSweeps && n > 1; ++sweep) {
-    AscendC::Duplicate(moved, 0.0f, widest);
+    ordered::Duplicate(moved, 0.0f, widest);
     for (int32_t step = 0; step < n; ++step) {
       const Round round = round_of(group, sweep * n + step);
       if (round.width == 0) continue;
@@ -112,15 +112,14 @@ OMF_INLINE void swap_marked(const Floats& line, const Round& round, const Bits& 
 // A stable odd-even sort of the columns by falling norm, which moves no column. Leaves the norms in
 // line 0, and in line 1 the byte offset in a row of the column that has each. Uses lines 0 to 4.
 OMF_INLINE void sort_columns(const Group& group, bool reversed) {
-  using namespace AscendC;
   const int32_t n = group.columns, lanes = group.lanes;
   const Floats norms = group.line(2), places = group.line(3), lane = group.line(0);
   measure_columns(group);
-  CreateVecIndex(lane, 0.0f, uint32_t(lanes));
+  ordered::CreateVecIndex(lane, 0.0f, uint32_t(lanes));
   for (int32_t j = 0; j < n; ++j) {
     const int32_t from = group.slot(reversed ? n - 1 - j : j);
-    Sqrt(norms[group.slot(j)], group.scratch[from], lanes);
-    Adds(places[group.slot(j)], lane, float(from), lanes);
+    ordered::Sqrt(norms[group.slot(j)], group.scratch[from], lanes);
+    ordered::Adds(places[group.slot(j)], lane, float(from), lanes);
   }
   const Bits rising = as_bits(group.line(4));
   for (int32_t step = 0; step < n; ++step) {
@@ -130,11 +129,11 @@ OMF_INLINE void sort_columns(const Group& group, bool reversed) {
     swap_marked(norms, round, rising, group.line(0));
     swap_marked(places, round, rising, group.line(0));
   }
-  Muls(places, places, float(kFloatBytes), group.pitch());
+  ordered::Muls(places, places, float(kFloatBytes), group.pitch());
   for (int32_t j = 0; j < n; ++j) {
     copy(group.line(0)[j * lanes], norms[group.slot(j)], lanes);
-    Cast(as_ints(group.line(1))[j * lanes], places[group.slot(j)], RoundMode::CAST_RINT,
-         uint32_t(lanes));
+    ordered::Cast(as_ints(group.line(1))[j * lanes], places[group.slot(j)],
+                  AscendC::RoundMode::CAST_RINT, uint32_t(lanes));
   }
 }
 

@@ -9,6 +9,8 @@
 
 namespace omf::svd {
 
+namespace ordered = npu::ordered;
+
 using Floats = AscendC::LocalTensor<float>;
 using Ints = AscendC::LocalTensor<int32_t>;
 using Words = AscendC::LocalTensor<uint32_t>;
@@ -37,6 +39,7 @@ enum class Op {
   kScaleAndAdd  // out = out x + y
 };
 
+// With no barrier, for calls that are independent of each other.
 template <Op kOp, class T, class... Extent>
 OMF_INLINE void issue(const AscendC::LocalTensor<T>& out, const AscendC::LocalTensor<T>& x,
                       const AscendC::LocalTensor<T>& y, const Extent&... extent) {
@@ -62,7 +65,7 @@ OMF_INLINE void apply(const Rows& out, const Rows& x, const Rows& y, int32_t row
     for (int32_t i = 0; i < rows; ++i) {
       issue<kOp>(to[i * out.pitch], left[i * x.pitch], right[i * y.pitch], width);
     }
-    return;
+    return ordered::barrier();
   }
   const AscendC::BinaryRepeatParams strides(1, 1, 1, uint8_t(out.pitch / kLaneStep),
                                             uint8_t(x.pitch / kLaneStep),
@@ -71,10 +74,11 @@ OMF_INLINE void apply(const Rows& out, const Rows& x, const Rows& y, int32_t row
     const uint64_t strip = width - at < kRepeat ? width - at : kRepeat;
     issue<kOp>(to[at], left[at], right[at], strip, uint8_t(rows), strides);
   }
+  ordered::barrier();
 }
 
 OMF_INLINE void copy(const Floats& to, const Floats& from, int32_t count) {
-  AscendC::Adds(as_ints(to), as_ints(from), int32_t(0), count);
+  ordered::Adds(as_ints(to), as_ints(from), int32_t(0), count);
 }
 
 OMF_INLINE void copy(const Rows& to, const Rows& from, int32_t rows, int32_t width) {
@@ -86,6 +90,7 @@ template <Op kOp, class T>
 OMF_INLINE void fold(const AscendC::LocalTensor<T>& runs, int32_t count, int32_t width) {
   for (; count > 1; count -= count / 2) {
     issue<kOp>(runs, runs, runs[(count - count / 2) * width], count / 2 * width);
+    ordered::barrier();
   }
 }
 
@@ -113,8 +118,8 @@ OMF_INLINE void spread_each_row(const Rows& x, int32_t rows, int32_t count, int3
 
 // (t + 1/2) / divisor at position t. Its floor is the integer quotient, for t below 2^21.
 OMF_INLINE void write_quotients(const Floats& out, int32_t divisor, int32_t count) {
-  AscendC::CreateVecIndex(out, 0.5f, uint32_t(count));
-  AscendC::Muls(out, out, 1.0f / float(divisor), count);
+  ordered::CreateVecIndex(out, 0.5f, uint32_t(count));
+  ordered::Muls(out, out, 1.0f / float(divisor), count);
 }
 
 // Compare skips what does not fill a repeat, so these two read on to the end of one.
@@ -123,30 +128,30 @@ OMF_INLINE uint32_t whole_repeats(int32_t count) {
 }
 
 OMF_INLINE void mark_greater(const Bits& mask, const Floats& x, const Floats& y, int32_t count) {
-  AscendC::Compare(mask, x, y, AscendC::CMPMODE::GT, whole_repeats(count));
+  ordered::Compare(mask, x, y, AscendC::CMPMODE::GT, whole_repeats(count));
 }
 
 OMF_INLINE void mark_greater(const Bits& mask, const Floats& x, float y, int32_t count) {
-  AscendC::CompareScalar(mask, x, y, AscendC::CMPMODE::GT, whole_repeats(count));
+  ordered::CompareScalar(mask, x, y, AscendC::CMPMODE::GT, whole_repeats(count));
 }
 
 OMF_INLINE void choose(const Floats& out, const Bits& mask, const Floats& marked,
                        const Floats& otherwise, int32_t count) {
-  AscendC::Select(out, mask, marked, otherwise, AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE,
+  ordered::Select(out, mask, marked, otherwise, AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE,
                   uint32_t(count));
 }
 
 OMF_INLINE void choose(const Floats& out, const Bits& mask, const Floats& marked, float otherwise,
                        int32_t count) {
-  AscendC::Select(out, mask, marked, otherwise, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
+  ordered::Select(out, mask, marked, otherwise, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
                   uint32_t(count));
 }
 
 // For values that are not negative. The scalar unit waits for the answer.
 OMF_INLINE bool any_positive(const Floats& x, const Floats& sum, const Floats& work,
                              int32_t count) {
-  AscendC::ReduceSum(sum, x, work, count);
-  return sum.GetValue(0) > 0.0f;
+  ordered::ReduceSum(sum, x, work, count);
+  return ordered::first_value(sum) > 0.0f;
 }
 
 // One core's view of the matrices that it is solving.

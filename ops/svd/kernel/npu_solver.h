@@ -23,7 +23,7 @@ class Solver {
     group_.lines = work_.Get<float>();
     group_.scratch = group_.lines[lines];
     group_.matrices = group_.scratch[plan.scratch];
-    AscendC::Duplicate(group_.lines, 0.0f, lines + plan.scratch);  // read past what is in use
+    ordered::Duplicate(group_.lines, 0.0f, lines + plan.scratch);  // read past what is in use
   }
 
   // Matrices [begin, end). Each group is copied in while the one before it is solved.
@@ -54,14 +54,14 @@ class Solver {
     sort_columns(group_, orthogonalize(group_, pool_, long_columns > 0 ? m + n : m));
 
     const Floats values = group_.line(2);
-    AscendC::Muls(values, group_.line(0), 1 / kNpuScale, group_.pitch());
-    AscendC::Mul(values, values, unit(), group_.pitch());
+    ordered::Muls(values, group_.line(0), 1 / kNpuScale, group_.pitch());
+    ordered::Mul(values, values, unit(), group_.pitch());
     write(s, values, 1, n, false, group_.scratch);
     if (long_columns == 0) return;
 
     // V takes the place of A, and its own place then holds the table.
     const Rows u{group_.scratch, long_columns * group_.lanes};
-    if (long_columns > n) AscendC::Duplicate(u.first, 0.0f, m * u.pitch);
+    if (long_columns > n) ordered::Duplicate(u.first, 0.0f, m * u.pitch);
     gather_sorted(u, 0, m);
     gather_sorted({group_.matrices, group_.pitch()}, m, n);
     write(short_factor, group_.matrices, n, n, plan_.wide, group_.matrices[n * group_.pitch()]);
@@ -73,55 +73,54 @@ class Solver {
   // Brings each matrix's largest entry to about kNpuScale, and turns one that holds NaN or inf into
   // zeros. It works on exponent fields, which nothing flushes and no NaN hides from.
   OMF_INLINE void scale() const {
-    using namespace AscendC;
     constexpr int32_t kTop = 255, kExponentStep = 1 << 23, kNanBits = 0x7fc00000;
     const int32_t m = group_.rows, lanes = group_.lanes, pitch = group_.pitch();
     const Words fields = as_words(group_.scratch);
     const Ints exponent = as_ints(group_.scratch), finite = as_ints(group_.line(0));
     const Ints inverse = as_ints(group_.line(1));
-    ShiftLeft(fields, as_words(group_.matrices), uint32_t(1), m * pitch);
-    ShiftRight(fields, fields, uint32_t(24), m * pitch);
+    ordered::ShiftLeft(fields, as_words(group_.matrices), uint32_t(1), m * pitch);
+    ordered::ShiftRight(fields, fields, uint32_t(24), m * pitch);
     fold<Op::kMax>(exponent, m, pitch);
     fold<Op::kMax>(exponent, group_.columns, lanes);
     spread(group_.scratch, group_.columns, lanes);
 
     subtract_from(finite, kTop, exponent, pitch);
-    Mins(finite, finite, int32_t(1), pitch);
+    ordered::Mins(finite, finite, int32_t(1), pitch);
     subtract_from(as_ints(poison()), 1, finite, lanes);
-    Muls(as_ints(poison()), as_ints(poison()), kNanBits, lanes);
+    ordered::Muls(as_ints(poison()), as_ints(poison()), kNanBits, lanes);
     spread(poison(), plan_.long_columns > 0 ? plan_.long_columns : group_.columns, lanes);
 
     // The unit and its reciprocal must both be normal.
-    Maxs(exponent, exponent, int32_t(1), pitch);
-    Mins(exponent, exponent, kTop - 2, pitch);
-    Muls(as_ints(unit()), exponent, kExponentStep, pitch);
+    ordered::Maxs(exponent, exponent, int32_t(1), pitch);
+    ordered::Mins(exponent, exponent, kTop - 2, pitch);
+    ordered::Muls(as_ints(unit()), exponent, kExponentStep, pitch);
     subtract_from(inverse, kTop - 1, exponent, pitch);
-    Muls(inverse, inverse, kExponentStep, pitch);
+    ordered::Muls(inverse, inverse, kExponentStep, pitch);
 
     const Rows a{group_.matrices, pitch};
     apply<Op::kMul, int32_t>(a, a, {group_.line(0), 0}, m, pitch);
     apply<Op::kMul>(a, a, {group_.line(1), 0}, m, pitch);
-    Muls(a.first, a.first, kNpuScale, m * pitch);
+    ordered::Muls(a.first, a.first, kNpuScale, m * pitch);
   }
 
   OMF_INLINE static void subtract_from(const Ints& out, int32_t x, const Ints& y, int32_t count) {
-    AscendC::Muls(out, y, int32_t(-1), count);
-    AscendC::Adds(out, out, x, count);
+    ordered::Muls(out, y, int32_t(-1), count);
+    ordered::Adds(out, out, x, count);
   }
 
   OMF_INLINE void append_identity() const {
     const int32_t pitch = group_.pitch();
     const Floats v = group_.matrices[group_.rows * pitch];
-    AscendC::Duplicate(v, 0.0f, group_.columns * pitch);
+    ordered::Duplicate(v, 0.0f, group_.columns * pitch);
     for (int32_t j = 0; j < group_.columns; ++j) {
-      AscendC::Duplicate(v[j * pitch + group_.slot(j)], 1.0f, group_.lanes);
+      ordered::Duplicate(v[j * pitch + group_.slot(j)], 1.0f, group_.lanes);
     }
   }
 
   OMF_INLINE void gather_sorted(const Rows& to, int32_t first_row, int32_t rows) const {
     const int32_t pitch = group_.pitch();
     for (int32_t i = 0; i < rows; ++i) {
-      AscendC::Gather(to.first[i * to.pitch], group_.matrices[(first_row + i) * pitch],
+      ordered::Gather(to.first[i * to.pitch], group_.matrices[(first_row + i) * pitch],
                       as_words(group_.line(1)), uint32_t(0), uint32_t(pitch));
     }
   }
@@ -135,8 +134,8 @@ class Solver {
     mark_greater(known, norms, kLeastNorm, pitch);
     choose(norms, known, norms, Limits<float>::kInfinity, pitch);
     apply<Op::kDiv>(u, u, {norms, 0}, group_.rows, pitch);
-    AscendC::Duplicate(zeros, 0.0f, pitch);
-    AscendC::Duplicate(missing, 1.0f, u.pitch);
+    ordered::Duplicate(zeros, 0.0f, pitch);
+    ordered::Duplicate(missing, 1.0f, u.pitch);
     choose(missing, known, zeros, 1.0f, pitch);
   }
 

@@ -28,22 +28,21 @@ class Transfer {
 
   // Puts the fetched matrices in lanes. Spare lanes repeat the last one. Uses lines 0 and 1.
   OMF_INLINE void read(const Group& group, int32_t count) {
-    using namespace AscendC;
     const int32_t size = group.rows * group.columns;
     const Ints starts = as_ints(group.line(0)), offsets = as_ints(group.line(1));
-    CreateVecIndex(starts, int32_t(0), uint32_t(group.lanes));
-    Mins(starts, starts, count - 1, group.lanes);
-    Muls(starts, starts, size * kFloatBytes, group.lanes);
+    ordered::CreateVecIndex(starts, int32_t(0), uint32_t(group.lanes));
+    ordered::Mins(starts, starts, count - 1, group.lanes);
+    ordered::Muls(starts, starts, size * kFloatBytes, group.lanes);
     for (int32_t j = 0; j < group.columns; ++j) {
-      Adds(offsets[group.slot(j)], starts, j * plan_.across * kFloatBytes, group.lanes);
+      ordered::Adds(offsets[group.slot(j)], starts, j * plan_.across * kFloatBytes, group.lanes);
     }
 
     Units units = input_.DeQue<uint16_t>();
     const Floats dense = floats_for(units);
     if (is_half()) npu::widen(dense, units, plan_.type, uint32_t(count * size));
     for (int32_t i = 0; i < group.rows; ++i) {
-      Gather(group.matrices[i * group.pitch()], dense, as_words(group.line(1)),
-             uint32_t(i * plan_.down * kFloatBytes), uint32_t(group.pitch()));
+      ordered::Gather(group.matrices[i * group.pitch()], dense, as_words(group.line(1)),
+                      uint32_t(i * plan_.down * kFloatBytes), uint32_t(group.pitch()));
     }
     input_.FreeTensor(units);
   }
@@ -57,16 +56,15 @@ class Transfer {
   // for as many floats as `values` holds.
   OMF_INLINE void write(GM_ADDR output, int64_t first, int32_t count, const Floats& values,
                         const Axis& outer, const Axis& inner, const Floats& table) {
-    using namespace AscendC;
     const int32_t size = outer.size * inner.size, total = count * size;
     Units units = output_.AllocTensor<uint16_t>();
     const Floats dense = floats_for(units);
     find_offsets(as_ints(table), dense, count, outer, inner);
-    Gather(dense, values, as_words(table), uint32_t(0), uint32_t(total));
+    ordered::Gather(dense, values, as_words(table), uint32_t(0), uint32_t(total));
     if (is_half()) npu::narrow(units, dense, plan_.type, uint32_t(total));
     output_.EnQue(units);
     units = output_.DeQue<uint16_t>();
-    DataCopyPad(global(output, first * size), units, extent(total));
+    AscendC::DataCopyPad(global(output, first * size), units, extent(total));
     output_.FreeTensor(units);
   }
 
@@ -92,13 +90,13 @@ class Transfer {
   OMF_INLINE static void find_offsets(const Ints& offsets, const Floats& spare, int32_t count,
                                       const Axis& outer, const Axis& inner) {
     const int32_t size = outer.size * inner.size, block = kLaneStep * size;
-    AscendC::CreateVecIndex(offsets, int32_t(0), uint32_t(block));
-    AscendC::Muls(offsets, offsets, inner.step * kFloatBytes, block);
+    ordered::CreateVecIndex(offsets, int32_t(0), uint32_t(block));
+    ordered::Muls(offsets, offsets, inner.step * kFloatBytes, block);
     add_quotients(offsets, spare, inner.size, outer.step - inner.size * inner.step, block);
     add_quotients(offsets, spare, size, 1 - outer.size * outer.step, block);
     for (int32_t done = kLaneStep; done < count; done *= 2) {
       const int32_t more = count - done < done ? count - done : done;
-      AscendC::Adds(offsets[done * size], offsets, done * kFloatBytes, more * size);
+      ordered::Adds(offsets[done * size], offsets, done * kFloatBytes, more * size);
     }
   }
 
@@ -106,9 +104,9 @@ class Transfer {
                                        int32_t step, int32_t count) {
     const Ints quotients = as_ints(spare);
     write_quotients(spare, divisor, count);
-    AscendC::Cast(quotients, spare, AscendC::RoundMode::CAST_FLOOR, uint32_t(count));
-    AscendC::Muls(quotients, quotients, step * kFloatBytes, count);
-    AscendC::Add(offsets, offsets, quotients, count);
+    ordered::Cast(quotients, spare, AscendC::RoundMode::CAST_FLOOR, uint32_t(count));
+    ordered::Muls(quotients, quotients, step * kFloatBytes, count);
+    ordered::Add(offsets, offsets, quotients, count);
   }
 
   const Plan plan_;

@@ -17,11 +17,11 @@ struct IntegerTile {
   OMF_INLINE IntegerTile another() const { return IntegerTile(npu::Tile(bits.pool())); }
 };
 
-#define OMF_INTEGER(op, Call, Second, second)                          \
-  OMF_INLINE IntegerTile operator op(const IntegerTile& a, Second b) { \
-    const IntegerTile result = a.another();                            \
-    AscendC::Call(result.data(), a.data(), second, a.bits.count());    \
-    return result;                                                     \
+#define OMF_INTEGER(op, Call, Second, second)                            \
+  OMF_INLINE IntegerTile operator op(const IntegerTile& a, Second b) {   \
+    const IntegerTile result = a.another();                              \
+    npu::ordered::Call(result.data(), a.data(), second, a.bits.count()); \
+    return result;                                                       \
   }
 OMF_INTEGER(+, Add, const IntegerTile&, b.data())
 OMF_INTEGER(-, Sub, const IntegerTile&, b.data())

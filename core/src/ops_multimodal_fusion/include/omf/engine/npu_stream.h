@@ -95,11 +95,11 @@ class NpuStream {
   OMF_INLINE void fill_resident(int i, uint32_t bits) {
     pool_.inputs[i] = resident_.Get<float>()[places_[i] * tile_];
     if (words_ == 2) {
-      AscendC::Duplicate(pool_.inputs[i].template ReinterpretCast<uint32_t>(), bits, tile_);
+      npu::ordered::Duplicate(pool_.inputs[i].template ReinterpretCast<uint32_t>(), bits, tile_);
       return;
     }
     const npu::Tile halves(pool_);
-    AscendC::Duplicate(halves.data<uint16_t>(), static_cast<uint16_t>(bits), tile_);
+    npu::ordered::Duplicate(halves.data<uint16_t>(), static_cast<uint16_t>(bits), tile_);
     npu::widen(pool_.inputs[i], halves.data<uint16_t>(), type_, static_cast<uint32_t>(tile_));
   }
 
@@ -130,7 +130,7 @@ class NpuStream {
     const AscendC::LocalTensor<uint16_t> words = arrived_[places_[i] * tile_ * words_];
     const int32_t filled = (size * words_ + 15) / 16 * 16;
     const int32_t spare = pool_.count * words_ - filled;
-    if (spare > 0) AscendC::Duplicate(words[filled], uint16_t{kPadding}, spare);
+    if (spare > 0) npu::ordered::Duplicate(words[filled], uint16_t{kPadding}, spare);
     if (words_ == 2) {
       pool_.inputs[i] = words.ReinterpretCast<float>();
       return npu::Tile(pool_, i);
@@ -143,7 +143,7 @@ class NpuStream {
   OMF_INLINE void store(const npu::Tile& result) {
     const auto buffer = out_.AllocTensor<uint16_t>();
     if (words_ == 2) {  // as integers, so that every bit survives
-      AscendC::Adds(buffer.ReinterpretCast<int32_t>(), result.data<int32_t>(), 0, pool_.count);
+      npu::ordered::Adds(buffer.ReinterpretCast<int32_t>(), result.data<int32_t>(), 0, pool_.count);
     } else {
       npu::narrow(buffer, result.data(), type_, static_cast<uint32_t>(pool_.count));
     }

@@ -7,13 +7,14 @@
 
 #include "kernel_operator.h"
 
-// The compiler orders vector calls and scalar reads by itself only if every function is inlined.
+// The compiler adds synchronisation of its own only if every function is inlined.
 #define OMF_INLINE __aicore__ inline __attribute__((always_inline))
 
 // Marks a host function that the bindings look up in a kernel library.
 #define OMF_EXPORT extern "C" __attribute__((visibility("default")))
 
 #include "omf/element.h"
+#include "omf/npu/ordered.h"
 #include "omf/portable.h"
 
 namespace omf::npu {
@@ -47,18 +48,18 @@ class UnsaturatedCasts {
 OMF_INLINE void widen(const AscendC::LocalTensor<float>& to,
                       const AscendC::LocalTensor<uint16_t>& from, Element type, uint32_t count) {
   if (type == Element::kFloat16) {
-    AscendC::Cast(to, from.ReinterpretCast<half>(), AscendC::RoundMode::CAST_NONE, count);
+    ordered::Cast(to, from.ReinterpretCast<half>(), AscendC::RoundMode::CAST_NONE, count);
   } else {
-    AscendC::Cast(to, from.ReinterpretCast<bfloat16_t>(), AscendC::RoundMode::CAST_NONE, count);
+    ordered::Cast(to, from.ReinterpretCast<bfloat16_t>(), AscendC::RoundMode::CAST_NONE, count);
   }
 }
 
 OMF_INLINE void narrow(const AscendC::LocalTensor<uint16_t>& to,
                        const AscendC::LocalTensor<float>& from, Element type, uint32_t count) {
   if (type == Element::kFloat16) {
-    AscendC::Cast(to.ReinterpretCast<half>(), from, AscendC::RoundMode::CAST_RINT, count);
+    ordered::Cast(to.ReinterpretCast<half>(), from, AscendC::RoundMode::CAST_RINT, count);
   } else {
-    AscendC::Cast(to.ReinterpretCast<bfloat16_t>(), from, AscendC::RoundMode::CAST_RINT, count);
+    ordered::Cast(to.ReinterpretCast<bfloat16_t>(), from, AscendC::RoundMode::CAST_RINT, count);
   }
 }
 

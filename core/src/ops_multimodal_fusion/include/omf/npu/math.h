@@ -7,8 +7,8 @@ namespace omf::npu {
 
 OMF_INLINE Tile clear_low_bits(const Tile& x, uint32_t bits) {
   const Tile result(x.pool());
-  AscendC::ShiftRight(result.data<uint32_t>(), x.data<uint32_t>(), bits, x.count());
-  AscendC::ShiftLeft(result.data<uint32_t>(), result.data<uint32_t>(), bits, x.count());
+  ordered::ShiftRight(result.data<uint32_t>(), x.data<uint32_t>(), bits, x.count());
+  ordered::ShiftLeft(result.data<uint32_t>(), result.data<uint32_t>(), bits, x.count());
   return result;
 }
 
@@ -17,7 +17,7 @@ OMF_INLINE Tile high_half(const Tile& x) { return clear_low_bits(x, 12); }
 OMF_INLINE Tile copysign(const Tile& size, const Tile& sign) {
   const Tile result = abs(size);
   const Tile sign_bit = clear_low_bits(sign, 31);
-  AscendC::Or(result.data<uint16_t>(), result.data<uint16_t>(), sign_bit.data<uint16_t>(),
+  ordered::Or(result.data<uint16_t>(), result.data<uint16_t>(), sign_bit.data<uint16_t>(),
               2 * size.count());
   return result;
 }
@@ -53,10 +53,10 @@ class Powers {
     const Tile sum = power(N - 1) * c[N - 1];
     for (int i = N - 2; i >= 0; --i) {
       if (i % 4 != 0) {
-        AscendC::Axpy(sum.data(), power(i).data(), c[i], sum.count());
+        ordered::Axpy(sum.data(), power(i).data(), c[i], sum.count());
       } else {
-        AscendC::Adds(sum.data(), sum.data(), c[i], sum.count());
-        if (i > 0) AscendC::Mul(sum.data(), sum.data(), fourth_.data(), sum.count());
+        ordered::Adds(sum.data(), sum.data(), c[i], sum.count());
+        if (i > 0) ordered::Mul(sum.data(), sum.data(), fourth_.data(), sum.count());
       }
     }
     return sum;

@@ -59,7 +59,7 @@ using Mask = Lane<uint8_t>;
 #define OMF_UNARY(name, Call, ...)                       \
   OMF_INLINE Tile name(Tile x) {                         \
     const Tile result = x.reused();                      \
-    AscendC::Call(result.data(), x.data(), __VA_ARGS__); \
+    ordered::Call(result.data(), x.data(), __VA_ARGS__); \
     return result;                                       \
   }
 OMF_UNARY(operator-, Muls, -1.0f, x.count())
@@ -74,7 +74,7 @@ OMF_UNARY(floor, Cast, AscendC::RoundMode::CAST_FLOOR, static_cast<uint32_t>(x.c
 #define OMF_BINARY(name, Call)                                   \
   OMF_INLINE Tile name(Tile a, Tile b) {                         \
     const Tile result = a.is_spare() ? a : b.reused();           \
-    AscendC::Call(result.data(), a.data(), b.data(), a.count()); \
+    ordered::Call(result.data(), a.data(), b.data(), a.count()); \
     return result;                                               \
   }
 OMF_BINARY(operator+, Add)
@@ -88,7 +88,7 @@ OMF_BINARY(max, Max)
 #define OMF_WITH_SCALAR(name, Call, scalar)                    \
   OMF_INLINE Tile name(Tile a, float b) {                      \
     const Tile result = a.reused();                            \
-    AscendC::Call(result.data(), a.data(), scalar, a.count()); \
+    ordered::Call(result.data(), a.data(), scalar, a.count()); \
     return result;                                             \
   }
 OMF_WITH_SCALAR(operator+, Adds, b)
@@ -100,7 +100,7 @@ OMF_WITH_SCALAR(max, Maxs, b)
 
 OMF_INLINE Tile splat(const Tile& like, float value) {
   const Tile result(like.pool());
-  AscendC::Duplicate(result.data(), value, like.count());
+  ordered::Duplicate(result.data(), value, like.count());
   return result;
 }
 
@@ -112,16 +112,16 @@ OMF_INLINE Tile operator/(const Tile& a, float b) { return a / splat(a, b); }
 
 OMF_INLINE Tile fma(Tile a, Tile b, Tile c) {
   if (c.is_spare()) {
-    AscendC::MulAddDst(c.data(), a.data(), b.data(), c.count());
+    ordered::MulAddDst(c.data(), a.data(), b.data(), c.count());
     return c;
   }
   if (!a.is_spare()) return a * b + c;
-  AscendC::FusedMulAdd(a.data(), b.data(), c.data(), a.count());
+  ordered::FusedMulAdd(a.data(), b.data(), c.data(), a.count());
   return a;
 }
 OMF_INLINE Tile fma(const Tile& a, float b, Tile c) {
   if (!c.is_spare()) return a * b + c;
-  AscendC::Axpy(c.data(), a.data(), b, c.count());
+  ordered::Axpy(c.data(), a.data(), b, c.count());
   return c;
 }
 OMF_INLINE Tile fma(const Tile& a, const Tile& b, float c) { return a * b + c; }
@@ -130,13 +130,13 @@ OMF_INLINE Tile fma(const Tile& a, float b, float c) { return a * b + c; }
 #define OMF_COMPARISON(op, mode)                                                \
   OMF_INLINE Mask operator op(const Tile& a, const Tile& b) {                   \
     const Mask result(a.pool());                                                \
-    AscendC::Compare(result.data(), a.data(), b.data(), AscendC::CMPMODE::mode, \
+    ordered::Compare(result.data(), a.data(), b.data(), AscendC::CMPMODE::mode, \
                      static_cast<uint32_t>(a.count()));                         \
     return result;                                                              \
   }                                                                             \
   OMF_INLINE Mask operator op(const Tile& a, float b) {                         \
     const Mask result(a.pool());                                                \
-    AscendC::CompareScalar(result.data(), a.data(), b, AscendC::CMPMODE::mode,  \
+    ordered::CompareScalar(result.data(), a.data(), b, AscendC::CMPMODE::mode,  \
                            static_cast<uint32_t>(a.count()));                   \
     return result;                                                              \
   }
@@ -151,7 +151,7 @@ OMF_COMPARISON(==, EQ)
 #define OMF_LOGIC(op, Call)                                                        \
   OMF_INLINE Mask operator op(Mask a, Mask b) {                                    \
     const Mask result = a.is_spare() ? a : b.reused();                             \
-    AscendC::Call(result.data<uint16_t>(), a.data<uint16_t>(), b.data<uint16_t>(), \
+    ordered::Call(result.data<uint16_t>(), a.data<uint16_t>(), b.data<uint16_t>(), \
                   a.count() / 16);                                                 \
     return result;                                                                 \
   }
@@ -161,7 +161,7 @@ OMF_LOGIC(|, Or)
 
 OMF_INLINE Mask operator~(Mask m) {
   const Mask result = m.reused();
-  AscendC::Not(result.data<uint16_t>(), m.data<uint16_t>(), m.count() / 16);
+  ordered::Not(result.data<uint16_t>(), m.data<uint16_t>(), m.count() / 16);
   return result;
 }
 
@@ -170,22 +170,22 @@ OMF_INLINE bool any(const Mask& m) {
   const auto bytes = m.pool().mask(kMaskSlots).ReinterpretCast<half>();
   const auto work = m.pool().mask(kMaskSlots + 2).ReinterpretCast<half>();
   const auto sum = m.pool().mask(kMaskSlots + 3).ReinterpretCast<half>();
-  AscendC::Cast(bytes, m.data(), AscendC::RoundMode::CAST_NONE,
+  ordered::Cast(bytes, m.data(), AscendC::RoundMode::CAST_NONE,
                 static_cast<uint32_t>(m.count() / 8));
-  AscendC::ReduceSum(sum, bytes, work, m.count() / 8);
+  ordered::ReduceSum(sum, bytes, work, m.count() / 8);
   // Read as a half: on dav-2201 ReduceSum ends in a scalar store, which no other type may alias.
-  return static_cast<float>(sum.GetValue(0)) > 0.0f;
+  return static_cast<float>(ordered::first_value(sum)) > 0.0f;
 }
 
 OMF_INLINE Tile select(const Mask& m, Tile a, Tile b) {
   const Tile result = a.is_spare() ? a : b.reused();
-  AscendC::Select(result.data(), m.data(), a.data(), b.data(),
+  ordered::Select(result.data(), m.data(), a.data(), b.data(),
                   AscendC::SELMODE::VSEL_TENSOR_TENSOR_MODE, static_cast<uint32_t>(m.count()));
   return result;
 }
 OMF_INLINE Tile select(const Mask& m, Tile a, float b) {
   const Tile result = a.reused();
-  AscendC::Select(result.data(), m.data(), a.data(), b, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
+  ordered::Select(result.data(), m.data(), a.data(), b, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE,
                   static_cast<uint32_t>(m.count()));
   return result;
 }

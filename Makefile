@@ -25,7 +25,7 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint coefficients clean
+.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
@@ -139,9 +139,16 @@ test-sim-%: sim
 	$(SHARING) $(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) \
 	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override or $(TRACING))'
 
-test-npu: install
+install-test-tools:
 	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest
+
+test-npu: install
+	$(MAKE) --no-print-directory install-test-tools
 	$(PYTHON) -m tools npu-tests $(OP) --suites "$$SUITES"
+
+# It installs for itself, so that a build that fails is in the report too.
+npu-report:
+	$(PYTHON) -m tools npu-report $(OP) $(ARGS)
 
 # Outside CI: it needs a cross-compiler and qemu-user.
 test-neon: setup
@@ -175,7 +182,7 @@ sanitize: .venv-sim/.core
 lint: setup sim
 	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
-	$(BIN)/mypy core/src core/fit.py tools/*.py tools/accuracy tools/bench tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/mypy core/src core/fit.py tools/*.py tools/accuracy tools/bench tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
 	$(BIN)/python -m tools device-check $(OP_FOLDERS)
 

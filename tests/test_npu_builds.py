@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import ops_multimodal_fusion
+from _omf_cli.flags import package_folders
+from tools.npu_report.sync_logs import kernel_commands
 
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
 
@@ -27,3 +29,14 @@ def test_tiling_plans_with_the_documented_buffer(tmp_path):
     for chip, expected in [("dav-3510", f"64 {248 * 1024}"), ("dav-2201", f"48 {184 * 1024}")]:
         command = ["omf-sim", "--arch", chip, "--", tmp_path / "a.out"]
         assert subprocess.check_output(command, text=True) == expected
+
+
+def test_kernels_get_long_jumps_and_on_the_950_fusion(tmp_path, monkeypatch):
+    monkeypatch.setenv("NPU_ARCH", "dav-3510,dav-2201")
+    commands = [
+        " ".join(words) for _, words, _ in kernel_commands(min(package_folders()), tmp_path)
+    ]
+    for command in commands:
+        assert " -Xaicore-start -mllvm -cce-aicore-jump-expand=true -Xaicore-end " in command
+    fused = {("--npu-arch=dav-3510" in c, "--cce-simd-vf-fusion=true" in c) for c in commands}
+    assert fused == {(True, True), (False, False)}

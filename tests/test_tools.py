@@ -29,7 +29,7 @@ def test_each_command_has_its_own_help(name, monkeypatch, capsys):
     assert text.lower().startswith(f"usage: tools {name} ")
 
 
-@pytest.mark.parametrize("name", ["opp", "npu-tests"])
+@pytest.mark.parametrize("name", ["opp", "npu-tests", "npu-report"])
 def test_it_starts_without_torch(name):
     done = python("-X", "importtime", "-m", "tools", name, "--help")
     imported = {line.split()[-1] for line in done.stderr.splitlines()}

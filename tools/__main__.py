@@ -16,6 +16,7 @@ COMMANDS = {
     "device-check": ("device_check", "refuse device code that the Ascend compiler would"),
     "neon": ("accuracy.neon", "check the aarch64 kernels under qemu"),
     "npu-cycles": ("npu_cycles", "print the simulator's estimates"),
+    "npu-report": ("npu_report.command", "build, test and time on an NPU, into one folder"),
     "npu-tests": ("npu_tests", "run the NPU tests on the device that torch_npu finds"),
     "opp": ("opp.package", "write the aclnn APIs as a custom operator package"),
     "other-torch-npu": ("other_torch_npu.sh", "compile the bindings against another torch_npu"),

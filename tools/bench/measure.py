@@ -139,7 +139,7 @@ def measure(
 
     timed = time_in_turns(list(calls.values()), options.share, options.least_calls)
     weighed = ["ours", "torch"] if point.axis == plan.CENTRE else ["ours"]
-    peaks = {who: _peak_bytes(calls[who], options.device) for who in weighed}
+    peaks = {who: _peak_bytes(calls[who], options.device) for who in weighed if who in calls}
     if options.device == "cpu":
         _check_confinement(point.threads)
     return {

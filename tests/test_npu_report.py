@@ -1,0 +1,69 @@
+"""`make npu-report`, on the simulator."""
+
+import re
+import sys
+
+import pytest
+import torch
+
+from _omf_cli.flags import package_folders
+from ops_multimodal_fusion.testing import Benchmark
+from tools.bench import measure, plan
+from tools.npu_report import command
+
+pytestmark = [pytest.mark.npu, pytest.mark.simulator]
+PLUGIN = min(package_folders())
+
+
+def report(folder, *options):
+    command.main([PLUGIN, "--into", str(folder), "--quick", *options])
+    return (folder / "summary.md").read_text()
+
+
+def test_it_finds_the_rounding_that_the_simulator_was_told_to_have(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMF_SIM_PERTURB", "1")
+    monkeypatch.setenv("OMF_SIM_ARCH", "dav-3510")
+    summary = report(tmp_path / "report", "--only", "arithmetic", "launch")
+    assert command.SIMULATED in summary
+    worst = {name: float(ulp) for name, ulp in re.findall(r"\| (\w+) +\| (\d+\.\d\d) ", summary)}
+    assert worst.pop("MulAddDst") > 100
+    assert worst == dict.fromkeys(["Div", "Sqrt", "Ln", "Exp"], pytest.approx(1.25, abs=0.26))
+    assert "-inf for -90.1091" in summary  # ln 2^-130, which the 950 takes for ln 0
+    assert "A launch of 0 blocks leaves an error" in summary
+    assert len(re.findall(r"^\|.*( [µm]s +\|.*){3}", summary, re.M)) == 3
+
+
+def test_a_step_that_fails_or_hangs_does_not_stop_the_rest(tmp_path, monkeypatch):
+    programs = {
+        "fails": "raise SystemExit('why')",
+        "hangs": "import signal; signal.pause()",
+        "ends": "print(7)",
+    }
+    steps = [
+        command.Step("tests", name, [sys.executable, "-S", "-c", code], quoted=True)
+        for name, code in programs.items()
+    ]
+    run = command.run
+    monkeypatch.setattr(command, "steps", lambda *_: steps)
+    monkeypatch.setattr(command, "run", lambda s, log, t: run(s, log, 0.1 if s is steps[1] else t))
+    with pytest.raises(SystemExit, match=r"failed.*: tests-fails, tests-hangs$"):
+        report(tmp_path / "report")
+    assert (tmp_path / "report/tests-fails.log").read_text() == "why\n"
+    assert (tmp_path / "report/summary.md").read_text().endswith("## tests-ends\n\n7\n")
+
+
+def test_an_earlier_report_is_kept(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        report(tmp_path)
+    assert "name a new folder" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_ours_is_timed_where_torch_has_no_kernel(monkeypatch):
+    case = Benchmark(name="alone", ours=torch.clone, draw=lambda size: (torch.rand(size),))
+    monkeypatch.setattr(plan, "cases", lambda *_: {"alone": case})
+    point = plan.Point(8, threads=torch.get_num_threads())
+    options = plan.Options("npu", quick=True, thorough=False, absent={})
+    row = measure.measure(PLUGIN, "alone", point, options, dict.fromkeys(plan.PEERS[1:], ""))
+    assert set(row["seconds"]) == {"ours", "copy"}
+    assert "torch has no such function" in row["left_out"]["torch"]

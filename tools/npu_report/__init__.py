@@ -1,0 +1,1 @@
+"""What the first owner of a chip runs, and sends back."""

@@ -78,6 +78,12 @@ void approximate(Op op, const Operands<float>& operands, bool flushes, bool coar
         const float root = std::sqrt(flush(a));
         return finish(root, std::fma(root, root, -a), a, 0);
       });
+    case Op::kLog2:
+    case Op::kLog10:
+      return operands.unary([=](float a) {
+        using std::numbers::log10e, std::numbers::log2e;
+        return finish(logarithm(flush(a)) * (op == Op::kLog2 ? log2e : log10e), a - 1, a, 0);
+      });
     case Op::kLn:
       return operands.unary([=](float a) { return finish(logarithm(flush(a)), a - 1, a, 0); });
     default:

@@ -106,6 +106,10 @@ struct CoreState {
   std::optional<Vector> comparison, sum;
   ScalarCache cache;
 
+  int open_functions = 0;                 // vector functions, and scopes within them
+  std::optional<int64_t> squeezed_bytes;  // the AR register
+  std::vector<Local> pointed_to;          // the tensors that GetPhyAddr was asked for
+
   void* pipe = nullptr;
   int64_t reserved_bytes = 0, peak_bytes = 0;
   int reserved_buffers = 0;

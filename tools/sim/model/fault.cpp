@@ -37,13 +37,18 @@ uint32_t rules_named(const char* list) {
   return rules;
 }
 
-void enter(const char* call) {
+void enter_anywhere(const char* call) {
   if (!in_kernel) {
     std::fprintf(stderr, "omf-sim: %s was called on the host, outside any launch\n", call);
     std::abort();
   }
   if (pages_are_lent) settle_lent_pages();
   core.call = call;
+}
+
+void enter(const char* call) {
+  enter_anywhere(call);
+  if (core.open_functions) fail("it is not allowed inside a vector function");
 }
 
 void fail(const char* format, ...) {

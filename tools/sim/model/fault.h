@@ -18,6 +18,8 @@ uint32_t rules_named(const char* list);
 
 // Names the call that any fault from here on belongs to.
 void enter(const char* call);
+// The same for a call that a vector function may make.
+void enter_anywhere(const char* call);
 [[noreturn, gnu::format(printf, 1, 2)]] void fail(const char* format, ...);
 // The same, unless the rule is only a warning: then it returns, and the call must go on safely.
 [[gnu::format(printf, 2, 3)]] void breach(Rule rule, const char* format, ...);

@@ -8,6 +8,7 @@
 
 #include "core.h"
 #include "omf_sim/runtime.h"
+#include "reg_buffer.h"
 
 namespace omf_sim {
 
@@ -40,6 +41,10 @@ bool is_in_window(const void* pointer) {
 // Runs in the signal handler, but only ever interrupts a kernel's own scalar code.
 bool lend_page(void* touched, bool is_device_address) {
   if (!in_kernel) return false;
+  if (is_in_window(touched) && core.open_functions) {
+    reg::lend_for_scalar_read(touched);
+    return true;
+  }
   if (is_in_window(touched)) {
     core.call = "a __ubuf__ pointer";
     fail("scalar code cannot follow it here: use GetValue and SetValue");
@@ -89,12 +94,14 @@ void forget_lent_pages() {
     mprotect(page.address, kPage, PROT_NONE);
   }
   lent.clear();
+  reg::forget_scalar_reads();
   pages_are_lent = false;
 }
 
 uintptr_t buffer_pointer(const Local& tensor) {
-  enter("GetPhyAddr");
+  enter_anywhere("GetPhyAddr");
   if (tensor.buffer == Local::kUnset) fail("the tensor has no buffer: InitBuffer comes first");
+  reg::remember_tensor(tensor);
   return uintptr_t(buffer_window()) + tensor.address;
 }
 

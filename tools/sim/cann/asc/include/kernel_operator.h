@@ -11,6 +11,7 @@
 #include "omf_sim/movement.h"
 #include "omf_sim/pipe.h"
 #include "omf_sim/reduction.h"
+#include "omf_sim/reg.h"
 #include "omf_sim/selection.h"
 #include "omf_sim/tensor.h"
 #include "omf_sim/utility.h"

@@ -35,8 +35,8 @@ enum class Type : uint8_t {
 };
 enum class Op : uint8_t {
   kAdd, kSub, kMul, kDiv, kMax, kMin, kAbs, kNeg, kRelu, kLeakyRelu, kSqrt, kRsqrt, kReciprocal,
-  kLn, kExp, kFusedMulAdd, kMulAddDst, kAddRelu, kSubRelu, kMulAddRelu, kAbsSub, kExpSub, kAnd,
-  kOr, kXor, kNot, kShiftLeft, kShiftRight, kMove, kDuplicate, kCast
+  kLn, kLog2, kLog10, kExp, kFusedMulAdd, kMulAddDst, kAddRelu, kSubRelu, kMulAddRelu, kAbsSub,
+  kExpSub, kAnd, kOr, kXor, kNot, kShiftLeft, kShiftRight, kMove, kDuplicate, kCast
 };
 // clang-format on
 enum class Rounding : uint8_t { kNone, kNearestEven, kFloor, kCeil, kNearestAway, kTrunc, kOdd };

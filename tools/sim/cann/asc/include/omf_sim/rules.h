@@ -7,6 +7,7 @@
   RULE(kCompareCount, "compare-count")       \
   RULE(kControlRegister, "control-register") \
   RULE(kDeclaredSize, "declared-size")       \
+  RULE(kMemoryBarrier, "local-mem-bar")      \
   RULE(kOrder, "order")                      \
   RULE(kOverlap, "overlap")                  \
   RULE(kPoison, "poison")                    \

@@ -192,10 +192,11 @@ void compute_integer(Op op, const Operands<T>& operands) {
   }
 }
 
-// A float has over twice a half's digits, so rounding twice gives what rounding once would.
-void compute_narrow(const Instruction& instruction, Numerics numerics, uint16_t* dst,
+// For sources in half precision. A float has over twice a half's digits, so rounding twice gives
+// what rounding once would.
+void compute_narrow(const Instruction& instruction, Numerics numerics, void* dst,
                     const uint16_t* src0, const uint16_t* src1, int64_t count) {
-  const Type type = instruction.type;
+  const Type type = instruction.source_type;
   const bool saturates = numerics.saturates && type == Type::kHalf;
   const float scalar = widen(type, instruction.scalar);
   float a[kChunk], b[kChunk], d[kChunk];
@@ -203,9 +204,15 @@ void compute_narrow(const Instruction& instruction, Numerics numerics, uint16_t*
     const int64_t n = std::min(kChunk, count - at);
     widen_lanes(type, a, src0 + at, n);
     if (src1) widen_lanes(type, b, src1 + at, n);
-    if (reads_dst(instruction.op)) widen_lanes(type, d, dst + at, n);
+    if (instruction.type == Type::kFloat) {
+      compute_float(instruction, numerics,
+                    {static_cast<float*>(dst) + at, a, src1 ? b : nullptr, scalar, n});
+      continue;
+    }
+    uint16_t* narrow = static_cast<uint16_t*>(dst) + at;
+    if (reads_dst(instruction.op)) widen_lanes(type, d, narrow, n);
     compute_float(instruction, numerics, {d, a, src1 ? b : nullptr, scalar, n});
-    narrow_lanes(type, saturates, dst + at, d, n);
+    narrow_lanes(type, saturates, narrow, d, n);
   }
 }
 
@@ -231,13 +238,13 @@ OMF_SIM_VECTORISED void compute(const Instruction& instruction, Numerics numeric
                                               : Type::kU16,
                        on_integers);
   }
-  if (type == Type::kFloat) {
+  if (instruction.source_type == Type::kFloat) {
     return compute_float(instruction, numerics,
                          {static_cast<float*>(dst), static_cast<const float*>(src0),
                           static_cast<const float*>(src1), from_bits(instruction.scalar), count});
   }
-  compute_narrow(instruction, numerics, static_cast<uint16_t*>(dst),
-                 static_cast<const uint16_t*>(src0), static_cast<const uint16_t*>(src1), count);
+  compute_narrow(instruction, numerics, dst, static_cast<const uint16_t*>(src0),
+                 static_cast<const uint16_t*>(src1), count);
 }
 
 void reduce_tree(Op op, Type type, Numerics numerics, void* values, int64_t count) {

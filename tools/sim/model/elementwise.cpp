@@ -36,7 +36,7 @@ bool compute_at_once(const Instruction& instruction, const Local& dst, const Sou
   core.check("dst", dst, dst_bytes);
   const char* a =
       clean_run(first_role(src1), src0, src_bytes, dst, dst_bytes, dst_bytes <= src_bytes);
-  const char* b = clean_run("src1", src1, src_bytes, dst, dst_bytes, true);
+  const char* b = clean_run("src1", src1, src_bytes, dst, dst_bytes, dst_bytes <= src_bytes);
   if (!a && src0.kind != Source::kAbsent) return false;
   if (!b && src1.tensor) return false;
   if (reads_dst(instruction.op) && !core.is_clean(dst.address, dst_bytes)) return false;

@@ -1,12 +1,13 @@
 """Each wrong kernel fails, naming itself, the call and the rule."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 SOURCE = (Path(__file__).parent / "faults.asc").read_text()
-CASES = re.findall(r"^// (?:on (\S+) )?(\S+): (.+)\nWRONG(?:_ON)?\((\w+)", SOURCE, re.MULTILINE)
+CASES = re.findall(r"^// (?:on (\S+) )?([^:\n]+): (.+)\nWRONG(?:_ON)?\((\w+)", SOURCE, re.MULTILINE)
 
 
 def test_every_wrong_kernel_states_its_fault():
@@ -16,12 +17,70 @@ def test_every_wrong_kernel_states_its_fault():
 @pytest.mark.parametrize(("only_on", "call", "rule", "kernel"), CASES, ids=[c[3] for c in CASES])
 def test_wrong_kernel(launch, chip, only_on, call, rule, kernel):
     result = launch("faults.asc", kernel)
+    if kernel.startswith("unaided_"):
+        assert result.returncode == 0, result.stderr
+        result = launch("faults.asc", kernel, auto_sync="off")
     if only_on and only_on != chip:
         assert result.returncode == 0, result.stderr
     else:
         assert result.returncode == 1
         fault = rf"kernel {kernel}, core \d+: {call}: .*{re.escape(rule)}"
         assert re.search(fault, result.stderr.decode()), result.stderr
+
+
+# For each rule, a kernel that breaks no other.
+BREACHES = {
+    "auto-sync": "scalar_read_out_of_line",
+    "buffer-size": "too_much_for_either",
+    "compare-count": "short_compare",
+    "control-register": "control_left_changed",
+    "declared-size": "beyond_the_declared_size",
+    "order": "use_before_copy_in",
+    "overlap": "partial_overlap",
+    "poison": "fresh_source",
+    "queue-use": "use_after_its_lease",
+    "race": "cores_write_together",
+    "release": "never_freed",
+    "scalar-cache": "stale_scalar_read",
+    "scalar-store": "scalar_store",
+    "tensor-bounds": "long_count",
+    "zero-count": "zero_count",
+}
+
+
+@pytest.mark.parametrize("chip", ["dav-3510"], indirect=True)
+@pytest.mark.parametrize(("rule", "kernel"), BREACHES.items())
+def test_a_warning_lets_only_its_own_rule_pass(launch, rule, kernel):
+    warned = launch("faults.asc", kernel, warn=rule)
+    assert warned.returncode == 0, warned.stderr
+    assert re.search(rf"warning: kernel {kernel}, core \d+: .* \[{rule}\]", warned.stderr.decode())
+    refused = launch("faults.asc", kernel, warn=",".join(BREACHES.keys() - {rule}))
+    assert refused.returncode == 1
+    assert f"[{rule}]" in refused.stderr.decode()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "rule"),
+    [("beyond_the_chip", "buffer-size"), ("count_beyond_the_chip", "tensor-bounds")],
+)
+def test_no_warning_reaches_past_the_memory_that_exists(launch, kernel, rule):
+    assert launch("faults.asc", kernel, warn=rule).returncode == 1
+
+
+def test_the_command_passes_rules_on_and_knows_their_names():
+    def run(*options):
+        script = "echo $OMF_SIM_WARN $OMF_SIM_AUTO_SYNC"
+        return subprocess.run(
+            ["omf-sim", *options, "--", "sh", "-c", script], capture_output=True, text=True
+        )
+
+    assert (
+        run("--warn", "race", "--warn", "poison", "--auto-sync", "off").stdout
+        == "race,poison off\n"
+    )
+    refused = run("--warn", "posion")
+    assert refused.returncode == 2
+    assert all(rule in refused.stderr for rule in ["posion", *BREACHES])
 
 
 @pytest.mark.parametrize(

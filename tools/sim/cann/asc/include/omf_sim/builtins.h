@@ -102,9 +102,10 @@ class Launcher<Kernel, Arch, void (*)(Arguments...)> {
                 "a kernel takes only scalars, pointers and plain structs, by value");
 
  public:
-  Launcher(int64_t blocks, int dynamic_bytes, void* stream)
+  Launcher(int64_t blocks, int dynamic_bytes = 0, void* stream = nullptr)
       : launch_{signature_of<Kernel>(), Arch, OMF_SIM_AUTO_SYNC, blocks, dynamic_bytes, stream} {}
-  Launcher(int64_t blocks, decltype(nullptr), void* stream) : Launcher(blocks, 0, stream) {}
+  Launcher(int64_t blocks, decltype(nullptr), void* stream = nullptr)
+      : Launcher(blocks, 0, stream) {}
 
   void operator()(Arguments... arguments) const {
     const auto closure = [=] { Kernel(arguments...); };

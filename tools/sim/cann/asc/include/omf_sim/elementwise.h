@@ -92,8 +92,6 @@ OMF_SIM_CALL(AbsSub,      kAbsSub,      BINARY, none,                    reals)
 OMF_SIM_CALL(ExpSub,      kExpSub,      BINARY, none,                    reals)
 OMF_SIM_CALL(FusedMulAdd, kFusedMulAdd, BINARY, reals,                   reals | bf16 | b64)
 OMF_SIM_CALL(MulAddRelu,  kMulAddRelu,  BINARY, reals,                   reals | b64)
-OMF_SIM_CALL(MulAddDst,   kMulAddDst,   BINARY, reals,                   reals | b64)
-OMF_SIM_CALL(Axpy,        kMulAddDst,   SCALAR, reals,                   reals | bf16 | b64)
 OMF_SIM_CALL(And,         kAnd,         BINARY, i16 | u16,               integers)
 OMF_SIM_CALL(Or,          kOr,          BINARY, i16 | u16,               integers)
 OMF_SIM_CALL(Not,         kNot,         UNARY,  i16 | u16,               all & ~bf16)
@@ -117,6 +115,22 @@ OMF_SIM_FLUSHING(Reciprocal, RECIPROCAL, UNARY,  reals, )
 OMF_SIM_FLUSHING(Ln,         LN,         UNARY,  reals, )
 OMF_SIM_FLUSHING(Exp,        EXP,        UNARY,  reals, )
 // clang-format on
+
+// These may add products of halves to floats.
+#define OMF_SIM_ACCUMULATE(Name, Second, source, on_3510, tail, extent)                           \
+  template <typename T, typename U, bool isSetMask = true>                                        \
+  __aicore__ inline void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src0,              \
+                              const Second& src1, OMF_SIM_UNWRAP tail) {                          \
+    OMF_SIM_OFFERS(Name, T, reals, on_3510);                                                      \
+    OMF_SIM_TYPES(Name,                                                                           \
+                  omf_sim::kSame<T, U> || (omf_sim::kSame<T, float> && omf_sim::kSame<U, half>)); \
+    omf_sim::elementwise(                                                                         \
+        {#Name, omf_sim::Op::kMulAddDst, omf_sim::kTypeOf<T>, omf_sim::kTypeOf<U>}, dst.view_,    \
+        omf_sim::whole(src0), omf_sim::source(src1), extent);                                     \
+  }
+OMF_SIM_BOTH_FORMS(OMF_SIM_ACCUMULATE, BinaryRepeatParams, MulAddDst, LocalTensor<U>, whole,
+                   reals | b64)
+OMF_SIM_BOTH_FORMS(OMF_SIM_ACCUMULATE, UnaryRepeatParams, Axpy, U, scalar, reals | bf16 | b64)
 
 #if __NPU_ARCH__ == 3510
 // Each lane's shift comes from a signed tensor of the same width.

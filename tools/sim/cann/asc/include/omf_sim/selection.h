@@ -53,9 +53,9 @@ OMF_SIM_BOTH_FORMS(OMF_SIM_SELECT, BinaryRepeatParams, T, scalar)
 #undef OMF_SIM_SELECT
 
 #if __NPU_ARCH__ == 3510
-// With a configuration, the scalar may stand first, or be a tensor's first element.
-template <typename, typename, bool isSetMask, const BinaryConfig& config, typename U, typename A,
-          typename B>
+// The scalar may stand first, or be a tensor's first element.
+template <typename = BinaryDefaultType, typename = BinaryDefaultType, bool isSetMask = true,
+          const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename U, typename A, typename B>
 __aicore__ inline void Compares(const LocalTensor<U>& dst, const A& src0, const B& src1,
                                 CMPMODE cmpMode, const uint32_t count) {
   using T = typename omf_sim::TensorOf<A, B>::PrimType;
@@ -64,7 +64,8 @@ __aicore__ inline void Compares(const LocalTensor<U>& dst, const A& src0, const 
                    omf_sim::either<T, A, config.scalarTensorIndex == 1>(src1),
                    omf_sim::extent(isSetMask, count));
 }
-template <typename, typename, const BinaryConfig& config, typename T, typename U, typename A,
+template <typename = BinaryDefaultType, typename = BinaryDefaultType,
+          const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename U, typename A,
           typename B>
 __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask,
                               const A& src0, const B& src1, SELMODE selMode, const uint32_t count) {

@@ -46,11 +46,11 @@ class Environment:
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    def install(self, project, device="cpu", **definitions):
+    def install(self, project, device="cpu", chips=None, **definitions):
         """Without optimisation, which halves the time."""
         definitions |= {"CMAKE_CXX_FLAGS_RELEASE": "-O0", "OMF_WERROR": "ON"}
         options = [f"-Ccmake.define.{name}={value}" for name, value in definitions.items()]
-        chip = os.environ["OMF_SIM_ARCH"] if device == "npu" else "none"
+        chip = (chips or os.environ["OMF_SIM_ARCH"]) if device == "npu" else "none"
         pip = [sys.executable, "-m", "pip", "--python", self.python]
         self.run(*pip, "install", *BUILD, *options, project, NPU_ARCH=chip)
 

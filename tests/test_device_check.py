@@ -184,6 +184,18 @@ def test_hand_written_kernel_is_read_beside_declared_ones(tmp_path, capsys):
     assert f"npu.asc:3: {DOUBLE}" in capsys.readouterr().err
 
 
+def test_a_moved_kernel_is_read_for_its_own_chip_alone(tmp_path, capsys):
+    head = '#include "platform/platform_ascendc.h"'
+    source = SOURCE.format(head, "double d;").replace("__global__", "__global__ __aicore__")
+    (tmp_path / "kernel").mkdir()
+    (tmp_path / "kernel/npu.asc").write_text(source)
+    (tmp_path / "pyproject.toml").write_text('tool.omf.chips = ["dav-2201"]')
+    assert main([str(tmp_path)]) == 1
+    report = capsys.readouterr().err
+    assert f"npu.asc:3: {DOUBLE}" in report
+    assert report.endswith("on dav-2201\n")
+
+
 def test_wrong_declaration_fails(tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
         main([declare(tmp_path, -1, "[sample]")])

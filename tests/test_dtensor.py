@@ -166,6 +166,15 @@ def check_operator(mesh, operator, compiles):
         check_a_flag_is_in_the_cache_key(mesh, operator)
 
 
+def check_own_rule(mesh, case):
+    """Only the operator knows where its results lie, so this checks their values."""
+    whole = case.draw(5)
+    expected = leaves(case.ours(*whole))
+    for dim in (*range(min(x.dim() for x in whole)), None):
+        actual = leaves(case.ours(*(shared_out(mesh, x, dim) for x in whole)))
+        torch.testing.assert_close([y.full_tensor() for y in actual], expected, equal_nan=True)
+
+
 def check_a_flag_is_in_the_cache_key(mesh, operator):
     op, tall = getattr(torch.ops.ops_multimodal_fusion, operator.name), torch.ones(3, 4, 2)
     try:
@@ -188,7 +197,10 @@ def check_installed_operators(mesh):
             if entry.plugin.routes and function.torch:
                 check_route(mesh, function)
         for operator in entry.plugin.operators:
-            if operator.function:
+            if operator.core_dims is None:
+                if operator.sharding_rule:
+                    check_own_rule(mesh, contract_of(name).BENCHMARKS[0])
+            elif operator.function:
                 check_operator(mesh, operator, compiles=operator.core_dims not in compiled)
                 compiled.add(operator.core_dims)
 

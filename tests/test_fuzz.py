@@ -34,6 +34,7 @@ sanitized_only = pytest.mark.skipif(not SANITIZED, reason="part of `make sanitiz
 
 KERNELS = {name: k for plugin in _registry.loaded for name, k in declared_kernels(plugin).items()}
 OPERATORS = {op.name: op for entry in _registry.loaded.values() for op in entry.plugin.operators}
+WITH_CPU_KERNELS = [n for n, x in _registry.loaded.items() if x.plugin.native._has_cpu_kernels]
 OTHER_TYPES = (torch.complex64, torch.complex128, torch.int32, torch.int64, torch.uint8, torch.bool)
 SCALARS = {
     "int": st.sampled_from([1, 2, 3, 0, 4, 5, 6]) | st.sampled_from([7, 20, 64, -1]),
@@ -148,7 +149,8 @@ def broadcast_from(draw, shape, core_dims):
 
 @st.composite
 def arguments_of(draw, operator, types):
-    shape, dtype = draw(shapes(operator.core_dims)), draw(types)
+    core_dims = operator.core_dims or 0
+    shape, dtype = draw(shapes(core_dims)), draw(types)
     parameters = torch._C.parse_schema(operator.schema).arguments
     several = sum("Tensor" in str(parameter.type) for parameter in parameters) > 1
     arguments = []
@@ -158,7 +160,7 @@ def arguments_of(draw, operator, types):
         elif parameter.has_default_value() and draw(st.booleans()):
             arguments.append(None)
         elif several and draw(st.sampled_from([False, False, True])):  # it broadcasts and promotes
-            smaller = draw(broadcast_from(shape, operator.core_dims))
+            smaller = draw(broadcast_from(shape, core_dims))
             arguments.append(draw(views(smaller, draw(types))))
         else:
             arguments.append(draw(views(shape, dtype)))
@@ -183,7 +185,7 @@ def has_kernel(name):
     """A private operator without one is a check, which exists to refuse most values."""
     if name in KERNELS or not name.startswith("_"):
         return True
-    x = torch.ones([3] * (OPERATORS[name].core_dims + 1))
+    x = torch.ones([3] * ((OPERATORS[name].core_dims or 0) + 1))
     try:
         return bool(kernels_run(lambda: call_on(OPERATORS[name], x)))
     except RuntimeError:
@@ -194,9 +196,9 @@ def promised(name, arguments, device):
     """The results on the meta device, or None for arguments that `device` refuses as well."""
     try:
         return call(name, realised(arguments, View.strided, "meta"))
-    except RuntimeError as refusal:
-        expected = str(refusal)
-    with pytest.raises(RuntimeError) as raised:
+    except (RuntimeError, IndexError) as refusal:  # the second is for a dim, as in torch
+        kind, expected = type(refusal), str(refusal)
+    with pytest.raises(kind) as raised:
         call(name, realised(arguments, View.strided, device))
     assert str(raised.value) == expected
     return None
@@ -275,7 +277,7 @@ def test_aclnn_fills_a_strided_output_and_leaves_its_gaps(name, data):
 
 def _read_past_the_end(operator):
     """Calls it on a tensor that claims one element more than its allocation holds."""
-    shape = [3] * (operator.core_dims + 1)
+    shape = [3] * ((operator.core_dims or 0) + 1)
     malloc = ctypes.CDLL(None).malloc
     malloc.restype = ctypes.c_void_p
     size = 4 * math.prod(shape)
@@ -285,7 +287,7 @@ def _read_past_the_end(operator):
 
 
 @sanitized_only
-@pytest.mark.parametrize("plugin", _registry.loaded)
+@pytest.mark.parametrize("plugin", WITH_CPU_KERNELS)
 def test_an_overrun_in_a_kernel_is_reported(plugin, capfd):
     operator = _registry.loaded[plugin].plugin.operators[0]
     child = multiprocessing.get_context("fork").Process(target=_read_past_the_end, args=[operator])
@@ -300,10 +302,13 @@ def test_an_overrun_in_a_kernel_is_reported(plugin, capfd):
 
 @sanitized_only
 def test_the_libraries_in_use_are_instrumented(device):
+    plugins = WITH_CPU_KERNELS
     if device == "npu":
-        assert all(npu_launches().values())
+        loaded = _registry.loaded
+        plugins = [name for name in loaded if not loaded[name].plugin.native._is_for_another_chip]
+        assert all(map(npu_launches().get, plugins))
     mapped = {Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines()}
-    for folder in package_folders().values():
+    for folder in map(package_folders().get, plugins):
         assert any(path.is_relative_to(folder) for path in mapped)
     ours = [path for path in mapped if path.name.startswith(("libomf_", "libcpu_", "libnpu_bind"))]
     for path in ours:

@@ -11,22 +11,25 @@ import torch
 
 from _omf_cli.flags import package_folders
 
-pytestmark = pytest.mark.skipif(
-    torch.backends.cpu.get_cpu_capability() != "AVX512",
-    reason="needs AVX-512, and torch finds none here or ATEN_CPU_CAPABILITY forbids it",
-)
+FOLDERS = {name: path for name, path in package_folders().items() if any(path.glob("lib/libcpu_*"))}
+pytestmark = [
+    pytest.mark.skipif(
+        torch.backends.cpu.get_cpu_capability() != "AVX512",
+        reason="needs AVX-512, and torch finds none here or ATEN_CPU_CAPABILITY forbids it",
+    ),
+    pytest.mark.skipif(not FOLDERS, reason="no installed operator has CPU kernels"),
+]
 
 # The first run saves its inputs for the second: torch's own random numbers depend on the set.
 DIGESTS = """
 import hashlib, json, math, pathlib, sys
 import torch
 from torch.utils._pytree import tree_leaves
-from ops_multimodal_fusion import _registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import FLOATS
 
 def cases():
-    for plugin in _registry.loaded:
+    for plugin in sys.argv[2:]:
         contract = contract_of(plugin)
         for f in contract.FUNCTIONS:
             for kind, draw in {"ordinary": f.draw, "hard": f.draw_hard}.items():
@@ -91,9 +94,10 @@ def run(program, *arguments, **environment):
 def test_avx512_gives_the_bits_of_avx2(tmp_path):
     digests = {}
     for name in ("avx2", "avx512"):
-        digests[name], loaded = run(DIGESTS, tmp_path / "inputs.pt", ATEN_CPU_CAPABILITY=name)
+        arguments = tmp_path / "inputs.pt", *FOLDERS
+        digests[name], loaded = run(DIGESTS, *arguments, ATEN_CPU_CAPABILITY=name)
         assert set(loaded.values()) == {name}
-    assert {case.partition(":")[0] for case in digests["avx2"]} == set(package_folders())
+    assert {case.partition(":")[0] for case in digests["avx2"]} == set(FOLDERS)
     assert [case for case, bits in digests["avx2"].items() if digests["avx512"][case] != bits] == []
 
 
@@ -106,7 +110,7 @@ def test_avx512_gives_the_bits_of_avx2(tmp_path):
     ],
 )
 def test_a_wheel_uses_its_next_best_library(tmp_path, capability, missing, expected):
-    folder = min(package_folders().values())
+    folder = min(FOLDERS.values())
     copy = tmp_path / folder.name
     shutil.copytree(folder, copy, ignore=lambda *_: [f"libcpu_{name}.so" for name in missing])
     (loaded,) = run("", ATEN_CPU_CAPABILITY=capability, PYTHONPATH=str(tmp_path))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from _omf_ascend import CHIPS
 from _omf_cli import main
 from _omf_cli.flags import package_folders
 
@@ -32,6 +33,7 @@ torch.testing.assert_close(*(job() for job in contract_of(name).demo()))
 got, known = omf._registry.loaded[name].plugin.self_test(device)
 torch.testing.assert_close(got, torch.tensor(known), rtol=2e-6, atol=0)
 """
+GATE = ["-p", "ops_multimodal_fusion.testing.gate", "--must-launch"]
 MALFORMED = ["", "Erf", "2x", "_ab", "a-b", "a__b", "ab_", "../ab", "ab\n", "é2", "a" * 41]
 
 
@@ -68,6 +70,13 @@ def test_a_bad_number_of_inputs_is_refused(count, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_custom_excludes_inputs(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        new("fresh", tmp_path, "--custom", "--inputs", "1")
+    assert "--inputs: not allowed with argument --custom" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_nothing_is_overwritten_and_a_siblings_names_are_taken(tmp_path):
     (module,) = new("first", tmp_path).glob("src/*/__init__.py")
     module.write_text('__all__ = ["first", "second"]')
@@ -100,10 +109,10 @@ def assert_formatted(folder):
     run(BIN / "clang-format", style, "--dry-run", "--Werror", *sources)
 
 
-@pytest.mark.parametrize("count", "1234")
-def test_any_length_of_name_is_formatted(count, tmp_path):
+@pytest.mark.parametrize("option", [*(f"--inputs={count}" for count in "1234"), "--custom"])
+def test_any_length_of_name_is_formatted(option, tmp_path):
     for length in (1, 12, 25, 40):
-        new("f" * length, tmp_path, "--inputs", count)
+        new("f" * length, tmp_path, option)
     assert_formatted(tmp_path)
 
 
@@ -124,6 +133,32 @@ def test_it_builds_from_the_installed_core_alone(name, count, where, make_enviro
     environment.install(plugin, where, OMF_NPU_BINDING=binding if binding.exists() else "")
     environment.run("python", "-c", PROGRAM, name, count, where)
     environment.run_quick_tests(plugin, "" if where == "npu" else "not npu")
+
+
+@pytest.mark.parametrize(
+    "where", ["cpu", pytest.param("npu", marks=[pytest.mark.npu, pytest.mark.simulator])]
+)
+def test_a_custom_plugin_passes_its_own_tests(where, make_environment, tmp_path):
+    environment, plugin = make_environment(), tmp_path / "my plugins/max"  # it hides a built-in
+    environment.run("omf", "new", "max", "--custom", "--dir", "my plugins", cwd=tmp_path)
+    if where == "cpu":
+        environment.install(plugin)
+        environment.run("python", "-c", "from ops_multimodal_fusion_max import max")
+        environment.run("python", "-m", "pytest", "-q", "-m", "not npu", cwd=plugin)
+        return
+    environment.install(plugin, where, chips=",".join(CHIPS))
+    tests = ["-m", "pytest", "-q", "-m", "npu", "-k", "not compiled", *GATE, "max"]
+    for chip in CHIPS:
+        simulator = [
+            BIN / "omf-sim",
+            "--arch",
+            chip,
+            "--auto-sync",
+            "off",
+            "--",
+            environment.python,
+        ]
+        environment.run(*simulator, *tests, cwd=plugin)
 
 
 def follow_the_page(folder):

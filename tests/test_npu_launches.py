@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
+from ops_multimodal_fusion import _registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import assert_same, count_npu_launches
 
@@ -18,6 +19,8 @@ pytestmark = pytest.mark.npu
 @pytest.fixture(params=package_folders())
 def run(request):
     """An operator, on enough input to occupy a dozen cores."""
+    if _registry.loaded[request.param].plugin.native._is_for_another_chip:
+        pytest.skip("it is written for another chip")
     case = contract_of(request.param).BENCHMARKS[0]
     inputs = [(x[:12288] if x.dim() == 1 else x[:96]).npu() for x in case.inputs(torch.float32)]
 
@@ -56,8 +59,10 @@ def test_it_takes_the_cores_that_its_stream_or_device_allows(run, limited_stream
             run().cpu()
             return omf_sim.launched_blocks() - before
 
+    unlimited = blocks()  # how many is for the operator's tiling to say
+    assert unlimited > 3
     torch.npu.set_stream_limit(limited_stream, vector_num=3)
-    assert (blocks(limited_stream), blocks()) == (3, 12)
+    assert (blocks(limited_stream), blocks()) == (3, unlimited)
     acl = ctypes.CDLL("libascendcl.so")
     acl.aclrtSetDeviceResLimit(0, 1, 2)  # as torch.npu.set_device_limit does, but only once
     try:

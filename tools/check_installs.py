@@ -86,7 +86,9 @@ def wheel_contents(env: Environment) -> None:
         assert "-py3-none-" in wheel.name, wheel
         shutil.unpack_archive(wheel, env.folder / name, "zip")
         libraries = list((env.folder / name).rglob("*.so"))
-        assert libraries or name == CORE, wheel
+        binding = ROOT / "ops" / name.removeprefix(f"{CORE}-").replace("-", "_") / "binding"
+        for_the_cpu = any((binding / file).exists() for file in ("cpu.cpp", "kernels.toml"))
+        assert libraries or not for_the_cpu, wheel
         for library in libraries:
             assert not build_path.search(library.read_bytes()), f"{library} holds a build path"
             assert not re.search("RPATH|RUNPATH|libpython", run("readelf", "-d", library)), library

@@ -2,7 +2,7 @@
 
     python -m tools device-check OP_FOLDER...
 
-Clang parses each kernel source for both chips, and every function that a kernel reaches is read as
+Clang parses each kernel source for its chips, and every function that a kernel reaches is read as
 it was instantiated. The Ascend C headers are trusted; so is the initialiser of a constexpr
 variable, which may use anything but the standard library.
 """
@@ -22,7 +22,7 @@ from clang import cindex  # type: ignore[import-untyped]
 from clang.cindex import Cursor, Type, TypeKind  # type: ignore[import-untyped]
 from clang.cindex import CursorKind as Kind
 
-from _omf_cli import declaration, generate
+from _omf_cli import build, declaration, generate
 
 ROOT = Path(__file__).resolve().parent.parent
 CORE = ROOT / "core/src/ops_multimodal_fusion/include"
@@ -139,7 +139,9 @@ def kernels_of(unit: Cursor) -> list[Cursor]:
             continue
         if cursor.kind in FUNCTIONS:
             cursor = cursor.get_definition()
-            if cursor is None or cursor.get_usr() in functions or has_mark(cursor, "aicore"):
+            if cursor is None or cursor.get_usr() in functions:
+                continue
+            if has_mark(cursor, "aicore") and not has_mark(cursor, "global"):
                 continue
             functions[cursor.get_usr()] = cursor
         if cursor.kind not in (Kind.FUNCTION_TEMPLATE, Kind.CLASS_TEMPLATE):
@@ -331,7 +333,7 @@ def parse(source: Path, folders: Folders, chip: int, probes: list[tuple[str, str
         texts[source] += f"\nvoid omf_probe_{index}({name}* p) {{ {body} }}"
     flags = ["-x", "c++", "-std=c++17", "-w", "-nostdinc", f"-D__NPU_ARCH__={chip}"]
     flags += [f'-D__{mark}__=__attribute__((annotate("{mark}")))' for mark in ("aicore", "global")]
-    flags += [f"-I{path}" for path in (CORE, *folders, VENDOR)]
+    flags += [f"-I{path}" for path in (CORE, *folders, VENDOR, VENDOR.parents[1] / "include")]
     flags += [f"-isystem{path}" for path in system_folders()]
     flags += ["-include", str(VENDOR / "omf_sim/builtins.h")]
     flags += ["-fno-access-control"] if probes else []
@@ -380,6 +382,8 @@ def main(arguments: list[str]) -> int:
                 parser.error(str(error))
             sources += found or parser.error(f"{folder} has no kernel/*.asc or {declaration.PATH}")
         for (source, folders), chip in itertools.product(sources, CHIPS):
+            if folders and f"dav-{chip}" not in build.written_for(folders[0]):
+                continue
             count, found_faults = check(source, folders, chip)
             kernels += count
             for fault in found_faults:

@@ -65,6 +65,22 @@ def test_a_wrong_set_up_stops_the_build(machine, set_up, message):
         version()
 
 
+@pytest.mark.parametrize(
+    ("npu_arch", "label"), [("dav-3510,dav-2201", "dav3510."), ("dav-2201", "")]
+)
+def test_a_plugin_for_one_chip_is_built_for_no_other(
+    machine, npu_arch, label, monkeypatch, tmp_path
+):
+    machine(npu_arch, **PAIR)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").write_text('tool.omf.chips = ["dav-3510"]')
+    assert version() == f"1.0+{label}torchnpu2.12.0.post1"
+    for wrong in ('"dav-3510"', '["950"]', "[]"):
+        (tmp_path / "pyproject.toml").write_text(f"tool.omf.chips = {wrong}")
+        with pytest.raises(SystemExit, match="chips is a list among dav-3510, dav-2201; got"):
+            version()
+
+
 def test_torch_is_fetched_only_for_an_isolated_cpu_build(machine):
     requirements = build.Provider().get_requires_for_dynamic_metadata
     machine(cann=False)

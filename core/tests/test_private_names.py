@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _torch
+from ops_multimodal_fusion import _registry, _torch
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [*ROOT.glob("core/src/**/*.py"), *ROOT.glob("ops/*/src/**/*.py")]
@@ -86,6 +86,9 @@ for feature in (derivatives, lambda: torch.vmap(first)(*inputs), override):
 @pytest.mark.parametrize("place", range(3))
 def test_a_missing_name_spoils_only_its_feature(python, place):
     features = ["derivatives", "vmap", "override()"]
+    *_, tried = _registry.loaded.values()
+    if features[place] == "vmap" and tried.plugin.operators[0].core_dims is None:
+        pytest.skip("core makes no vmap rule for this operator")
     gone = [next(iter(_torch._FEATURES[name].values())) for name in (features[place], "DTensor")]
     lines = python("-c", WITHOUT, *gone).stdout.splitlines()
     assert f"cannot offer {features[place]} on torch" in lines[place]

@@ -18,7 +18,7 @@ from torch import Tensor
 
 import ops_multimodal_fusion
 from _omf_cli.generate import generate
-from ops_multimodal_fusion import _native, _torch
+from ops_multimodal_fusion import _native, _registry, _torch
 from ops_multimodal_fusion._declaration import Declared
 from ops_multimodal_fusion.testing import Function, bit_sweep, contract_of
 from ops_multimodal_fusion.testing._engine import declared_kernels
@@ -193,6 +193,9 @@ def main(argv: list[str]) -> None:
     torch.set_num_threads(1)
     broken = []
     for plugin in arguments.plugins:
+        if not _registry.loaded[plugin].plugin.native._has_cpu_kernels:
+            print(f"{plugin}: has no CPU kernels")
+            continue
         driver, check = _driver_and_check(plugin)
         print(f"{plugin}: compiling", flush=True)
         torch.manual_seed(0)

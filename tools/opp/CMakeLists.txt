@@ -9,7 +9,6 @@ foreach(name folder IN ZIP_LISTS NAMES folders)
   _omf_generate(${name} "${folder}" generated)
   list(APPEND all_generated "${generated}")
 endforeach()
-_omf_ask(chips OMF_CHIPS)
 _omf_add_kernel_libraries("${NAMES}" "${folders}" "${all_generated}" op_api/lib)
 
 add_library(cust_opapi SHARED)

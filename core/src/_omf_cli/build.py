@@ -56,6 +56,24 @@ def chips() -> list[str]:
     return sorted(named) or [_chip_present(Path(cann))]
 
 
+def written_for(folder: Path) -> list[str]:
+    """The architectures that a plugin's kernels suit: all, unless its pyproject.toml names some."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:  # it comes with the build tools, which other callers of this module may lack
+        import tomli as tomllib
+    path = folder / "pyproject.toml"
+    project = tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+    named = project.get("tool", {}).get("omf", {}).get("chips", list(CHIPS))
+    if not (isinstance(named, list) and named and all(chip in CHIPS for chip in named)):
+        _stop(f"{path}: tool.omf.chips is a list among {', '.join(CHIPS)}; got {named!r}.")
+    return named
+
+
+def chips_for(folder: Path) -> list[str]:
+    return [chip for chip in chips() if chip in written_for(folder)]
+
+
 def _torch_npu() -> str:
     version, torch = _installed("torch_npu"), _installed("torch")
     if not version or not torch:
@@ -92,11 +110,16 @@ def is_simulated(compiler: str) -> bool:
     return "omf-sim" in compiler
 
 
-def manifest() -> dict[str, Any] | None:
+def manifest(folder: Path = Path()) -> dict[str, Any] | None:
     """What a wheel records of its Ascend back end, or None for a CPU-only build."""
-    if not (chosen := chips()):
+    if not chips():
         return None
-    return {"chips": chosen, "torch_npu": _torch_npu(), "compiler": compiler()}
+    return {
+        "chips": chips_for(folder),
+        "written_for": written_for(folder),
+        "torch_npu": _torch_npu(),
+        "compiler": compiler(),
+    }
 
 
 class Provider:
@@ -126,9 +149,10 @@ class Provider:
 
 
 if __name__ == "__main__":
+    plugin = Path(*sys.argv[2:])
     questions = {
-        "manifest": lambda: json.dumps(manifest()),
-        "chips": lambda: ";".join(chips()),
+        "manifest": lambda: json.dumps(manifest(plugin)),
+        "chips": lambda: ";".join(chips_for(plugin)),
         "is-simulated": lambda: "yes" if chips() and is_simulated(compiler()) else "no",
     }
     print(questions[sys.argv[1]]())

@@ -1,4 +1,4 @@
-"""`omf new`: writes a working elementwise plugin, to be edited into a new operator."""
+"""`omf new`: writes a working plugin, to be edited into a new operator."""
 
 import argparse
 import keyword
@@ -20,16 +20,35 @@ _CORE = Path(__file__).parents[1] / "ops_multimodal_fusion"
 # Every generated line fits the formatters' 100 columns up to 40 characters.
 _FORM = re.compile(r"(?=.{1,40}\Z)[a-z][a-z0-9]*(_[a-z0-9]+)*")
 _INPUTS = "xyzw"
+# For each folder of the template beside `shared`: what its sample is, and what to edit.
+_ADVICE = {
+    "elementwise": """a sample formula built on the logistic function. Edit:
+  kernel/{name}.h: the formula and its derivatives
+  binding/kernels.toml: the names of the inputs, and any scalars
+  {package}/__init__.py: the function, and the same in torch
+  {package}/contract.py: references and error bounds""",
+    "custom": """a row-wise logsumexp as its sample. Edit:
+  kernel/npu.asc: the Ascend C kernel and its launch
+  tiling/: the plan that the kernel is given, and the host code that makes it
+  binding/npu.cpp: from tensors to a launch
+  {package}/: the function, its torch reference, its rules and its benchmark
+  tests/test_{name}.py""",
+}
 
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser("new", help="write a working plugin for a new operator")
     parser.add_argument("name", metavar="NAME", help="the operator's name, such as erfcx")
-    parser.add_argument(
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument(
         "--inputs",
-        default="1",
         metavar="N",
-        help=f"how many tensors it takes, from 1 to {len(_INPUTS)} (default: 1)",
+        help=f"how many tensors an elementwise one takes, from 1 to {len(_INPUTS)} (default: 1)",
+    )
+    kind.add_argument(
+        "--custom",
+        action="store_true",
+        help="not elementwise: with a hand-written Ascend C kernel, tiling and binding",
     )
     parser.add_argument(
         "--dir",
@@ -66,7 +85,7 @@ def _taken(name: str, parent: Path) -> Iterator[tuple[str, Iterable[str]]]:
         yield f"that of an operator in {module.parents[2]}", [plugin, *_exported(module.parent)]
 
 
-def _fill(text: str, name: str, inputs: str) -> str:
+def _fill(text: str, name: str, kind: str, inputs: str) -> str:
     """Expands each @FIELD@, @PRODUCT f(#)@, and the lines between @FOR ...@ and @END@."""
 
     def each(form: str, between: str = ", ") -> str:
@@ -101,6 +120,7 @@ def _fill(text: str, name: str, inputs: str) -> str:
         "NAME": name,
         "DASHED": name.replace("_", "-"),
         "CAMEL": name.title().replace("_", ""),
+        "HOOK_MODULE": "._plugin" if kind == "custom" else "",
         "ABOUT": about,
         "COUNT": len(inputs),
         "INPUTS": each("#"),
@@ -115,14 +135,15 @@ def _fill(text: str, name: str, inputs: str) -> str:
     return put(text, fields)
 
 
-def _write(folder: Path, name: str, inputs: str) -> None:
+def _write(folder: Path, name: str, kind: str, inputs: str) -> None:
     folder.mkdir(parents=True)
     try:
-        for source in _TEMPLATE.rglob("*.in"):
-            path = str(source.relative_to(_TEMPLATE).with_suffix(""))
-            target = folder / path.replace("@NAME@", name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(_fill(source.read_text("utf-8"), name, inputs), "utf-8")
+        for part in (_TEMPLATE / "shared", _TEMPLATE / kind):
+            for source in part.rglob("*.in"):
+                path = str(source.relative_to(part).with_suffix(""))
+                target = folder / path.replace("@NAME@", name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_text(_fill(source.read_text("utf-8"), name, kind, inputs), "utf-8")
     except BaseException:
         shutil.rmtree(folder)  # half a plugin would block the next try
         raise
@@ -138,7 +159,8 @@ def _new(arguments: argparse.Namespace) -> int:
             f"and may have single underscores inside; got {name!r}."
         )
     inputs = {str(count): _INPUTS[:count] for count in range(1, len(_INPUTS) + 1)}
-    if (count := arguments.inputs) not in inputs:
+    count = "1" if arguments.inputs is None else arguments.inputs
+    if count not in inputs:
         sys.exit(f"omf new: --inputs takes a number from 1 to {len(_INPUTS)}; got {count!r}.")
     folder = parent / name
     if os.path.lexists(folder):
@@ -146,8 +168,9 @@ def _new(arguments: argparse.Namespace) -> int:
     for rule, names in _taken(name, parent):
         if name in names:
             sys.exit(f"omf new: the name must not be {rule}; got {name!r}.")
+    kind = "custom" if arguments.custom else "elementwise"
     try:
-        _write(folder, name, inputs[count])
+        _write(folder, name, kind, inputs[count])
     except OSError as error:
         sys.exit(f"omf new: cannot write {folder}: {error.strerror}.")
 
@@ -156,12 +179,6 @@ def _new(arguments: argparse.Namespace) -> int:
         build = f"make test OP={name}"
     else:
         build = f"pip install --no-build-isolation {shlex.quote(str(place / name))}"
-    print(
-        f"Wrote {folder}, with a sample formula built on the logistic function. Edit:\n"
-        f"  kernel/{name}.h: the formula and its derivatives\n"
-        f"  binding/kernels.toml: the names of the inputs, and any scalars\n"
-        f"  src/ops_multimodal_fusion_{name}/__init__.py: the function, and the same in torch\n"
-        f"  src/ops_multimodal_fusion_{name}/contract.py: references and error bounds\n"
-        f"  README.md\nThen run: {build}"
-    )
+    advice = _ADVICE[kind].format(name=name, package=f"src/ops_multimodal_fusion_{name}")
+    print(f"Wrote {folder}, with {advice}\n  README.md\nThen run: {build}")
     return 0

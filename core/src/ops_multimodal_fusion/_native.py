@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from _omf_ascend import chip_of, release_of
+from _omf_ascend import CHIPS, chip_of, release_of
 
 from . import _torch
 
@@ -36,13 +36,17 @@ def _load_library(path: Path) -> None:
 
 
 class Native:
-    """The libraries in `lib/` beside `module_file`. Their kernels appear in `torch.ops._omf`."""
+    """The libraries in `lib/` beside `module_file`. Their kernels appear in `torch.ops._omf`.
+
+    `cpu=False` says that the plugin has no C++ for the CPU, and serves it in some other way.
+    """
 
     _cpu_library: ctypes.CDLL | None = None
 
-    def __init__(self, module_file: str) -> None:
+    def __init__(self, module_file: str, *, cpu: bool = True) -> None:
         self._folder = Path(module_file).parent / "lib"
-        self._instruction_set = _instruction_set(self._folder)
+        self._has_cpu_kernels = cpu
+        self._instruction_set = _instruction_set(self._folder) if cpu else "no CPU kernels"
         self._warned: set[str] = set()
 
     def kernel(self, schema: str) -> Callable[..., Any]:
@@ -56,7 +60,7 @@ class Native:
     def serves(self, tensor: torch.Tensor, dtype: torch.dtype | None = None) -> bool:
         """Whether our kernels run on this tensor's device, in `dtype` or else the tensor's type."""
         if tensor.is_cpu:
-            return True
+            return self._has_cpu_kernels
         return (
             tensor.device.type == "npu"
             and (dtype or tensor.dtype) in _NPU_TYPES
@@ -75,14 +79,22 @@ class Native:
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def _load(self) -> None:
-        _load_library(path := self._folder / f"libcpu_{self._instruction_set}.so")
-        self._cpu_library = ctypes.CDLL(str(path))
+        if self._has_cpu_kernels:
+            _load_library(path := self._folder / f"libcpu_{self._instruction_set}.so")
+            self._cpu_library = ctypes.CDLL(str(path))
 
     @cached_property
     def _npu_build(self) -> dict[str, Any] | None:
         """The chips, torch_npu version and compiler of the Ascend back end, if there is one."""
         manifest = self._folder / "npu.json"
         return json.loads(manifest.read_text()) if manifest.exists() else None
+
+    @property
+    def _is_for_another_chip(self) -> bool:
+        """Whether its authors wrote no kernel for the chip present, which no rebuild would mend."""
+        written_for = (self._npu_build or {}).get("written_for", CHIPS)
+        chip = chip_of(torch.get_device_module("npu").get_device_name())
+        return chip is not None and chip not in written_for
 
     @cached_property
     def _npu_problem(self) -> str | None:
@@ -92,15 +104,18 @@ class Native:
         build = self._npu_build
         if build is None:
             return "this wheel was built without CANN"
+        soc = torch_npu.npu.get_device_name()
+        if self._is_for_another_chip:
+            return f"its kernels are written for {', '.join(build['written_for'])}, not {soc}"
         if release_of(build["torch_npu"]) != release_of(torch_npu.__version__):
             return (
                 f"this wheel was built for torch_npu {build['torch_npu']}, whose C++ interface "
                 f"differs from that of the installed {torch_npu.__version__} (rebuild it here)"
             )
-        soc = torch_npu.npu.get_device_name()
         if (chip := chip_of(soc)) not in build["chips"]:
             remedy = f"rebuild it with NPU_ARCH={chip}" if chip else "which is not supported"
-            return f"this wheel has kernels for {', '.join(build['chips'])}, not {soc} ({remedy})"
+            chips = ", ".join(build["chips"]) or "no chip"
+            return f"this wheel has kernels for {chips}, not {soc} ({remedy})"
         try:
             _load_library(self._folder / "libnpu_binding.so")
             folder = self._folder / str(chip)

@@ -23,8 +23,9 @@ def _devices() -> list[str]:
 
 def _problem(plugin: Plugin, device: str) -> str | None:
     try:
-        if device.startswith("npu") and plugin.native._npu_problem:
-            return f"{plugin.native._npu_problem}. To rebuild: `make install`, with CANN sourced"
+        native = plugin.native
+        if device.startswith("npu") and native._npu_problem and not native._is_for_another_chip:
+            return f"{native._npu_problem}. To rebuild: `make install`, with CANN sourced"
         if plugin.self_test:
             got, expected = plugin.self_test(device)
             torch.testing.assert_close(got.cpu(), torch.tensor(expected), rtol=1e-5, atol=0)
@@ -49,6 +50,8 @@ def main() -> int:
         if fine := ", ".join(device for device in devices if not problems[device]):
             verdict = "right answers" if entry.plugin.self_test else "no self-test; loads"
             print(f"  {verdict} on {fine}")
+        if "npu:0" in devices and native._is_for_another_chip:
+            print(f"  hands NPU calls over: {native._npu_problem}")
         for problem in sorted({problem for problem in problems.values() if problem}):
             where = ", ".join(device for device in devices if problems[device] == problem)
             print(f"  PROBLEM on {where}: {problem}")

@@ -1,9 +1,11 @@
 # The Ascend back end: kernel libraries, the torch_npu binding and the aclnn library.
 
 # Asks _omf_cli/build.py, which reads NPU_ARCH and ASCEND_HOME_PATH and explains any failure.
+# A further argument is the folder of the plugin in question.
 function(_omf_ask question result)
   execute_process(
-    COMMAND "${Python_EXECUTABLE}" -m _omf_cli.build ${question} WORKING_DIRECTORY "${OMF_INCLUDE_DIR}/../.."
+    COMMAND "${Python_EXECUTABLE}" -m _omf_cli.build ${question} ${ARGN}
+    WORKING_DIRECTORY "${OMF_INCLUDE_DIR}/../.."
     OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(${result} "${answer}" PARENT_SCOPE)
 endfunction()
@@ -16,6 +18,18 @@ function(_omf_link_acl target)
   target_include_directories(${target} SYSTEM PRIVATE "$ENV{ASCEND_HOME_PATH}/include")
   target_link_directories(${target} PRIVATE "$ENV{ASCEND_HOME_PATH}/lib64")
   target_link_libraries(${target} PRIVATE ascendcl ${ARGN} ${CMAKE_DL_LIBS})
+endfunction()
+
+# What platform_ascendc needs, if the folder's sources name it, or else nothing.
+function(_omf_find_platform_libraries folder result)
+  set(${result} "" PARENT_SCOPE)
+  file(GLOB_RECURSE sources "${folder}/kernel/*" "${folder}/tiling/*" "${folder}/binding/*")
+  foreach(source IN LISTS sources)
+    file(STRINGS "${source}" lines REGEX platform_ascendc)
+    if(lines)
+      set(${result} tiling_api platform PARENT_SCOPE)
+    endif()
+  endforeach()
 endfunction()
 
 # The binding of declared kernels is the same for every operator, and slow to compile.
@@ -39,7 +53,8 @@ function(_omf_add_npu_binding package generated)
                                                         "${torch_npu_dir}/include/third_party/acl/inc")
   target_link_libraries(npu_binding PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so" "${OMF_TORCH_DIR}/lib/libc10.so"
                                             "${torch_npu_dir}/lib/libtorch_npu.so")
-  _omf_link_acl(npu_binding)
+  _omf_find_platform_libraries("${PROJECT_SOURCE_DIR}" platform_libraries)
+  _omf_link_acl(npu_binding ${platform_libraries})
   install(TARGETS npu_binding LIBRARY DESTINATION "${package}/lib")
 endfunction()
 
@@ -66,8 +81,18 @@ function(_omf_add_npu_libraries name package generated)
     install(TARGETS omf_aclnn_${name} LIBRARY DESTINATION "${package}/lib")
     install(FILES "${aclnn}/aclnn_${name}.h" DESTINATION "${package}/include")
   endif()
+endfunction()
 
-  _omf_ask(manifest manifest)
+# With CANN there is a manifest even if the kernels suit no chip of this build: it says why.
+function(_omf_add_npu_back_end name package generated)
+  _omf_ask(manifest manifest "${PROJECT_SOURCE_DIR}")
+  if(manifest STREQUAL "null")
+    return()
+  endif()
   file(WRITE "${PROJECT_BINARY_DIR}/npu.json" "${manifest}\n")
   install(FILES "${PROJECT_BINARY_DIR}/npu.json" DESTINATION "${package}/lib")
+  string(JSON chips LENGTH "${manifest}" chips)
+  if(chips)
+    _omf_add_npu_libraries(${name} ${package} "${generated}")
+  endif()
 endfunction()

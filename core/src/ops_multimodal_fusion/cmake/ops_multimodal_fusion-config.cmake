@@ -89,7 +89,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 # - the elementwise kernels that binding/kernels.toml declares, and
 # - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc,
 #   binding/npu.cpp and binding/aclnn.cpp. AVX512 says that they are ready for 64-byte registers,
-#   as they must be beside declared kernels.
+#   as they must be beside declared kernels. The CPU's files may be left out.
 function(omf_add_operator name)
   cmake_parse_arguments(PARSE_ARGV 1 given AVX512 "" "")
   set(package ops_multimodal_fusion_${name})
@@ -102,7 +102,9 @@ function(omf_add_operator name)
     install(FILES "${generated}/declared/kernels.json" DESTINATION "${package}/lib")
   endif()
 
-  if(OMF_CPU_LIBRARIES)
+  if(NOT EXISTS "${generated}" AND NOT EXISTS "${PROJECT_SOURCE_DIR}/binding/cpu.cpp")
+    message(STATUS "${name} has no binding/cpu.cpp or binding/kernels.toml, and so no CPU library")
+  elseif(OMF_CPU_LIBRARIES)
     file(GLOB built "${OMF_CPU_LIBRARIES}/libcpu_*.so")
     if(NOT built)
       message(FATAL_ERROR "OMF_CPU_LIBRARIES is ${OMF_CPU_LIBRARIES}, which has no libcpu_*.so.")
@@ -112,8 +114,7 @@ function(omf_add_operator name)
     _omf_add_cpu_libraries(${package} "${generated}" ${given_AVX512})
   endif()
 
-  _omf_ask(chips OMF_CHIPS)
-  if(OMF_CHIPS AND (EXISTS "${generated}" OR EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp"))
-    _omf_add_npu_libraries(${name} ${package} "${generated}")
+  if(EXISTS "${generated}" OR EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp")
+    _omf_add_npu_back_end(${name} ${package} "${generated}")
   endif()
 endfunction()

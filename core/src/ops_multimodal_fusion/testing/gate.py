@@ -1,7 +1,8 @@
 """A pytest plugin that refuses a pass which proves nothing about the NPU.
 
 `-p ops_multimodal_fusion.testing.gate --must-launch a,b` fails the run if there is no NPU, if a
-test was skipped for want of one, or if plugin a or b launched no kernel.
+test was skipped for want of one, or if plugin a or b launched no kernel. A plugin that is
+written for another chip need not.
 """
 
 import re
@@ -10,6 +11,7 @@ from collections.abc import Generator
 import pytest
 import torch
 
+from .. import _registry
 from .checks import npu_launches
 
 _FOR_WANT_OF_A_DEVICE = re.compile(r"\bNPU|device", re.IGNORECASE)
@@ -36,7 +38,9 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     ]
     launches = npu_launches()
     wanted = filter(None, session.config.getoption("must_launch").split(","))
-    problems += [f"{name} launched no NPU kernel" for name in wanted if not launches.get(name)]
+    excused = {name for name, x in _registry.loaded.items() if x.plugin.native._is_for_another_chip}
+    idle = [name for name in wanted if not launches.get(name) and name not in excused]
+    problems += [f"{name} launched no NPU kernel" for name in idle]
     if problems:
         session.testsfailed += 1
         session.shouldfail = "; ".join(problems)

@@ -1,5 +1,5 @@
-# One kernel library for each of OMF_KERNEL_FOLDERS and each of OMF_CHIPS. This is a directory of
-# its own because the ASC package changes variables: it empties CMAKE_CXX_FLAGS_RELEASE, for one.
+# One kernel library for each of OMF_KERNEL_FOLDERS and each chip that it suits. This is a directory
+# of its own because the ASC package changes variables: it empties CMAKE_CXX_FLAGS_RELEASE, for one.
 set(CMAKE_ASC_STANDARD 17)
 find_package(ASC REQUIRED HINTS "$ENV{ASCEND_HOME_PATH}/lib64/cmake")
 enable_language(ASC)
@@ -13,7 +13,9 @@ foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES O
   if(aclnn)
     list(APPEND sources "${OMF_INCLUDE_DIR}/omf/npu/strided_copy.asc")
   endif()
-  foreach(chip IN LISTS OMF_CHIPS)
+  _omf_find_platform_libraries("${folder}" platform_libraries)
+  _omf_ask(chips chips "${folder}")
+  foreach(chip IN LISTS chips)
     set(target ${name}_${chip})
     add_library(${target} SHARED ${sources}) # a MODULE would be a bare device object
     set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ASC OUTPUT_NAME omf_${name}_kernels
@@ -26,6 +28,8 @@ foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES O
       target_compile_options(${target} PRIVATE --cce-simd-vf-fusion=true)
     endif()
     target_link_options(${target} PRIVATE --npu-arch=${chip})
+    target_link_directories(${target} PRIVATE "$ENV{ASCEND_HOME_PATH}/lib64")
+    target_link_libraries(${target} PRIVATE ${platform_libraries})
     install(TARGETS ${target} LIBRARY DESTINATION "${OMF_KERNEL_DESTINATION}/${chip}")
   endforeach()
 endforeach()

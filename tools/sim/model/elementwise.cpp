@@ -113,6 +113,25 @@ void cast(const Instruction& given, unsigned roundings, const Local& dst, const 
   elementwise(instruction, dst, {Source::kTensor, &src}, {}, extent);
 }
 
+// Unlike other calls, in counter mode it takes the mask for the length of each repeat.
+void copy_repeats(Type type, const Local& dst, const Local& src, const Extent& extent) {
+  enter("Copy");
+  const Instruction move{"Copy", Op::kMove, type, type};
+  if (!core.counter_mode) return elementwise(move, dst, {Source::kTensor, &src}, {}, extent);
+  check_range("the repeat count", extent.repeats, 0, 255);
+  Extent row = extent;
+  row.dst.repeat = 8 * extent.dst.block;
+  row.src0.repeat = 8 * extent.src0.block;
+  const auto part = [](const Local& whole, int64_t blocks) {
+    return Local{whole.address + blocks * kBlock, whole.bytes - blocks * kBlock, whole.buffer,
+                 whole.lease};
+  };
+  for (int64_t repeat = 0; repeat < extent.repeats; ++repeat) {
+    const Local from = part(src, repeat * extent.src0.repeat);
+    elementwise(move, part(dst, repeat * extent.dst.repeat), {Source::kTensor, &from}, {}, row);
+  }
+}
+
 // The 910B's scalar unit writes the first block, without waiting for any pipe that is using it.
 void create_index(Type type, const Local& dst, uint64_t first, const Extent& extent) {
   enter("CreateVecIndex");

@@ -79,7 +79,6 @@ void check_launch(const Job& job) {
   if (job.launch.arch != chip().arch) {
     fail("it was built for dav-%d, but the chip is dav-%d", job.launch.arch, chip().arch);
   }
-  check_range("the number of blocks", job.launch.blocks, 1, 65535);
   if (job.launch.dynamic_bytes) fail("a dynamic buffer size is not modelled: pass 0");
   for (size_t i = 0; i < job.pointers.size(); ++i) check_pointer_argument(i + 1, job.pointers[i]);
 }

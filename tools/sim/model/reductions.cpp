@@ -169,8 +169,8 @@ void reduce_all(const Reduction& reduction, const Local& dst, const Local& src, 
     core.poison(work.address, scratch);
   }
   core.store(dst.address, unit, result);
+  if (reduction.op == Op::kAdd && pattern.count) core.sum = result;
   if (!through_scalar) return;
-  core.sum = result;
   core.stall_for(kVector);
   synchronise({kVector, kScalar});
 }

@@ -59,6 +59,11 @@ __aicore__ inline void DataCacheCleanAndInvalid(const GlobalTensor<T>& dst) {
   omf_sim::clean_cache(entireType == CacheLine::SINGLE_CACHE_LINE ? &dst.view_ : nullptr);
 }
 
+// Scalar accesses finish at once here.
+enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
+template <MemDsbT>
+__aicore__ inline void DataSyncBarrier() {}
+
 template <typename T>
 __aicore__ inline T ReadGmByPassDCache(__gm__ T* address) {
   T value;

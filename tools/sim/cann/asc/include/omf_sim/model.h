@@ -166,6 +166,7 @@ void elementwise(const Instruction& instruction, const Local& dst, const Source&
 void cast(const Instruction& instruction, unsigned roundings, const Local& dst, const Local& src,
           const Extent& extent);
 void set_dequantisation_scale(uint16_t half_bits);
+void copy_repeats(Type type, const Local& dst, const Local& src, const Extent& extent);
 void create_index(Type type, const Local& dst, uint64_t first, const Extent& extent);
 
 // A null `dst` stands for the comparison register.

@@ -44,7 +44,7 @@ namespace omf_sim {
 template <class T>
 __aicore__ inline void move(const char* call, const AscendC::LocalTensor<T>& dst, const Source& src,
                             const Extent& extent) {
-  OMF_SIM_OFFERS(Copy or Duplicate, T, words, all);
+  OMF_SIM_OFFERS(Duplicate, T, words, all);
   if (src.kind == Source::kScalar) {
     elementwise({call, Op::kDuplicate, kTypeOf<T>, kTypeOf<T>}, dst.view_, {}, src, extent);
   } else {
@@ -104,8 +104,9 @@ template <typename T, bool isSetMask = true>
 __aicore__ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                             omf_sim::Mask mask, omf_sim::RepeatCount repeatTime,
                             const CopyRepeatParams& p) {
-  omf_sim::move(
-      "Copy", dst, omf_sim::whole(src),
+  OMF_SIM_OFFERS(Copy, T, words, all & ~b8);
+  omf_sim::copy_repeats(
+      omf_sim::kTypeOf<T>, dst.view_, src.view_,
       omf_sim::extent(isSetMask, mask, repeatTime, omf_sim::Stride{p.dstStride, p.dstRepeatSize},
                       {p.srcStride, p.srcRepeatSize}));
 }

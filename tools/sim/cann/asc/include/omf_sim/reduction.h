@@ -86,7 +86,7 @@ OMF_SIM_REDUCE_ALL(ReduceMin, MIN, all & ~(b8 | bf16))
 // The result of the last ReduceSum in count form.
 template <typename T>
 __aicore__ inline T GetReduceRepeatSumSpr() {
-  OMF_SIM_OFFERS(GetReduceRepeatSumSpr, T, reals, none);
+  OMF_SIM_OFFERS(GetReduceRepeatSumSpr, T, reals, reals);
   T sum;
   omf_sim::last_sum(&sum, sizeof sum);
   return sum;

@@ -8,7 +8,9 @@ namespace AscendC {
 constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
 constexpr uint8_t DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
 __aicore__ constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
+__aicore__ constexpr uint32_t GetUBSizeInBytes() { return (omf_sim::kIs3510 ? 248 : 192) * 1024; }
 #if __NPU_ARCH__ == 3510
+__aicore__ inline uint32_t GetRuntimeUBSize() { return GetUBSizeInBytes(); }
 constexpr uint32_t VECTOR_REG_WIDTH = 256;
 __aicore__ constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 #endif

@@ -66,8 +66,8 @@ void append(const Target& target, const Register& value, Stream& stream, int64_t
 
 }  // namespace
 
-void load(Spread spread, Register& dst, Register* odd, const void* address) {
-  issue("LoadAlign", spread.step == 2 ? kDoubleLoad : kLoad, &dst, odd);
+void load(Spread spread, Register& dst, Register* odd, const void* address, int part) {
+  issue("LoadAlign", spread.step == 2 ? kDoubleLoad : kLoad, &dst - part, odd);
   const int span = kBytes / spread.repeat * spread.step;
   Pair memory;
   Target(address, std::min<int>(span, kBlock)).read(0, memory.bytes, memory.doubts, span);
@@ -76,8 +76,8 @@ void load(Spread spread, Register& dst, Register* odd, const void* address) {
 }
 
 void store(Packing packing, void* address, const Register& src, const Register* odd,
-           const Register& mask) {
-  issue("StoreAlign", odd ? kDoubleStore : kStore, &src, odd);
+           const Register& mask, int part) {
+  issue("StoreAlign", odd ? kDoubleStore : kStore, &src - part, odd);
   const Target target(address, packing.first_only ? packing.width : kBlock);
   const Register& value = source(src);
   if (odd) {

@@ -122,7 +122,7 @@ __aicore__ inline void LoadAlign(U& dst, T* src) {
   static_assert(kWidth<T, U> < 8 || dist == LoadDist::DIST_NORM,
                 "LoadAlign: 64-bit types offer only DIST_NORM");
   for (int i = 0; i < U::REG_NUM; ++i)
-    load(kSpreads[int(dist)], dst.parts_[i], nullptr, src + i * 32);
+    load(kSpreads[int(dist)], dst.parts_[i], nullptr, src + i * 32, i);
 }
 template <typename T, LoadDist dist, typename U>
 __aicore__ inline void LoadAlign(U& dst0, U& dst1, T* src) {
@@ -148,7 +148,7 @@ __aicore__ inline void StoreAlign(T* dst, U& src, MaskReg& mask) {
   static_assert(kWidth<T, U> < 8 || kPacking.width == 8,
                 "StoreAlign: 64-bit types offer only DIST_NORM and DIST_PACK_B64");
   for_each_part<U>(mask, [&](int i, const Register& part) {
-    store(kPacking, dst + i * 4 * kPacking.kept, src.parts_[i], nullptr, part);
+    store(kPacking, dst + i * 4 * kPacking.kept, src.parts_[i], nullptr, part, i);
   });
 }
 template <typename T, StoreDist dist, typename U>

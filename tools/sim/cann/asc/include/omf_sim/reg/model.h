@@ -83,10 +83,11 @@ struct Packing {
   int width, kept;
   bool first_only = false;
 };
-// `odd` is the second register of a pair whose elements alternate in memory.
-void load(Spread spread, Register& dst, Register* odd, const void* address);
+// `odd` is the second register of a pair whose elements alternate in memory. `part` says
+// which of a RegTensor's registers this is.
+void load(Spread spread, Register& dst, Register* odd, const void* address, int part = 0);
 void store(Packing packing, void* address, const Register& src, const Register* odd,
-           const Register& mask);
+           const Register& mask, int part = 0);
 void load_mask(Spread spread, Register& dst, const void* address);
 void store_mask(int step, void* address, const Register& mask);
 // Block i lies `i * stride` blocks on, or at the byte that `offsets` gives.

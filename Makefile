@@ -132,11 +132,12 @@ test-simulated: sim
 	$(SHARING) $(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
 
 # The tests for real hardware as they are, then again with rounding and saturation at their worst.
+# Neither run lets our kernels lean on the compiler's synchronisation.
 # Forward mode is slow to trace and knows nothing of the chip, so one chip tests its graphs.
 test-sim-dav-2201: SELECTION := PYTEST_ADDOPTS="$$PYTEST_ADDOPTS -k 'not (forward_mode and (compiled or exported))'"
 test-sim-%: sim
-	$(SHARING) $(SELECTION) $(SIM) --arch $* -- python -m tools npu-tests $(OP) --suites "$$SUITES"
-	$(SHARING) $(SIM) --arch $* --perturb --saturation off -- pytest -q $(OP_TESTS) \
+	$(SHARING) $(SELECTION) $(SIM) --arch $* --auto-sync off -- python -m tools npu-tests $(OP) --suites "$$SUITES"
+	$(SHARING) $(SIM) --arch $* --auto-sync off --perturb --saturation off -- pytest -q $(OP_TESTS) \
 	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override or $(TRACING))'
 
 install-test-tools:

@@ -119,6 +119,14 @@ aclError aclrtResetDevice(int32_t device) {
   });
 }
 
+// Each device has one context, which every caller shares.
+aclError aclrtCreateContext(aclrtContext* context, int32_t device) {
+  const aclError status = aclrtSetDevice(device);
+  return status == ACL_SUCCESS ? aclrtGetCurrentContext(context) : status;
+}
+
+aclError aclrtDestroyContext(aclrtContext context) { return aclrtSetCurrentContext(context); }
+
 aclError aclrtGetCurrentContext(aclrtContext* context) {
   return guarded(__func__, [&] { deref(context) = &active[current_device()]; });
 }

@@ -1,5 +1,6 @@
 """Each wrong kernel fails, naming itself, the call and the rule."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -65,6 +66,19 @@ def test_a_warning_lets_only_its_own_rule_pass(launch, rule, kernel):
 )
 def test_no_warning_reaches_past_the_memory_that_exists(launch, kernel, rule):
     assert launch("faults.asc", kernel, warn=rule).returncode == 1
+
+
+def test_the_compilers_flag_turns_its_synchronisation_off(tmp_path):
+    source, program = tmp_path / "kernel.asc", tmp_path / "driver"
+    source.write_text(
+        f'#include "{Path(__file__).with_name("driver.h")}"\n'
+        "KERNEL(k, 1) { LocalTensor<float> t(TPosition::VECCALC, 0, 8);"
+        " Duplicate(t, 1.0f, 8); t.GetValue(0); }"
+    )
+    flags = [f"--npu-arch={os.environ['OMF_SIM_ARCH']}", "--cce-auto-sync=off"]
+    subprocess.run(["bisheng", *flags, source, "-o", program], check=True)
+    result = subprocess.run([program, "k", "0"], input=bytes(32), capture_output=True)
+    assert b"needs the event V_S" in result.stderr
 
 
 def test_the_command_passes_rules_on_and_knows_their_names():

@@ -52,6 +52,13 @@ print(n.value, sum(acl.aclrtSetDevice(i) == 0 for i in range(-1, 9)))"""
     assert result.stdout == f"{count} {count}\n"
 
 
+def test_a_new_context_chooses_its_device(simulate):
+    code = f"""{ACL} context, device = c_void_p(), c_int()
+print(acl.aclrtCreateContext(byref(context), 3), acl.aclrtGetDevice(byref(device)), device.value)
+print(acl.aclrtDestroyContext(context), acl.aclrtCreateContext(byref(context), 8) != 0)"""
+    assert simulate("--", "python", "-c", code).stdout == "0 0 3\n0 True\n"
+
+
 def test_unimplemented_call_fails_by_name(simulate):
     code = f"""{ACL} acl.aclGetRecentErrMsg.restype = c_char_p
 print(acl.aclrtMapMem() != 0, acl.aclGetRecentErrMsg().decode())"""

@@ -112,7 +112,7 @@ OMF_SIM_VECTORISED void compute_float(const Instruction& instruction, Numerics n
     case Op::kRelu:
       return operands.unary([](float a) { return maximum(a, 0); });
     case Op::kLeakyRelu:
-      return operands.binary([](float a, float slope) { return a < 0 ? a * slope : a; });
+      return operands.binary([](float a, float slope) { return std::signbit(a) ? a * slope : a; });
     case Op::kAddRelu:
       return operands.binary([](float a, float b) { return maximum(a + b, 0); });
     case Op::kSubRelu:

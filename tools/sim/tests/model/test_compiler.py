@@ -83,6 +83,15 @@ void launch(int n) {
     assert "kernel.asc:11:7: error: unused variable" in result.stdout
 
 
+def test_a_kernel_may_share_a_name_with_the_c_library(tmp_path):
+    text = """#include <unistd.h>
+__global__ __vector__ void truncate(float*) {}
+void launch() { truncate<<<1>>>(nullptr); }
+"""
+    result = compile_text(tmp_path, text, "--npu-arch=dav-3510")
+    assert result.returncode == 0, result.stdout
+
+
 PROJECT = """cmake_minimum_required(VERSION 3.24)
 project(probe LANGUAGES CXX)
 find_package(ASC REQUIRED)

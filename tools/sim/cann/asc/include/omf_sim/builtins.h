@@ -90,11 +90,15 @@ const void* pointer_argument(const T&) {
 template <class T>
 constexpr bool kPassesByValue = __is_trivially_copyable(T) && __is_standard_layout(T);
 
+// A kernel may share its name with functions that return a value, such as the C library's abs.
+template <class... Arguments>
+constexpr auto kernel_among(void (*overloads)(Arguments...)) {
+  return overloads;
+}
+
 // The compiler wrapper turns a launch of `kernel` into Launcher<kernel>(configuration)(arguments).
-template <auto Kernel, int Arch = __NPU_ARCH__, class Signature = decltype(&*Kernel)>
-class Launcher {
-  static_assert(Arch < 0, "a kernel is a function that returns void");
-};
+template <auto Kernel, int Arch = __NPU_ARCH__, class Signature = decltype(Kernel)>
+class Launcher;
 
 template <auto Kernel, int Arch, class... Arguments>
 class Launcher<Kernel, Arch, void (*)(Arguments...)> {

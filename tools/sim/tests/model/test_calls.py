@@ -184,6 +184,7 @@ def test_int32_to_half_is_scaled(run):
         on_950("scattered", np.s_[1:31:3], RAMP[:10]),
         on_950("interleaved", np.s_[:32], np.c_[:16, 64:80].ravel()),
         on_950("deinterleaved", np.s_[:32], np.r_[0:32:2, 1:32:2]),
+        on_950("scalars_first", np.r_[:5, 8:11], [9, 9, 9, 3, 4, 9, 9, 2]),
         on_950("spread_first", np.s_[:5], 8),
         on_910("zero_counts", [], []),
         on_910("sum_register", 0, 4950),

@@ -57,7 +57,7 @@ OMF_SIM_BOTH_FORMS(OMF_SIM_SELECT, BinaryRepeatParams, T, scalar)
 template <typename = BinaryDefaultType, typename = BinaryDefaultType, bool isSetMask = true,
           const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename U, typename A, typename B>
 __aicore__ inline void Compares(const LocalTensor<U>& dst, const A& src0, const B& src1,
-                                CMPMODE cmpMode, const uint32_t count) {
+                                CMPMODE cmpMode, const int32_t count) {
   using T = typename omf_sim::TensorOf<A, B>::PrimType;
   omf_sim::compare("Compares", omf_sim::kTypeOf<T>, omf_sim::Relation(cmpMode), &dst.view_,
                    omf_sim::either<T, B, config.scalarTensorIndex == 0>(src0),
@@ -68,7 +68,7 @@ template <typename = BinaryDefaultType, typename = BinaryDefaultType,
           const BinaryConfig& config = DEFAULT_BINARY_CONFIG, typename T, typename U, typename A,
           typename B>
 __aicore__ inline void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask,
-                              const A& src0, const B& src1, SELMODE selMode, const uint32_t count) {
+                              const A& src0, const B& src1, SELMODE selMode, const int32_t count) {
   omf_sim::select(omf_sim::kTypeOf<T>, omf_sim::Selection(selMode), dst.view_, selMask.view_,
                   omf_sim::either<T, B, config.scalarTensorIndex == 0>(src0),
                   omf_sim::either<T, A, config.scalarTensorIndex == 1>(src1),

@@ -183,7 +183,7 @@ sanitize: .venv-sim/.core
 lint: setup sim
 	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
-	$(BIN)/mypy core/src core/fit.py tools/*.py tools/accuracy tools/bench tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/mypy core/src core/fit*.py tools/*.py tools/accuracy tools/bench tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
 	$(BIN)/python -m tools device-check $(OP_FOLDERS)
 
@@ -224,7 +224,7 @@ accuracy-bounds: setup
 	$(ACCURACY) $(BIN)/python -m tools accuracy-page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))
 
 coefficients: .venv/.core
-	for script in core/fit.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \
+	for script in core/fit*.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \
 	  $(BIN)/python $$script || exit; done
 
 clean:

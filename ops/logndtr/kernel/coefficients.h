@@ -5,64 +5,7 @@
 
 namespace omf::op_logndtr {
 
-// (sqrt(2 pi) (h(x) - x) - 2) / x for x >= 0.
-template <class V>
-OMF_INLINE V scaled_hazard_rest(const V& x) {
-  if constexpr (kIsFloat<V>) {
-    // Fit error 1.7e-08.
-    constexpr float p[] = {-0.91085774f, -0.5570403f, -0.1564173f, -0.019125951f};
-    constexpr float q[] = {1.0f, 0.91151613f, 0.3925947f, 0.09013762f, 0.009564276f};
-    return rational(x, p, q);
-  } else {
-    // Fit error 9.5e-17.
-    constexpr double p[] = {-0.9108591530252937,   -1.15304045866897,      -0.7235864362187232,
-                            -0.2868468483418344,   -0.0777731159756047,    -0.014716306891066898,
-                            -0.001900760324765651, -0.0001542786679939015, -6.120307472710189e-06};
-    constexpr double q[] = {1.0,
-                            1.5658622945906198,
-                            1.2114870086244713,
-                            0.5954045718161671,
-                            0.20292488559474384,
-                            0.04954831117329936,
-                            0.008668802566832699,
-                            0.0010518668546222968,
-                            8.097466798515451e-05,
-                            3.060153736085622e-06};
-    return rational(x, p, q);
-  }
-}
-
-// h(x) - x for x >= 0.
-template <class V>
-OMF_INLINE V hazard_excess(const V& x) {
-  if constexpr (kIsFloat<V>) {
-    // Fit error 1.0e-07.
-    constexpr float p[] = {0.79788464f, 0.5958684f, 0.21994762f, 0.04507849f, 0.00452887f};
-    constexpr float q[] = {1.0f, 1.2022442f, 0.68654954f, 0.22898862f, 0.045078695f, 0.0045288694f};
-    return rational(x, p, q);
-  } else {
-    // Fit error 6.1e-17.
-    constexpr double p[] = {0.7978845608028654,    1.149058854990935,     0.8353396561059737,
-                            0.39568659524478067,   0.13383783079094658,   0.033593583716304165,
-                            0.006324903790375245,  0.0008830649539934726, 8.7894893314204e-05,
-                            5.683318381852034e-06, 1.8454054376472199e-07};
-    constexpr double q[] = {1.0,
-                            1.8955612840803422,
-                            1.7736179009525788,
-                            1.068680455216004,
-                            0.45781409833072456,
-                            0.1459680189133498,
-                            0.03532561373148406,
-                            0.006499586333487569,
-                            0.0008944315907594004,
-                            8.826397440172331e-05,
-                            5.6833183818520516e-06,
-                            1.8454054376472199e-07};
-    return rational(x, p, q);
-  }
-}
-
-// The third derivative of log Phi at -x, for x >= 0.
+// The third derivative of log Phi at -x, for 0 <= x <= kFarTail.
 template <class V>
 OMF_INLINE V lower_third_derivative(const V& x) {
   if constexpr (kIsFloat<V>) {

@@ -3,7 +3,8 @@
 // Below zero u and the last bracket cancel badly, so there both come from fits in a = -x.
 #pragma once
 
-#include "kernel/logndtr.h"
+#include "kernel/coefficients.h"
+#include "omf/math/normal.h"
 
 namespace omf::op_logndtr {
 
@@ -12,7 +13,7 @@ struct Derivative {
   template <class V>
   OMF_INLINE V operator()(const V& x) const {
     constexpr typename V::Scalar kPeak = 0.3989422804014327;  // phi(0)
-    const V a = min(abs(x), kFar<V>);
+    const V a = min(abs(x), kFarTail<V>);
     const V excess = hazard_excess(a);
     const V hazard = a + excess;
     const V density = gaussian(max(x, 0.0f)) * kPeak;
@@ -24,7 +25,7 @@ struct Derivative {
       return -select(negative, hazard * excess, upper * (a + upper));
     } else {
       const V u = a + upper;
-      const V decay = kFar<V> / max(-x, kFar<V>);  // past kFar the result falls as 1 / x^3
+      const V decay = kFarTail<V> / max(-x, kFarTail<V>);  // from there it falls as 1 / x^3
       const V lower = lower_third_derivative(a) * decay * decay * decay;
       return select(negative, lower, upper * fma(u, u + upper, -1.0f));
     }

@@ -6,21 +6,9 @@
 // Both sides share one fit and one logarithm, and there is no rare range.
 #pragma once
 
-#include "kernel/coefficients.h"
+#include "omf/math/normal.h"
 
 namespace omf::op_logndtr {
-
-// The fits are frozen from here, where 1 / a^2 is below rounding, so that they stay finite.
-template <class V>
-constexpr float kFar = kIsFloat<V> ? 0x1p12f : 0x1p26f;
-
-template <class V>
-OMF_INLINE V scaled_hazard(const V& size) {
-  constexpr typename V::Scalar kRootTwoPi = 2.5066282746310007;
-  const V a = min(size, kFar<V>);
-  // H(0) = 2 and the slope at infinity stand outside the fit, which damps its rounding errors.
-  return fma(a, kRootTwoPi, fma(scaled_hazard_rest(a), a, 2.0f));
-}
 
 struct Value {
   template <class V>

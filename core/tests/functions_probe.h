@@ -1,25 +1,38 @@
-// The functions of omf/functions.h as formulas, outside namespace omf as a plugin's may be.
+// The functions of omf/functions.h and omf/math/gamma.h as formulas, outside namespace omf as a
+// plugin's may be.
 #pragma once
 
 #include "omf/functions.h"
+#include "omf/math/gamma.h"
 
-#define FORMULA(Name, function)                 \
-  struct Name {                                 \
-    template <class V>                          \
-    OMF_INLINE V operator()(const V& x) const { \
-      return function(x);                       \
-    }                                           \
+// In the order of test_functions.py's NAMES.
+template <int Index>
+struct Formula {
+  template <class V>
+  OMF_INLINE V operator()(const V& x) const {
+    if constexpr (Index == 0) return log1p(x);
+    if constexpr (Index == 1) return expm1(x);
+    if constexpr (Index == 2) return sinpi(x);
+    if constexpr (Index == 3) return cospi(x);
+    if constexpr (Index == 4) return omf::stirling_remainder(x);
+    if constexpr (Index == 5) return omf::stirling_slope(x);
+    if constexpr (Index == 6) return omf::far_stirling_remainder(x);
+    if constexpr (Index == 7) return omf::far_stirling_slope(x);
+    if constexpr (Index == 8) return omf::stirling_remainder_secant(x, x * x);
+    if constexpr (Index == 9) return omf::stirling_slope_secant(x, x * x);
+    if constexpr (Index == 10) return omf::log1p_minus_x(x);
+    if constexpr (Index == 11) return omf::lgamma1p(x);
+    if constexpr (Index == 12) return omf::rgamma1p_minus_1(x);
+    if constexpr (Index == 13) return omf::positive_digamma(x);
+    if constexpr (Index == 14) return omf::digamma1p(x);
+    if constexpr (Index == 15) return omf::digamma_difference(x, x * 0x1p-12f);
+    if constexpr (Index == 16) return omf::digamma_difference(x, splat(x, 3.0f));
   }
-FORMULA(Log1p, log1p);
-FORMULA(Expm1, expm1);
-FORMULA(Sinpi, sinpi);
-FORMULA(Cospi, cospi);
+};
 
-// Calls map(formula), for the one at this index of test_functions.py's EXACT.
-template <class Map>
+// Calls map(formula), for the one at this index.
+template <int Index = 0, class Map>
 void with_formula(int index, const Map& map) {
-  if (index == 0) map(Log1p{});
-  if (index == 1) map(Expm1{});
-  if (index == 2) map(Sinpi{});
-  if (index == 3) map(Cospi{});
+  if (index == Index) return map(Formula<Index>{});
+  if constexpr (Index < 16) with_formula<Index + 1>(index, map);
 }

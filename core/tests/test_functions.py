@@ -1,4 +1,4 @@
-"""omf/functions.h against mpmath, for each instruction set and on each simulated chip."""
+"""omf/functions.h and omf/math/gamma.h against mpmath, for each instruction set and chip."""
 
 import ctypes
 import functools
@@ -18,6 +18,39 @@ HERE = Path(__file__).parent
 FLAGS = ["-Wall", "-Wextra", "-Werror", f"-I{Path(ops_multimodal_fusion.__file__).parent}/include"]
 EXACT = {"log1p": mp.log1p, "expm1": mp.expm1, "sinpi": mp.sinpi, "cospi": mp.cospi}
 BOUNDS = {"cpu": 2, "npu": 4}  # in ULP
+
+
+def stirling(x):
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
+def stirling_slope(x):
+    return mp.digamma(x) - mp.log(x) + 0.5 / x
+
+
+# Each block's exact value, the range to try, and its bounds in ULP on the CPU and the NPU.
+GAMMA_BLOCKS = {
+    "stirling_remainder": (stirling, 1, 1e9, 3, 5),
+    "stirling_slope": (stirling_slope, 1, 1e9, 4, 8),
+    "far_stirling_remainder": (lambda t: stirling(1 / t), 1e-9, 1 / 8, 2, 2),
+    "far_stirling_slope": (lambda t: stirling_slope(1 / t), 1e-9, 1 / 8, 3, 3),
+    "stirling_remainder_secant": (
+        lambda t: (stirling(1 / t) - stirling(t**-2)) / (t - t * t),
+        *(1e-4, 1, 6, 3),
+    ),
+    "stirling_slope_secant": (
+        lambda t: (stirling_slope(t**-2) - stirling_slope(1 / t)) / (t - t * t),
+        *(1e-4, 1, 32, 8),
+    ),
+    "log1p_minus_x": (lambda x: mp.log1p(x) - x, -1, 1e9, 4, 6),
+    "lgamma1p": (lambda x: mp.loggamma(1 + x), 0, 2, 4, 4),
+    "rgamma1p_minus_1": (lambda x: mp.rgamma(1 + x) - 1, 0, 2, 4, 4),
+    "positive_digamma": (mp.digamma, 0, 1e9, 4, 6),
+    "digamma1p": (lambda x: mp.digamma(1 + x), -0.5, 1e9, 4, 6),
+    "digamma_difference_near": (lambda x: mp.digamma(x + x / 4096) - mp.digamma(x), 0, 1e9, 4, 6),
+    "digamma_difference_of_3": (lambda x: 1 / x + 1 / (x + 1) + 1 / (x + 2), 0, 1e9, 4, 6),
+}
+NAMES = [*EXACT, *GAMMA_BLOCKS]
 
 # Compiler flags, and the capabilities of torch's under which the result can run.
 AVX512 = [f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")]
@@ -59,7 +92,7 @@ class Cpu:
     def __call__(self, name, x):
         x = np.array(x, self.dtype)
         y = np.empty_like(x)
-        self.library.run(list(EXACT).index(name), x.itemsize, x.ctypes, y.ctypes, x.size)
+        self.library.run(NAMES.index(name), x.itemsize, x.ctypes, y.ctypes, x.size)
         return y
 
 
@@ -73,7 +106,7 @@ class Npu:
         self.environment = os.environ | {"OMF_SIM_ARCH": chip, "OMF_SIM_PERTURB": perturb}
 
     def __call__(self, name, x):
-        command = [self.program, str(list(EXACT).index(name))]
+        command = [self.program, str(NAMES.index(name))]
         data = np.array(x, self.dtype).tobytes()
         done = subprocess.run(command, input=data, capture_output=True, env=self.environment)
         assert done.returncode == 0, done.stderr
@@ -103,8 +136,24 @@ def cases(name, dtype):
     x = np.concatenate(sizes).astype(dtype)
     x = np.concatenate([x, -x])
     x = x[{"log1p": x > -1, "expm1": x <= overflow}.get(name, ...)]
-    with mp.workdps(40):
-        exact = [EXACT[name](mp.mpf(float(value))) for value in x]
+    return with_exact(EXACT[name], x, digits=40)
+
+
+@functools.cache
+def gamma_cases(name, dtype):
+    exact, low, high, *_ = GAMMA_BLOCKS[name]
+    random, count = np.random.default_rng(0), 100
+    sizes = 2 ** random.uniform(-30, 30, 2 * count)
+    nudges = random.uniform(-1, 1, count) * 2 ** random.uniform(-20, -1, count)
+    zeros = random.choice([0, 0.46163214, 1, 1.46163214], count)
+    x = np.concatenate([random.uniform(low, min(high, 5), 2 * count), sizes, zeros + nudges])
+    x = x.astype(dtype)
+    return with_exact(exact, x[(x > low) & (x < high)], digits=60)
+
+
+def with_exact(function, x, digits):
+    with mp.workdps(digits):
+        exact = [function(mp.mpf(float(value))) for value in x]
         return (
             x,
             np.array([float(e) for e in exact]),
@@ -117,14 +166,23 @@ def assert_identical(actual, expected):
     assert list(map(repr, actual.tolist())) == [repr(float(value)) for value in expected]
 
 
-@pytest.mark.parametrize("name", EXACT)
-def test_error(ours, name):
-    x, high, low = cases(name, ours.dtype)
+def assert_within(bound, ours, name, x, high, low):
     info, y = np.finfo(ours.dtype), ours(name, x)
     ulp = np.ldexp(float(info.eps), np.frexp(np.maximum(abs(high), info.tiny))[1] - 1)
     error = abs(y - high - low) / ulp
     worst = np.argmax(error)  # or the first NaN
-    assert error[worst] <= ours.bound, f"{name}({x[worst]!r}) gave {y[worst]!r}, not {high[worst]}"
+    assert error[worst] <= bound, f"{name}({x[worst]!r}) gave {y[worst]!r}, not {high[worst]}"
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_error(ours, name):
+    assert_within(ours.bound, ours, name, *cases(name, ours.dtype))
+
+
+def test_gamma_blocks(ours):
+    for name, (*_, on_cpu, on_npu) in GAMMA_BLOCKS.items():
+        bound = on_npu if isinstance(ours, Npu) else on_cpu
+        assert_within(bound, ours, name, *gamma_cases(name, ours.dtype))
 
 
 def test_log1p_and_expm1_at_their_edges(ours):

@@ -3,11 +3,10 @@
 
 #include <map>
 
-#include "digamma.h"
 #include "high_order_setup.h"
-#include "low_order.h"
+#include "omf/math/digamma.h"
+#include "omf/math/polygamma.h"
 #include "omf/math/widened.h"
-#include "polygamma.h"
 #include "wide_order.h"
 
 namespace omf::op_polygamma {

@@ -2,7 +2,7 @@
 // Throughout, s = n + 1. The constants come from high_order_setup.h.
 #pragma once
 
-#include "constants.h"
+#include "omf/math/polygamma.h"
 
 namespace omf::op_polygamma {
 

@@ -1,8 +1,7 @@
 // The most tiles that each formula holds at once, in any branch. Fewer make each one larger.
 #pragma once
 
-#include "kernel/low_order.h"
-#include "kernel/polygamma.h"
+#include "omf/math/polygamma.h"
 
 namespace omf::op_polygamma {
 template <class Formula>

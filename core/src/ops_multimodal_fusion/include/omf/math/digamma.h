@@ -2,9 +2,9 @@
 // Worst error seen on the CPU for x > 0: 3.2 ULP in float at 1.7463255, 3.4 in double near 0.277.
 #pragma once
 
-#include "coefficients.h"
+#include "omf/math/polygamma_coefficients.h"
 
-namespace omf::op_polygamma {
+namespace omf {
 
 // numerator / x, where x may be a subnormal whose reciprocal fits: a tile would take it for zero.
 template <class V>
@@ -26,11 +26,11 @@ OMF_INLINE V positive_digamma(const V& x, const V& past_root) {
   // Past this only the logarithm still changes, and 1 + z is x / 2.
   constexpr T kBound = kIsFloat<V> ? T(0x1p25) : T(0x1p54);
   const V bounded = min(x, kBound);
-  const V z = (min(past_root, kBound) - kRootLow<T>)*T(0.5f);
+  const V z = (min(past_root, kBound) - detail::kRootLow<T>)*T(0.5f);
   const V sum = z + T(1);
   const V log1p = log(max(x * T(0.5f), sum)) + (z - (sum - T(1))) / sum;
   const V ratio = divide_by_tiny(z, bounded);
-  return fma(digamma_remainder(bounded) + T(0.375f), ratio, log1p) + ratio;
+  return fma(detail::digamma_remainder(bounded) + T(0.375f), ratio, log1p) + ratio;
 }
 
 // pi cot(pi x) = (1 - 4 r^2) A(r^2) / r, with r = x - round(x) and a fitted A. NaN at the poles.
@@ -39,7 +39,7 @@ OMF_INLINE V pi_cot_pi(const V& x) {
   using T = typename V::Scalar;
   const V r = x - round(x);
   const V twice = r + r;
-  const V numerator = pole_factor<0>(r * r) * ((T(1) - twice) * (twice + T(1)));
+  const V numerator = detail::pole_factor<0>(r * r) * ((T(1) - twice) * (twice + T(1)));
   return select(abs(r) > T(0), divide_by_tiny(numerator, r), Limits<T>::kNan);
 }
 
@@ -48,12 +48,12 @@ struct Digamma {
   OMF_INLINE V operator()(const V& x) const {
     using T = typename V::Scalar;
     const auto left = x < T(0);
-    if (!any(left)) return positive_digamma(x, x - kRootHigh<T>);
+    if (!any(left)) return positive_digamma(x, x - detail::kRootHigh<T>);
     // 1 - x is rounded, so its distance from the root is taken from x itself.
-    const V past_root = select(left, (T(1) - kRootHigh<T>)-x, x - kRootHigh<T>);
+    const V past_root = select(left, (T(1) - detail::kRootHigh<T>)-x, x - detail::kRootHigh<T>);
     const V y = positive_digamma(select(left, T(1) - x, x), past_root);
     return select(left, y - pi_cot_pi(x), y);  // DLMF 5.5.4
   }
 };
 
-}  // namespace omf::op_polygamma
+}  // namespace omf

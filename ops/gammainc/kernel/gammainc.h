@@ -1,0 +1,138 @@
+// The regularised incomplete gamma functions P and Q, the inverse of P and their first derivatives,
+// with the limits at the edges of the domain.
+#pragma once
+
+#include "kernel/quantile.h"
+
+namespace omf::op_gammainc {
+
+// Several kernels call each of the long formulas. On the CPU they share one copy.
+template <class Formula, class V>
+__attribute__((noinline)) V out_of_line(const V& a, const V& x) {
+  return Formula::compute(a, x);
+}
+template <class Formula, class V>
+OMF_INLINE V shared(const V& a, const V& x) {
+  if constexpr (V::kOnTile) {
+    return Formula::compute(a, x);
+  } else {
+    return out_of_line<Formula>(a, x);
+  }
+}
+
+template <class Formula>
+struct Shared {
+  template <class V>
+  OMF_INLINE V operator()(const V& a, const V& x) const {
+    return shared<Formula>(a, x);
+  }
+};
+
+template <class Formula>
+struct Negated {
+  template <class V>
+  OMF_INLINE V operator()(const V& a, const V& x) const {
+    return -Formula{}(a, x);
+  }
+};
+
+// Lanes with a zero, an infinity, a negative number or a NaN.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE typename V::Mask is_edge(const V& a, const V& x) {
+  return ~((min(a, x) > T(0)) & (max(x, a) < Limits<T>::kInfinity));
+}
+
+// At an edge all the mass is to one side of x. There is no limit at (0, 0) or (inf, inf).
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V by_side(const V& a, const V& x, T mass_below, T mass_above) {
+  const V above = select((x < a) & (x >= T(0)), splat(a, mass_above), Limits<T>::kNan);
+  return select((a < x) & (a >= T(0)), mass_below, above);
+}
+
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V with_limits(const V& inside, const V& a, const V& x, T mass_below, T mass_above) {
+  const auto edge = is_edge(a, x);
+  return any(edge) ? select(edge, by_side(a, x, mass_below, mass_above), inside) : inside;
+}
+
+struct Lower {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& a, const V& x) const {
+    return with_limits(lower_tail(a, x, prefactor(a, x)), a, x, T(1), T(0));
+  }
+};
+
+struct Upper {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& a, const V& x) const {
+    return with_limits(either_tail(a, x, prefactor(a, x), x > T(0)), a, x, T(0), T(1));
+  }
+};
+
+// dQ/da. At a = 0 the expansions give its limit, the exponential integral.
+struct UpperDa : Shared<UpperDa> {
+  template <class V, class T = typename V::Scalar>
+  static OMF_INLINE V compute(const V& a, const V& x) {
+    const Prefactor<V> f = prefactor(a, x);
+    const V slope = times_exp(scaled_slope<false>(a, x, f.logarithm) * f.scale, f.exponent);
+    return with_limits(slope, select((a == T(0)) & (x > T(0)), T(1), a), x, T(0), T(0));
+  }
+};
+
+// dP/dx, or its reciprocal.
+template <bool kReciprocal>
+struct Density : Shared<Density<kReciprocal>> {
+  template <class V, class T = typename V::Scalar>
+  static OMF_INLINE V compute(const V& a, const V& x) {
+    constexpr T kNone = kReciprocal ? Limits<T>::kInfinity : 0;
+    constexpr T kPole = kReciprocal ? 0 : Limits<T>::kInfinity;
+    const V inside = density<kReciprocal>(a, x);
+    const auto edge = is_edge(a, x);
+    if (!any(edge)) return inside;
+    const V at_zero = select(a == T(1), a, kPole);
+    const auto steep = (x == T(0)) & (a > T(0)) & (a <= T(1));
+    return select(edge, select(steep, at_zero, by_side(a, x, kNone, kNone)), inside);
+  }
+};
+
+// dx/da at a fixed P: the gradient of a sample x in its shape.
+struct SampleDa : Shared<SampleDa> {
+  template <class V, class T = typename V::Scalar>
+  static OMF_INLINE V compute(const V& a, const V& x) {
+    return with_limits(scaled_slope<true>(a, x, log_ratio(a, x)), a, x, Limits<T>::kInfinity, T(0));
+  }
+};
+
+struct Inverse : Shared<Inverse> {
+  template <class V, class T = typename V::Scalar>
+  static OMF_INLINE V compute(const V& a, const V& p) {
+    const V x = quantile(a, p, ~is_edge(a, p) & (p < T(1)));
+    const auto edge = is_edge(a, p) | (p >= T(1));
+    if (!any(edge)) return x;
+    // Between the ends of p, only a = 0 and a = inf are left, and x is a.
+    const V limit = select(p == T(1), Limits<T>::kInfinity, select(p > T(0), abs(a), T(0)));
+    return select(edge, select((min(a, p) >= T(0)) & (p <= T(1)), limit, Limits<T>::kNan), x);
+  }
+};
+
+// The inverse's derivatives find x again, so that half types get them at the unrounded x.
+// They differ from the functions of x only where x = a is 0 or inf.
+struct InverseDa {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& a, const V& p) const {
+    const V x = Inverse{}(a, p);
+    const V slope = SampleDa{}(a, x);
+    return select((x == a) & is_edge(a, x), select(p == T(1), x, min(x, T(1))), slope);
+  }
+};
+
+struct InverseDp {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& a, const V& p) const {
+    const V x = Inverse{}(a, p);
+    const V slope = Density<true>{}(a, x);
+    return select((x == a) & is_edge(a, x), x, slope);
+  }
+};
+
+}  // namespace omf::op_gammainc

@@ -1,0 +1,9 @@
+// The most tiles that each formula holds at once, in any branch. Fewer make each one larger.
+#pragma once
+
+#include "kernel/gammainc.h"
+
+namespace omf::op_gammainc {
+template <class Formula>
+constexpr int kLiveTiles = 26;
+}  // namespace omf::op_gammainc

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "kernel/gammainc.h"
+#include "kernel/sampling.h"
 
 namespace omf::op_gammainc {
 template <class Formula>
 constexpr int kLiveTiles = 26;
+template <>
+constexpr int kLiveTiles<GammaRound> = 14;
 }  // namespace omf::op_gammainc

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Kernels
 
+from . import _sampling
+
 __all__ = ["gammainc", "gammaincc", "gammaincinv"]
 _kernels = Kernels(__name__)
 
@@ -63,4 +65,4 @@ for _name in ("gammainc", "gammaincc"):
 _kernels.route("igamma", "gammainc", saves=("other", "self"))
 _kernels.route("igammac", "gammaincc", saves=("other", "self"))
 _kernels.route("_standard_gamma_grad", "_gamma_sample_da")
-omf_plugin = _kernels.hook()
+omf_plugin = _kernels.hook(routes=_sampling.routes(_kernels.native))

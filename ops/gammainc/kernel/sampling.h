@@ -10,8 +10,9 @@
 namespace omf::op_gammainc {
 
 // (t - t^2 / 2 + t^3 / 3 - log(1 + t)) / t^4, to 1e-7 for |t| < 1/8.
-constexpr float kLogRemainder[] = {1 / 4.0f, -1 / 5.0f, 1 / 6.0f,  -1 / 7.0f,
-                                   1 / 8.0f, -1 / 9.0f, 1 / 10.0f, -1 / 11.0f};
+template <class T>
+constexpr T kLogRemainder[] = {1 / 4.0f, -1 / 5.0f, 1 / 6.0f,  -1 / 7.0f,
+                               1 / 8.0f, -1 / 9.0f, 1 / 10.0f, -1 / 11.0f};
 
 // `sample` is positive once a round has accepted it, and otherwise minus the latest proposal.
 struct GammaRound {
@@ -22,7 +23,7 @@ struct GammaRound {
     const V root = t + 1.0f;
     const V square = t * t;
     // The bound on log u is -3 d t^4 times that remainder. Its terms cancel where d is large.
-    const V near = z * z * square * polynomial(t, kLogRemainder) * (-1 / 3.0f);
+    const V near = z * z * square * polynomial(t, kLogRemainder<typename V::Scalar>) * (-1 / 3.0f);
     const V far = d * (log(root) - t + square * (0.5f - t * (1 / 3.0f))) * 3.0f;
     const auto accepted = log(u) < select(abs(t) < 0.125f, near, far);  // never if t <= -1
     const V proposal = d * abs(root * root * root);

@@ -25,9 +25,14 @@ def on_npu(values, dtype=torch.float32):
     return torch.tensor(values, dtype=dtype).npu()
 
 
+def seeded(sampler, shapes):
+    """torch_npu's way to the host refuses the device's generator, so this is our sampler."""
+    return sampler(shapes, torch.Generator("npu").manual_seed(3)).cpu()
+
+
 def distance(samples, distribution, least=TINY, most=np.inf):
     """Kolmogorov's, leaving out the values that torch too clamps to the type's limits."""
-    x = np.sort(samples.cpu().double().numpy())
+    x = np.sort(samples.double().numpy())
     inside = (x > least) & (x < most)
     return abs(distribution.cdf(x) - (np.arange(len(x)) + 0.5) / len(x))[inside].max()
 
@@ -38,9 +43,10 @@ def test_a_round_accepts_exactly_below_its_bound(device, a):
     z = torch.linspace(-2, 5, 57)
     with mp.workdps(40):
         t = [mp.mpf(float(each)) / mp.sqrt(9 * d) for each in z]
-        v = [(1 + each) ** 3 for each in t]
-        bound = torch.tensor([float(d * (4.5 * s * s + 1 - w + mp.log(w))) for s, w in zip(t, v)])
-    proposal = torch.tensor([float(d * each) for each in v])
+        bound = torch.tensor(
+            [float(d * (4.5 * s**2 + 1 - (1 + s) ** 3 + 3 * mp.log1p(s))) for s in t]
+        )
+    proposal = torch.tensor([float(d * (1 + s) ** 3) for s in t])
 
     def round_with(log_u, earlier=0.0):
         inputs = torch.tensor(float(a)), torch.tensor(earlier), z, log_u.exp()
@@ -55,7 +61,7 @@ def test_a_round_accepts_exactly_below_its_bound(device, a):
 
 @pytest.mark.npu
 def test_gamma_samples_are_distributed_as_scipys(routed):
-    samples = torch._standard_gamma(on_npu(SHAPES)[:, None].expand(-1, COUNT))
+    samples = seeded(torch._standard_gamma, on_npu(SHAPES)[:, None].expand(-1, COUNT))
     for a, row in zip(SHAPES, samples, strict=True):
         assert distance(row, scipy.stats.gamma(a)) < DISTANCE, a
     assert samples.min().item() == TINY
@@ -64,9 +70,7 @@ def test_gamma_samples_are_distributed_as_scipys(routed):
 @pytest.mark.npu
 @pytest.mark.parametrize("shapes", [(1e-3, 2e-3, 1e-3), (0.1, 1, 5), (1e4, 3e3, 0.5)])
 def test_dirichlet_samples_sum_to_one_and_have_beta_marginals(routed, shapes):
-    samples = (
-        torch.distributions.Dirichlet(on_npu(shapes), validate_args=False).sample([COUNT]).cpu()
-    )
+    samples = seeded(torch._sample_dirichlet, on_npu(shapes).expand(COUNT, -1))
     assert (samples.sum(-1) - 1).abs().max() < 3e-7
     assert samples.min() > 0
     assert samples.max() < 1
@@ -110,12 +114,11 @@ def test_the_cpus_random_stream_stays_torchs():
 def test_layouts_and_types_give_the_samples_of_dense_float32(routed, sampler, dtype):
     shapes = on_npu([[4.0, 8, 16], [32, 64, 5]], dtype).T
 
-    def seeded(x):
-        return sampler(x, torch.Generator("npu").manual_seed(3)).cpu()
-
-    assert torch.equal(seeded(shapes), seeded(shapes.float().contiguous()).to(dtype))
-    assert seeded(shapes[:0]).shape == (0, 2)
-    assert seeded(shapes[:, :0]).shape == (3, 0)
+    assert torch.equal(
+        seeded(sampler, shapes), seeded(sampler, shapes.float().contiguous()).to(dtype)
+    )
+    assert seeded(sampler, shapes[:0]).shape == (0, 2)
+    assert seeded(sampler, shapes[:, :0]).shape == (3, 0)
 
 
 @pytest.mark.npu

@@ -33,9 +33,11 @@ def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_pa
     for case in CASES:
         rows = {row["label"]: row for row in results["rows"] if row["case"] == case.name}
         centre = rows["centre"]
-        assert set(centre["seconds"]) >= {"ours", "copy", "torch", *["scipy"] * bool(case.scipy)}
-        assert set(centre["peak_bytes"]) == {"ours", "torch"}
-        assert set(centre["left_out"]) == {"jax", "compile"}
+        lacking = {"torch"} if case.torch is Benchmark.torch else set()
+        timed = {"ours", "copy", "torch", *["scipy"] * bool(case.scipy)}
+        assert set(centre["seconds"]) >= timed - lacking
+        assert set(centre["peak_bytes"]) == {"ours", "torch"} - lacking
+        assert set(centre["left_out"]) == {"jax", "compile"} | lacking
         assert set(rows) >= set(case.hard)
         if case.sweep:
             assert set(rows) >= {"float64", "float16", "bfloat16", "strided"}
@@ -43,6 +45,8 @@ def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_pa
         verdicts = {v["figure"]: v for v in results["targets"] if v["case"] == case.name}
         for dtype in case.over_torch:
             assert verdicts[f"{dtype}, over torch"]["measured"] > 0
+        for dtype in case.over_scipy:
+            assert verdicts[f"{dtype}, over SciPy"]["measured"] > 0
         if case.over_avx2 and results["instruction_set"] == "AVX512":
             assert verdicts["AVX-512, over AVX2"]["measured"] > 0
         if case.over_jax:
@@ -56,16 +60,15 @@ def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_pa
 def test_targets_are_judged_in_the_right_direction(ours, result):
     floors = "batches_over_torch strided_over_torch strided_over_dense largest_over_torch"
     targets = dict.fromkeys([*floors.split(), "avx2_over_torch", "over_avx2"], 5)
-    case = Benchmark(
-        name="case", ours=abs, draw=tuple, over_torch={"float32": 5}, half_cost=1.2, **targets
-    )
+    targets |= {"over_torch": {"float32": 5}, "over_scipy": {"float32": 5}}
+    case = Benchmark(name="case", ours=abs, draw=tuple, half_cost=1.2, **targets)
     seconds = {"ours": ours, "AVX-512": ours, "float32": 1.0}
-    seconds |= dict.fromkeys(["torch", "dense", "AVX2"], 10.0)
+    seconds |= dict.fromkeys(["torch", "scipy", "dense", "AVX2"], 10.0)
     rows = [
         {"label": label, "axis": label, "size": case.size, "seconds": seconds}
         for label in ("centre", "float16", "bfloat16", "strided", "AVX2")
     ]
-    assert [verdict.result for verdict in judge(case, rows, MACHINE)] == [result] * 9
+    assert [verdict.result for verdict in judge(case, rows, MACHINE)] == [result] * 10
     job = Routed(name="job", torch=abs, draw=tuple, size=1, over_torch=5, compiled_cost=1.3)
     verdicts = routed.judge(job, seconds | {"compiled": ours * ours})
     assert [verdict.result for verdict in verdicts] == [result] * 2
@@ -91,7 +94,8 @@ def test_peers_do_the_same_job(case):
 @pytest.mark.simulator
 def test_a_simulated_run_says_that_its_times_mean_nothing(tmp_path):
     path = tmp_path / "bench.json"
-    report = bench("--quick", "--device", "npu", "--case", CASES[0].name, "--json", path)
+    name = next(case.name for case in CASES if case.torch is not Benchmark.torch)
+    report = bench("--quick", "--device", "npu", "--case", name, "--json", path)
     assert report.startswith("Simulated device: these times mean nothing.")
     results = json.loads(path.read_text())
     assert set(results["rows"][0]["seconds"]) == {"ours", "copy", "torch"}

@@ -118,6 +118,8 @@ def measure(
     inputs = _inputs(case, point, options.device)
     calls: dict[str, Call] = {"ours": partial(case.ours, *inputs)}
     calls["copy"] = _copy(inputs, calls["ours"]())
+    if case.torch is Benchmark.torch:  # the default
+        left_out = dict.fromkeys(["torch", "compile"], "functions that it lacks") | left_out
     for peer in plan.PEERS:
         try:
             if peer not in left_out and (call := _peer(peer, case, inputs, point.dtype)):

@@ -62,6 +62,8 @@ def points(case: Benchmark, device: str, cores: int, avx512: bool) -> Iterator[P
     if avx512 and device == "cpu" and (case.over_avx2 or case.avx2_over_torch):
         yield replace(centre, axis="instructions", label=AVX2)
     if not case.sweep:
+        if device == "cpu" and "float64" in {*case.over_torch, *case.over_scipy}:
+            yield replace(centre, axis="dtype", label="float64", dtype="float64")
         return
     if case.size >= 10:
         yield Point(case.size // 10, "growth", TENTH)
@@ -73,13 +75,18 @@ def points(case: Benchmark, device: str, cores: int, avx512: bool) -> Iterator[P
             yield replace(centre, axis="threads", label=f"{threads} threads", threads=threads)
 
 
-def left_out(point: Point, options: Options, per_item: dict[str, float]) -> dict[str, str]:
+def left_out(
+    case: Benchmark, point: Point, options: Options, per_item: dict[str, float]
+) -> dict[str, str]:
     """The peers to skip and why, given their seconds per element or matrix at the centre."""
     reasons = {}
     if point.axis != CENTRE and not options.thorough:
         reasons["compile"] = "timed at the centre only"
+        targets = {"torch": case.over_torch, "scipy": case.over_scipy}
         for peer, limit in SLOWEST.items():
-            if per_item.get(peer, 0) * point.size > limit:
+            if per_item.get(peer, 0) * point.size > limit and point.label not in targets.get(
+                peer, ()
+            ):
                 reasons[peer] = f"away from the centre, where a call would take over {limit} s"
     if point.dtype in HALVES:
         reasons["scipy"] = "half types"

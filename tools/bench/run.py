@@ -94,7 +94,7 @@ def run(plugins: list[str], matching: str, options: plan.Options) -> dict[str, A
         sys.exit(f"No case of {', '.join(plugins)} has {matching!r} in its name.")
     avx512 = machine["instruction_set"] == "AVX512"
     jobs = [
-        (plugin, case.name, point)
+        (plugin, case, point)
         for plugin, case in cases
         for point in plan.points(case, options.device, machine["cores"], avx512)
     ]
@@ -103,8 +103,9 @@ def run(plugins: list[str], matching: str, options: plan.Options) -> dict[str, A
     for threads in sorted({point.threads for *_, point in jobs}):
         with _child(threads, options.device) as child, ExitStack() as stack:
             avx2_child = cache(lambda: stack.enter_context(_avx2_child()))
-            for plugin, name, point in (job for job in jobs if job[2].threads == threads):
-                left_out = plan.left_out(point, options, per_item.get(name, {}))
+            for plugin, case, point in (job for job in jobs if job[2].threads == threads):
+                name = case.name
+                left_out = plan.left_out(case, point, options, per_item.get(name, {}))
                 job = plugin, name, point, options
                 worker = avx2_child() if point.label == plan.AVX2 else child
                 row = worker.submit(measure, *job, left_out).result()

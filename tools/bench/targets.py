@@ -42,6 +42,8 @@ def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator
     centre = at["float32"] = at[CENTRE]
     for dtype, least in case.over_torch.items():
         yield verdict(f"{dtype}, over torch", _ratio(at.get(dtype), "torch"), "≥", least)
+    for dtype, least in case.over_scipy.items():
+        yield verdict(f"{dtype}, over SciPy", _ratio(at.get(dtype), "scipy"), "≥", least)
     if case.over_jax:
         yield verdict("float32, over JAX", _ratio(centre, "jax"), "≥", case.over_jax)
     if case.hard_over_torch:

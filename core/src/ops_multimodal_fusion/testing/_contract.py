@@ -110,7 +110,9 @@ class Benchmark:
     """Whether to vary the type, strides and threads too, and to check how cost grows with size."""
 
     over_torch: Mapping[str, float] = field(default_factory=dict)
-    """The least speed-up on one thread, by type's name. The targets below are for float32."""
+    """The least speed-up on one thread, by type's name."""
+    over_scipy: Mapping[str, float] = field(default_factory=dict)
+    """The same, for a job that torch cannot do. The targets below are for float32."""
     over_jax: float | None = None
     hard_over_torch: float | None = None
     batches_over_torch: float | None = None

@@ -106,12 +106,13 @@ struct SampleDa : Shared<SampleDa> {
 struct Inverse : Shared<Inverse> {
   template <class V, class T = typename V::Scalar>
   static OMF_INLINE V compute(const V& a, const V& p) {
-    const V x = quantile(a, p, ~is_edge(a, p) & (p < T(1)));
-    const auto edge = is_edge(a, p) | (p >= T(1));
+    const V x = quantile(a, p);
+    const auto edge = ~is_inside(a, p);
     if (!any(edge)) return x;
     // Between the ends of p, only a = 0 and a = inf are left, and x is a.
     const V limit = select(p == T(1), Limits<T>::kInfinity, select(p > T(0), abs(a), T(0)));
-    return select(edge, select((min(a, p) >= T(0)) & (p <= T(1)), limit, Limits<T>::kNan), x);
+    const V in_domain = select((min(a, p) >= T(0)) & (p <= T(1)), limit, Limits<T>::kNan);
+    return select(edge, in_domain, x);
   }
 };
 

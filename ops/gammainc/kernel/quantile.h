@@ -56,11 +56,17 @@ OMF_INLINE V log_step(const V& a, const V& x, const V& p, const V& offset, V& er
   return select(size < T(0.7f), step, min(max(newton, T(-1)), T(1)));
 }
 
-// Only the lanes of `open` are refined, and each stops as it converges.
 template <class V, class T = typename V::Scalar>
-OMF_INLINE V quantile(const V& a, const V& p, typename V::Mask open) {
+OMF_INLINE typename V::Mask is_inside(const V& a, const V& p) {
+  return (min(a, p) > T(0)) & (a < Limits<T>::kInfinity) & (p < T(1));
+}
+
+// Each lane stops as it converges. Ordinary input takes one or two steps, or three in double.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V quantile(const V& a, const V& p) {
   constexpr int kMostSteps = 6;
   constexpr T kExactGuess = kIsFloat<V> ? 0x1p34f : 0x1p90f;  // the shape from which it is
+  auto open = is_inside(a, p);
   V offset = log(p);
   V x = root_of_first_term(a, offset);
   {

@@ -20,26 +20,35 @@ OMF_INLINE V scaled_tail(const V& a, const V& x, const V& scale, const typename 
   return tail;
 }
 
+// Where the fraction gave P > 1/2 for a shape below `limit`, so that Q has few digits left.
+template <class V>
+OMF_INLINE typename V::Mask is_nearly_one(const V& a, const V& x, const V& p, float limit) {
+  const auto corner = (a < limit) & (x < kLeastUpperX);
+  return corner & (p > 0.5f);
+}
+
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V lower_tail(const V& a, const V& x, const Prefactor<V>& f) {
   const auto upper = is_upper(a, x);
-  const V tail = times_exp(scaled_tail(a, x, f.scale, upper), f.exponent);
-  return select(upper, T(1) - tail, min(tail, T(1)));
+  V p = times_exp(scaled_tail(a, x, f.scale, upper), f.exponent);
+  // P is accurate as it is, but for a tiny shape its last digits should be those of 1 - Q.
+  const auto nearly_one = is_nearly_one(a, x, p, 0x1p-6f);
+  if (any(nearly_one)) p = select(nearly_one, small_shape_upper(a, x, f.logarithm), p);
+  return select(upper | nearly_one, T(1) - p, p);
 }
 
 // Q in the lanes of `wanted`, and P in the others.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V either_tail(const V& a, const V& x, const Prefactor<V>& f,
                          const typename V::Mask& wanted) {
-  V tail = f.scale;
-  {
-    const auto upper = is_upper(a, x);
-    tail = times_exp(scaled_tail(a, x, f.scale, upper), f.exponent);
-    tail = select((upper & wanted) | ~(upper | wanted), tail, T(1) - tail);
-  }
-  const auto cancels = wanted & (a < T(1)) & (x < kLeastUpperX) & (tail < T(0.5f));
-  if (any(cancels)) tail = select(cancels, small_shape_upper(a, x, f.logarithm), tail);
-  return tail;
+  auto upper = is_upper(a, x);
+  V tail = times_exp(scaled_tail(a, x, f.scale, upper), f.exponent);
+  auto nearly_one = is_nearly_one(a, x, tail, 1);
+  nearly_one = nearly_one & wanted;
+  if (any(nearly_one)) tail = select(nearly_one, small_shape_upper(a, x, f.logarithm), tail);
+  upper = upper | nearly_one;
+  const V other = T(1) - tail;
+  return select(wanted, select(upper, tail, other), select(upper, other, tail));
 }
 
 // log x - psi(a + 1), which is the slope of log F.
@@ -50,6 +59,14 @@ OMF_INLINE V prefactor_slope(const V& a, const V& logarithm) {
   V psi = stirling_slope(shifted) + select(small, T(-0.5f) / shifted, T(0.5f) / shifted);
   if (any(small)) psi = select(small, psi + log_of_normal(shifted), psi);
   return logarithm - psi;
+}
+
+// A tile divides by a subnormal as by zero.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V over_shape(const V& y, const V& a) {
+  if constexpr (!V::kOnTile) return y / a;
+  const V lift = select(a < Limits<T>::kMinNormal, splat(a, 0x1p24f), T(1));
+  return y * lift / (a * lift);
 }
 
 // dQ/da over F. With kOfSample it is over the density instead, which gives dx/da at a fixed P.
@@ -68,7 +85,7 @@ OMF_INLINE V scaled_slope(const V& a, const V& x, const V& logarithm) {
     const V above = fma(a, of_both, T(1));
     if constexpr (kOfSample) {
       const auto tiny = is_tiny(a, x);
-      slope = select(upper, above * quotient, below * select(tiny, x * kLift, x)) / a;
+      slope = over_shape(select(upper, above * quotient, below * select(tiny, x * kLift, x)), a);
       slope = select(tiny, slope * (1 / kLift), slope);
     } else {
       slope = select(upper, above / denominator.value, below);

@@ -19,7 +19,7 @@ _Pair = tuple[Tensor, Tensor]
 
 
 def _within(on_cpu: int) -> Callable[[Array, Array, str], Array]:
-    """Four times as much on the NPU."""
+    """For every shape. The NPU has four times as much."""
 
     def bound(a: Array, x: Array, device: str) -> Array:
         return np.full_like(a, on_cpu * {"cpu": 1, "npu": 4}[device])
@@ -74,8 +74,9 @@ def _hard_probabilities(count: int) -> _Pair:
     return a, _one_of(
         _uniform(count),
         2 ** _uniform(count, -149, 0),
+        2 ** _uniform(count, -1074, 0),
         2 ** _uniform(count, -24, 0),
-        1 - 2 ** _uniform(count, -24, 0),
+        1 - 2 ** _uniform(count, -53, 0),
         1 - a.clamp(max=0.2) * 2 ** _uniform(count, -4, 2),  # where a small shape's x is near 1
     )
 
@@ -91,7 +92,7 @@ LOWER = Function(
     draw=_ordinary,
     draw_hard=_hard,
     orders=1,
-    vector_calls=("gammainc::Lower", 1000),
+    vector_calls=("gammainc::Lower", 235),
 )
 UPPER = replace(
     LOWER,
@@ -100,7 +101,7 @@ UPPER = replace(
     torch=torch.special.gammaincc,
     exact=_exact.upper,
     reference=_reference.upper,
-    vector_calls=("gammainc::Upper", 1000),
+    vector_calls=("gammainc::Upper", 335),
 )
 LOWER_DA = replace(
     LOWER,
@@ -111,7 +112,7 @@ LOWER_DA = replace(
     reference=_reference.lower_da,
     bound=_within(64),
     orders=0,
-    vector_calls=("gammainc::UpperDa", 1000),
+    vector_calls=("gammainc::UpperDa", 355),
 )
 LOWER_DX = replace(
     LOWER_DA,
@@ -120,7 +121,7 @@ LOWER_DX = replace(
     torch=gradient(torch.special.gammainc, 1),
     exact=_exact.density,
     reference=_reference.density,
-    vector_calls=("gammainc::Density<false>", 1000),
+    vector_calls=("gammainc::Density<false>", 135),
 )
 SAMPLE_DA = replace(
     LOWER_DA,
@@ -129,7 +130,7 @@ SAMPLE_DA = replace(
     torch=torch._standard_gamma_grad,
     exact=_exact.sample_da,
     reference=_reference.sample_da,
-    vector_calls=("gammainc::SampleDa", 1000),
+    vector_calls=("gammainc::SampleDa", 285),
 )
 INVERSE = replace(
     LOWER,
@@ -141,7 +142,7 @@ INVERSE = replace(
     bound=_within(64),
     draw=_ordinary_probabilities,
     draw_hard=_hard_probabilities,
-    vector_calls=("gammainc::Inverse", 2000),
+    vector_calls=("gammainc::Inverse", 950),
 )
 FUNCTIONS = [LOWER, UPPER, INVERSE, LOWER_DA, LOWER_DX, SAMPLE_DA]
 

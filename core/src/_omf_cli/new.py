@@ -38,7 +38,7 @@ _ADVICE = {
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser("new", help="write a working plugin for a new operator")
-    parser.add_argument("name", metavar="NAME", help="the operator's name, such as erfcx")
+    parser.add_argument("name", metavar="NAME", help="the operator's name, such as logaddexp")
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument(
         "--inputs",

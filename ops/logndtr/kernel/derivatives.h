@@ -12,11 +12,10 @@ template <int kOrder>
 struct Derivative {
   template <class V>
   OMF_INLINE V operator()(const V& x) const {
-    constexpr typename V::Scalar kPeak = 0.3989422804014327;  // phi(0)
     const V a = min(abs(x), kFarTail<V>);
     const V excess = hazard_excess(a);
     const V hazard = a + excess;
-    const V density = gaussian(max(x, 0.0f)) * kPeak;
+    const V density = gaussian(max(x, 0.0f)) * kNormalPeak<V>;
     const V upper = density / (1.0f - density / hazard);  // f for x >= 0
     const auto negative = x < 0.0f;
     if constexpr (kOrder == 1) {

@@ -11,6 +11,9 @@ namespace omf {
 template <class V>
 constexpr float kFarTail = kIsFloat<V> ? 0x1p12f : 0x1p26f;
 
+template <class V>
+constexpr typename V::Scalar kNormalPeak = 0.3989422804014327;  // phi(0)
+
 // exp(x^2) erfc(x) up to x = inf, within 3 ULP. It is exactly 1 at 0.
 template <class V>
 OMF_INLINE V erfcx_nonnegative(const V& x) {
@@ -33,6 +36,12 @@ OMF_INLINE V scaled_hazard(const V& size) {
 template <class V>
 OMF_INLINE V hazard_excess(const V& a) {
   return detail::fitted_hazard_excess(a);
+}
+
+// The same up to a = inf.
+template <class V>
+OMF_INLINE V hazard_excess_anywhere(const V& a) {
+  return hazard_excess(min(a, kFarTail<V>)) * (kFarTail<V> / max(a, kFarTail<V>));
 }
 
 }  // namespace omf

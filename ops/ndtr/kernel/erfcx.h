@@ -1,0 +1,61 @@
+// erfcx(x) = exp(x^2) erfc(x) and its derivatives. Fits cover x >= 0, and below zero
+//   erfcx(x) = 2 exp(x^2) - erfcx(-x),
+// which, like each of its derivatives, loses at most a bit.
+#pragma once
+
+#include "kernel/coefficients.h"
+#include "omf/math/normal.h"
+
+namespace omf::op_ndtr {
+
+// 2 exp(x^2), without the error of rounding x^2.
+template <class V>
+OMF_INLINE V twice_exp_of_square(const V& size) {
+  const V a = min(size, 27.0f);  // infinite from here on
+  const Sum<V> square = two_product(a, a);
+  return exp(square.hi) * fma(square.lo, 2.0f, 2.0f);
+}
+
+struct Erfcx {
+  template <class V>
+  OMF_INLINE V operator()(const V& x) const {
+    const V a = abs(x);
+    const V right = erfcx_nonnegative(a);
+    const auto negative = x < 0.0f;
+    if (!any(negative)) return right;
+    return select(negative, twice_exp_of_square(a) - right, right);
+  }
+};
+
+// The recurrence f' = 2 x f - 2 / sqrt(pi) cancels for x > 0, so each order has its own fit.
+template <int kOrder>
+struct ErfcxDerivative {
+  template <class V>
+  OMF_INLINE V operator()(const V& x) const {
+    const V a = abs(x);
+    V right = fitted(min(a, kFarTail<V>));
+    const V decay = kFarTail<V> / max(a, kFarTail<V>);  // from there it falls as a power of x
+    for (int i = 0; i <= kOrder; ++i) right = right * decay;
+    const auto negative = x < 0.0f;
+    if (!any(negative)) return right;
+    const V growing = twice_exp_of_square(a) * growth_factor(x);
+    return select(negative, kOrder == 2 ? growing - right : growing + right, right);
+  }
+
+  template <class V>
+  OMF_INLINE static V fitted(const V& a) {
+    if constexpr (kOrder == 1) return erfcx_first_derivative(a);
+    if constexpr (kOrder == 2) return erfcx_second_derivative(a);
+    if constexpr (kOrder == 3) return erfcx_third_derivative(a);
+  }
+
+  // This derivative of exp(x^2), over exp(x^2).
+  template <class V>
+  OMF_INLINE static V growth_factor(const V& x) {
+    if constexpr (kOrder == 1) return x * 2.0f;
+    if constexpr (kOrder == 2) return fma(x * x, 4.0f, 2.0f);
+    if constexpr (kOrder == 3) return fma(x * x, 8.0f, 12.0f) * x;
+  }
+};
+
+}  // namespace omf::op_ndtr

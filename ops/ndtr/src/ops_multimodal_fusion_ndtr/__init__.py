@@ -1,0 +1,34 @@
+import math
+
+import torch
+from torch import Tensor
+
+from ops_multimodal_fusion.plugin import Kernels
+
+__all__ = ["erfcx", "ndtr"]
+_kernels = Kernels(__name__)
+
+
+@_kernels.function(
+    portable=lambda x: torch.erfc(x * -math.sqrt(0.5)) / 2,
+    known={x: math.erfc(-x / math.sqrt(2)) / 2 for x in (-6, 0, 1)},
+)
+def ndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """The standard normal CDF of each element, which keeps its digits in the lower tail."""
+    return _kernels.run("ndtr", x, out=out)
+
+
+@_kernels.function(
+    portable=torch.special.erfcx, known={x: math.exp(x * x) * math.erfc(x) for x in (-2, 0, 20)}
+)
+def erfcx(x: Tensor, out: Tensor | None = None) -> Tensor:
+    """exp(x^2) erfc(x) of each element: +inf at -inf and 0 at +inf."""
+    return _kernels.run("erfcx", x, out=out)
+
+
+_density = _kernels.private("_ndtr_dx", portable=lambda x: (x * x / -2).exp() / math.sqrt(math.tau))
+# The density is 0 beyond 40, and clamping keeps inf * 0 out of its slope.
+_kernels.rule("ndtr", "x,x", lambda gradient, x: _density(x, gradient) * -x.clamp(-40, 40))
+# torch's own derivative cancels for large x: 0 at 4096.
+_kernels.route("special_erfcx", "erfcx", saves=("self", "result"))
+omf_plugin = _kernels.hook()

@@ -25,4 +25,6 @@ def test_ndtri_alone(make_environment, tmp_path):
     build = ["--no-build-isolation", "--no-deps", compiled, "--wheel-dir", tmp_path / "wheel"]
     environment.run(sys.executable, "-m", "pip", "wheel", *build, ROOT / "ops/ndtri")
     environment.install(*(tmp_path / "wheel").iterdir())
-    assert environment.run("python", "-c", PROGRAM).strip() == "['ndtri', 'override'] []"
+    assert (
+        environment.run("python", "-c", PROGRAM).strip() == "['ndtri', 'ndtri_exp', 'override'] []"
+    )

@@ -40,8 +40,7 @@ OMF_INLINE V centre_ratio(const V& minus_w) {
 // The same on a tile, whose logarithm of zero is -inf: the fit's argument stays finite so that the
 // ends give infinity. Most of the slope stands outside the fit, which damps its rounding errors.
 template <class V>
-OMF_INLINE V wide_ratio(const V& variance) {
-  const V minus_w = log_of_normal(variance);
+OMF_INLINE V wide_ratio(const V& minus_w) {
   return fma(wide_slope_rest(max(minus_w, kWideMinusW)) - kWideSlope, minus_w, kRootTwoPi<V>);
 }
 
@@ -63,7 +62,7 @@ struct Value {
   OMF_INLINE V operator()(const V& p) const {
     const V variance = scaled_variance(p);
     if constexpr (V::kOnTile) {
-      const V result = wide_ratio(variance) * (p - 0.5f);
+      const V result = wide_ratio(log_of_normal(variance)) * (p - 0.5f);
       const auto in_tail = past_wide_fit(variance);
       if (!any(in_tail)) return result;
       return select(in_tail, -tail_size(log(variance)), result);  // no float is this close to 1

@@ -11,13 +11,15 @@ from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundari
 from ops_multimodal_fusion_ndtri import contract, ndtri
 
 
-@pytest.fixture(params=contract.FUNCTIONS, ids=lambda function: function.name)
+@pytest.fixture(params=[contract.VALUE, contract.DERIVATIVE], ids=lambda function: function.name)
 def function(request):
     return request.param
 
 
 class TestNdtri(ElementwiseSuite):
-    pass
+    @pytest.fixture(params=contract.FUNCTIONS, ids=lambda function: function.name)
+    def function(self, request):
+        return request.param
 
 
 @pytest.mark.parametrize(

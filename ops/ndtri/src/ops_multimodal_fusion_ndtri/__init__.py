@@ -4,7 +4,7 @@ import torch
 
 from ops_multimodal_fusion.plugin import Kernels
 
-__all__ = ["ndtri"]
+__all__ = ["ndtri", "ndtri_exp"]
 _kernels = Kernels(__name__)
 
 
@@ -12,6 +12,12 @@ _kernels = Kernels(__name__)
 def ndtri(x: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
     """The standard normal quantile: -inf at 0, +inf at 1, and NaN outside [0, 1]."""
     return _kernels.run("ndtri", x, out=out)
+
+
+@_kernels.function(known={math.log(0.25): -0.67448975, -800: -39.884695})
+def ndtri_exp(y: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
+    """`ndtri(exp(y))` without rounding exp(y): -inf at -inf, +inf at 0, and NaN above 0."""
+    return _kernels.run("ndtri_exp", y, out=out)
 
 
 _slope = _kernels.private(

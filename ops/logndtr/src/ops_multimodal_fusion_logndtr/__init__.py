@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Kernels
 
-__all__ = ["log_ndtr", "logndtr"]
+__all__ = ["log_ndtr", "logndtr", "logndtr_interval"]
 _kernels = Kernels(__name__)
 
 
@@ -27,6 +27,17 @@ def log_ndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
     return logndtr(x, out)
 
 
+@_kernels.function(known={(-1, 1): math.log(math.erf(math.sqrt(0.5))), (46, 47): -1062.7481})
+def logndtr_interval(
+    lower: Tensor | float, upper: Tensor | float, out: Tensor | None = None
+) -> Tensor:
+    """log(Φ(upper) - Φ(lower)), for any width and with either end infinite. The ends broadcast.
+
+    Gives -inf where they are equal, and NaN where lower > upper.
+    """
+    return _kernels.run("logndtr_interval", lower, upper, out=out)
+
+
 def _portable_derivative(order: int, x: Tensor) -> Tensor:
     """As in kernel/derivatives.h, with Laplace's continued fraction for the lower tail."""
     a, depth = -x, 60 if x.dtype is torch.float32 else 250
@@ -45,6 +56,12 @@ def _portable_derivative(order: int, x: Tensor) -> Tensor:
 
 for _order in (1, 2, 3):
     _kernels.private("_logndtr" + "_dx" * _order, portable=partial(_portable_derivative, _order))
+_in_lower, _in_upper = (_kernels.private(f"_logndtr_interval_d{end}") for end in ("lower", "upper"))
+_kernels.rule(
+    "logndtr_interval",
+    "lower,upper",
+    lambda gradient, *ends: _in_lower(*ends, _in_upper(*ends, -gradient)),
+)
 # torch's own derivative cancels in the lower tail: 0.399 at -1e5.
 _kernels.route("special_log_ndtr", "logndtr", saves=("self", "result"))
 omf_plugin = _kernels.hook(functions=[log_ndtr])

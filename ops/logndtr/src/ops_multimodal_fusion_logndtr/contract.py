@@ -1,6 +1,7 @@
 """logndtr's error bounds, references, benchmark input and demo."""
 
 from dataclasses import replace
+from functools import partial
 
 import mpmath as mp
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, gradient
 
 from . import logndtr
+from ._interval_contract import INTERVAL, INTERVAL_DERIVATIVES
 
 _FAR = 1e12  # past this, the first term of the asymptotic series is exact to 40 digits
 
@@ -64,7 +66,7 @@ DERIVATIVE = replace(
     orders=2,
     vector_calls=("logndtr::Derivative<1>", 60),
 )
-FUNCTIONS = [VALUE, DERIVATIVE]
+FUNCTIONS = [VALUE, DERIVATIVE, INTERVAL, *INTERVAL_DERIVATIVES]
 OPINFO = {"special.log_ndtr": lambda: (VALUE, DERIVATIVE)}
 _FORWARD = Benchmark.special(
     VALUE,
@@ -72,7 +74,13 @@ _FORWARD = Benchmark.special(
     jax=lambda jax, x: jax.scipy.special.log_ndtr(x),
     over_torch={"float32": 10, "float64": 4},
 )
-BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5)]
+_INTERVAL = Benchmark(
+    name=INTERVAL.name,
+    ours=INTERVAL.ours,
+    draw=INTERVAL.inputs,
+    hard={"tails and narrow": partial(INTERVAL.inputs, hard=True)},
+)
+BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5), _INTERVAL]
 _ROUTED = Routed(
     name="torch.special.log_ndtr and backward",
     torch=torch.special.log_ndtr,

@@ -24,6 +24,8 @@ EXAMPLES = {
     "dirichlet": ("sklearn", [(1e-3, 0)]),
     # As many random paths have a standard error of 0.02 to 0.05.
     "sobol": ("scipy", [(0, 5e-3)]),
+    # The fit magnifies the average's rounding by the squared distance to the window, up to 400.
+    "truncated": ("scipy", [(0, 1e-5), (0, 5e-3)]),
     # Weights fitted to 512 poses only estimate the best ones.
     "kabsch": ("scipy", [(0, 0.04), (1e-2, 0)]),
 }

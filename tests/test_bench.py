@@ -86,8 +86,9 @@ def test_peers_do_the_same_job(case):
         peers.append(case.torch(*inputs))
     if case.scipy:
         peers.append(case.scipy(*(x.numpy() for x in inputs)))
+    ours = answer(case.ours(*inputs))
     for peer in peers:
-        torch.testing.assert_close(answer(peer), answer(case.ours(*inputs)), rtol=1e-6, atol=0)
+        torch.testing.assert_close(answer(peer), ours, rtol=case.peer_error, atol=0)
 
 
 @pytest.mark.npu

@@ -19,7 +19,8 @@ ENTRIES = {
     for plugin in _registry.loaded
     for name, functions in getattr(contract_of(plugin), "OPINFO", {}).items()
 }
-TYPES = (*FLOATS, torch.bool, torch.uint8, torch.int64, torch.complex64)
+WHOLE = (torch.bool, torch.uint8, torch.int64)
+TYPES = (*FLOATS, *WHOLE, torch.complex64)
 MAX_ELEMENTS = 20_000  # leaves out the random matrix of a million elements, too slow for mpmath
 IN_PLACE_SAMPLES = 15  # later ones hold -5e6, where torch may take five million steps
 
@@ -110,6 +111,8 @@ def check_sample(name, function, inputs, scalars):
         routes = _registry.loaded[ENTRIES[name][0]].plugin.routes
         if not isinstance(wide, str) and not any(route.own_derivative for route in routes):
             theirs, ours = theirs[:1], ours[:1]  # torch's formula then starts from a rounded result
+    if dtype in WHOLE and isinstance(theirs, str) and "not implemented for" in theirs:
+        theirs = [function(*(x.float() for x in inputs), *scalars)]  # we promote them
     if isinstance(theirs, str) and "derivative for" in theirs:  # which torch lacks
         with torch.no_grad():
             theirs, ours = [function(*inputs, *scalars)], ours[:1]

@@ -100,6 +100,8 @@ class Benchmark:
     """The same job on NumPy arrays."""
     jax: Callable[..., Any] | None = None
     """The same job, given the jax module and then its arrays."""
+    peer_error: float = 1e-6
+    """How far a peer's float64 results may be from ours, relatively, and still be the same job."""
     draw: Callable[[int], tuple[Tensor, ...]]
     """Ordinary float64 arguments of that size: a count of elements or matrices."""
     size: int = 1 << 20

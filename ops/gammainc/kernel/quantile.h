@@ -61,7 +61,7 @@ OMF_INLINE typename V::Mask is_inside(const V& a, const V& p) {
   return (min(a, p) > T(0)) & (a < Limits<T>::kInfinity) & (p < T(1));
 }
 
-// Each lane stops as it converges. Ordinary input takes one or two steps, or three in double.
+// Each lane stops as it converges. Ordinary input takes about two steps.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V quantile(const V& a, const V& p) {
   constexpr int kMostSteps = 6;

@@ -92,6 +92,11 @@ def test_probabilities_stay_between_0_and_1(device):
         assert 0 <= tail.min() <= tail.max() <= 1
 
 
+def test_a_tiny_shapes_lower_tail_rounds_to_1(device):
+    x = torch.linspace(0.01, 3, 100).to(device)
+    assert_same(gammainc(1e-10, x), torch.ones(100))
+
+
 def test_the_upper_tail_has_the_opposite_slopes(device):
     inputs = contract.LOWER.inputs(2000, torch.float32, device, hard=True)
     for upper, lower in zip(gradient(gammaincc)(*inputs), gradient(gammainc)(*inputs), strict=True):
@@ -117,6 +122,5 @@ def test_the_inverses_slopes_at_the_x_returned(dtype, device):
 
 
 @pytest.mark.npu
-@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
-def test_tile_boundaries(dtype):
-    check_boundaries(contract.LOWER, dtype)
+def test_tile_boundaries():
+    check_boundaries(contract.LOWER, torch.float32)

@@ -36,10 +36,10 @@ def gammaincinv(a: Tensor | float, p: Tensor | float, out: Tensor | None = None)
     return _kernels.run("gammaincinv", a, p, out=out)
 
 
-def _widened(*tensors: Tensor) -> list[Tensor]:
+def _widened(a: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     """In one type, of at least float32, since the rules below cancel."""
-    dtype = torch.promote_types(torch.promote_types(*(x.dtype for x in tensors)), torch.float32)
-    return [x.to(dtype) for x in tensors]
+    dtype = torch.promote_types(torch.result_type(a, x), torch.float32)
+    return a.to(dtype), x.to(dtype)
 
 
 def _density_dx(kernel: str, gradient: Tensor, a: Tensor, x: Tensor) -> Tensor:

@@ -173,8 +173,8 @@ def _benchmark(function: Function, **fields: Any) -> Benchmark:
 BENCHMARKS = [
     _benchmark(LOWER, scipy=scipy.special.gammainc, over_torch={"float32": 3, "float64": 1}),
     _benchmark(UPPER, scipy=scipy.special.gammaincc, over_torch={"float32": 3, "float64": 1}),
-    _benchmark(INVERSE, scipy=scipy.special.gammaincinv),
-    _benchmark(SAMPLE_DA, over_torch={"float32": 1, "float64": 1}),
+    _benchmark(INVERSE, scipy=scipy.special.gammaincinv, over_scipy={"float32": 10, "float64": 3}),
+    _benchmark(SAMPLE_DA, peer_error=1e-3, over_torch={"float32": 1, "float64": 1}),
 ]
 ROUTED = [Routed(name="torch.igamma", torch=torch.igamma, draw=_ordinary, size=1 << 18)]
 

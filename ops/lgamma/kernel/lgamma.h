@@ -1,0 +1,115 @@
+// log |Gamma(x)| on the whole real line, relatively accurate at its zeros 1 and 2.
+#pragma once
+
+#include "coefficients.h"
+#include "omf/math/gamma.h"
+#include "omf/math/widened.h"
+
+namespace omf::op_lgamma {
+
+constexpr float kStirlingFrom = 8;
+
+// log x as hi + lo, to a third of an ULP, for the CPU's double lanes and 0 < x < inf. With
+// x = 2^e (1 + f), the terms e log 2, f and log(1 + f) - f are summed without error.
+template <class V>
+OMF_INLINE Sum<V> log_as_sum(const V& x) {
+  const auto tiny = x < Limits<double>::kMinNormal;
+  const V normal = select(tiny, x * 0x1p52, x);
+  // The exponent field of x sqrt(2), at the foot of the significand of 2^52.
+  const V field = normal.map_bits([](auto b) { return (b + 0x95f619980c433) >> 52; });
+  const V e = field.map_bits([](auto b) { return b | 0x4330000000000000; }) -
+              select(tiny, V(0x1p52 + 1075), V(0x1p52 + 1023));
+  const V f = normal.map_bits([](auto b) {
+    return b - ((b - 0x3fe6a09e667f3bcd) & 0xfff0000000000000);
+  }) - 1;
+  const V whole = e * detail::kLog2Hi<double>;
+  const V first = whole + f;
+  const V rest = fma(e, detail::kLog2Lo<double>, small_log1p_minus_x(f));
+  const V hi = first + rest;
+  return {hi, (whole - first + f) + (first - hi + rest)};
+}
+
+// Each method gives lgamma(x) for x >= 0. Three ranges share one logarithm:
+//   x < 1/2   lgamma(1 + x) - log x
+//   x < 8     (x - 2) log(x) W(x). The zeros are exact, and W is within 0.08 of 5/8, which damps
+//             the rounding errors of its fit.
+//   beyond    (x - 1/2) (log x - 1) + (log(2 pi) - 1) / 2 + S(x), which overflows with the result.
+struct OnTile {
+  template <class V>
+  static OMF_INLINE V positive(const V& x) {
+    const V logarithm = log(x);
+    V y = (middle_factor(x) + 0.625f) * ((x - 2.0f) * logarithm) + 0.0f;  // +0 at 1
+    y = select(x < 0.5f, lgamma1p(x) - logarithm, y);
+    const V rest = far_stirling_remainder(1.0f / x) + (kHalfLogTwoPi<float> - 0.5f);
+    return select(x < kStirlingFrom, y, fma(x - 0.5f, logarithm - 1.0f, rest));
+  }
+};
+
+// The same ranges. The logarithm's error would be most of the result's, so its low part is kept.
+struct InDouble {
+  template <class V>
+  static OMF_INLINE V positive(const V& x) {
+    const Sum<V> logarithm = log_as_sum(x);
+    const V rest = far_stirling_remainder(1 / x) + 0.41893853320467274178;
+    V y = fma(x - 0.5, logarithm.hi - 1, fma(x, logarithm.lo, fma(logarithm.lo, -0.5, rest)));
+    if (any(x < kStirlingFrom)) {
+      const V past_two = x - 2;
+      const Sum<V> product = two_product(past_two, logarithm.hi);
+      const V lo = fma(x - (past_two + 2), logarithm.hi, fma(past_two, logarithm.lo, product.lo));
+      const V middle = fma(product.hi, 0.625, fma(product.hi, middle_factor(x), lo * 0.625));
+      y = select(x < kStirlingFrom, middle, y);
+      if (any(x < 0.5)) y = select(x < 0.5, lgamma1p(x) - logarithm.lo - logarithm.hi, y);
+    }
+    return select((x > 0) & (x <= Limits<double>::kMax), y, x + Limits<double>::kInfinity);
+  }
+};
+
+// For float results from double lanes, where rounding errors do not count and short fits do.
+struct ForFloat {
+  template <class V>
+  static OMF_INLINE V positive(const V& x) {
+    constexpr double kStirling[] = {1.0 / 12, -1.0 / 360, 1.0 / 1260};
+    const V logarithm = log(x);
+    const auto low = x < 1;
+    const V y = select(low, x, x - 1);
+    const V near = fma(wide_factor(y), fma(y, y, -y), select(low, -logarithm, 0));
+    const V t = 1 / x;
+    const V rest = fma(polynomial(t * t, kStirling), t, kHalfLogTwoPi<double> - 0.5);
+    return select(x < kStirlingFrom, near, fma(x - 0.5, logarithm - 1, rest));
+  }
+};
+
+// lgamma(-a) = -log(a |sin(pi a)| / pi) - lgamma(a), from DLMF 5.5.3. No argument is rounded, so
+// the error does not grow with a. Poles and -inf give +inf, as in torch.
+template <class Method>
+struct Lgamma {
+  static constexpr int kInterleave = 2;
+
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& x) const {
+    const V size = abs(x);
+    const V y = Method::positive(size);
+    // Nearer to 0 the function is even to every digit, and the product below would underflow.
+    const auto left = x < -Limits<T>::kEpsilon;
+    if (!any(left)) return y;
+    const V offset = abs(size - round(size));
+    const V product = sinc(offset * offset) * (offset * size);
+    const V reflected = -(log_of_normal(product) + y);
+    return select(left, select(product > T(0), reflected, Limits<T>::kInfinity), y);
+  }
+};
+
+struct Value {
+  template <class Run>
+  static void choose(Run& run) {
+    if constexpr (Run::kOnTile) {
+      run(Lgamma<OnTile>{});
+    } else if constexpr (sizeof(typename Run::Scalar) == sizeof(float)) {
+      run(Widened<Lgamma<ForFloat>>{});
+    } else {
+      run(Lgamma<InDouble>{});
+    }
+  }
+};
+
+}  // namespace omf::op_lgamma

@@ -27,6 +27,7 @@ struct Formula {
     if constexpr (Index == 14) return omf::digamma1p(x);
     if constexpr (Index == 15) return omf::digamma_difference(x, x * 0x1p-12f);
     if constexpr (Index == 16) return omf::digamma_difference(x, splat(x, 3.0f));
+    if constexpr (Index == 17) return omf::digamma_difference(x, splat(x, 0x1p127f));
   }
 };
 
@@ -34,5 +35,5 @@ struct Formula {
 template <int Index = 0, class Map>
 void with_formula(int index, const Map& map) {
   if (index == Index) return map(Formula<Index>{});
-  if constexpr (Index < 16) with_formula<Index + 1>(index, map);
+  if constexpr (Index < 17) with_formula<Index + 1>(index, map);
 }

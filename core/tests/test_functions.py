@@ -49,6 +49,7 @@ GAMMA_BLOCKS = {
     "digamma1p": (lambda x: mp.digamma(1 + x), -0.5, 1e9, 4, 6),
     "digamma_difference_near": (lambda x: mp.digamma(x + x / 4096) - mp.digamma(x), 0, 1e9, 4, 6),
     "digamma_difference_of_3": (lambda x: 1 / x + 1 / (x + 1) + 1 / (x + 2), 0, 1e9, 4, 6),
+    "digamma_difference_huge": (lambda x: mp.digamma(x + 2**127) - mp.digamma(x), 0, 1e9, 4, 6),
 }
 NAMES = [*EXACT, *GAMMA_BLOCKS]
 

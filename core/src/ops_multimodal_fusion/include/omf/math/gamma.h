@@ -160,16 +160,17 @@ OMF_INLINE V digamma1p(const V& x) {
   return positive_digamma(x + T(1), x - (detail::kRootHigh<T> - 1));
 }
 
-// psi(x + h) - psi(x) for normal x > 0, h >= 0 and finite x + h. After one step of the recurrence,
+// psi(x + h) - psi(x) for normal x > 0 and finite h >= 0. After one step of the recurrence,
 // it is the difference of Stirling's formula term by term, and every term is positive.
 // It needs up to 16 live tiles, and the other blocks up to 14.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V digamma_difference(const V& x, const V& h) {
-  const V sum = x + h;
-  const V u = T(1) / (sum + T(1));
-  const V factor = stirling_slope_secant(T(1) / (x + T(1)), u) + T(0.5f);
-  const V ratio = h / (x + T(1));
-  return h / sum / x + (factor * (ratio * u) + log1p(ratio));
+  const V t = T(1) / (x + T(1));
+  const V past_sum = x + h + T(1);
+  const V factor = stirling_slope_secant(t, T(1) / past_sum) + T(0.5f);
+  // Not h times a reciprocal, which a tile flushes to zero for h above 2^126.
+  const V smooth = factor * (h / past_sum * t) + log1p(h / (x + T(1)));
+  return h / (x + h) / x + smooth;
 }
 
 }  // namespace omf

@@ -64,8 +64,10 @@ struct LbetaSlope {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b) const {
     constexpr T kScale = kIsFloat<V> ? T(0x1p26) : T(0x1p60);
-    const auto at_pole = a < (kIsFloat<V> ? T(0x1p-70) : T(0x1p-900));
-    const auto linear = ~at_pole & (b < a * (kIsFloat<V> ? T(0x1p-55) : T(0x1p-120)));
+    constexpr T kTiny = kIsFloat<V> ? T(0x1p-70) : T(0x1p-900);
+    constexpr T kTinyRatio = kIsFloat<V> ? T(0x1p-55) : T(0x1p-120);
+    const auto at_pole = a < kTiny;
+    const auto linear = ~at_pole & (b < a * kTinyRatio);
     // abs turns -0 into 0, and the min keeps a finite b finite.
     V y = signed_difference<N>(
         abs(select(at_pole, a * kScale, a)),

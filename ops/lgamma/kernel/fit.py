@@ -59,8 +59,6 @@ write_header(
         "lgamma(1 + x) / (x (x - 1)) for 0 <= x <= 7, for float results from double lanes.",
         wide_factor(),
     ),
-    function(
-        "sinc", "sin(pi r) / (pi r) at x = r^2 <= 1/4.", sinc("float", 4), sinc("double", 8)
-    ),
+    function("sinc", "sin(pi r) / (pi r) at x = r^2 <= 1/4.", sinc("float", 4), sinc("double", 8)),
     series(),
 )

@@ -16,10 +16,11 @@ OMF_INLINE V lgamma_less_its_pole(const V& x) {
 // (1, 1), so what rounding takes from the sum is put back, times lgamma's slope at 2.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V lbeta_of_small(const V& s, const V& l, const V& of_s) {
-  const V of_two = of_s + (lgamma_less_its_pole(l) - log(min(l, T(1))));
+  constexpr T kSlopeAtTwo = T(0.42278433509846713939);
+  const V of_both = of_s + (lgamma_less_its_pole(l) - log(min(l, T(1))));
   const V sum = s + l;
   const V of_sum = lgamma_less_its_pole(sum) - log(min(sum, T(1)));
-  return of_two - fma(s - (sum - l), T(0.42278433509846713939), of_sum);
+  return of_both - fma(s - (sum - l), kSlopeAtTwo, of_sum);
 }
 
 // Stirling's formula for l >= 1 and s + l, with their large terms cancelled on paper:

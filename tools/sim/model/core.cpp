@@ -18,9 +18,10 @@ uint32_t byte_mask(int64_t block, int64_t begin, int64_t end) {
   return (uint64_t{1} << high) - (uint64_t{1} << low);
 }
 
+// g++ does not vectorise it with a conditional in place of the mask.
 OMF_SIM_VECTORISED uint32_t greatest_but(uint32_t own, const uint32_t* values, int64_t count) {
   uint32_t result = 0;
-  for (int64_t i = 0; i < count; ++i) result = std::max(result, values[i] == own ? 0 : values[i]);
+  for (int64_t i = 0; i < count; ++i) result = std::max(result, values[i] & -(values[i] != own));
   return result;
 }
 
@@ -47,14 +48,27 @@ struct Blocks {
     if (last - first > 1) fill(&bits[first + 1], 4, value ? ~0u : 0, last - first - 1);
   }
 
+  void keep_earlier_vector_access() const {
+    if (core.vectors_keep_order() || !is_pending(core.last_vector_access, kVector, kVector)) return;
+    core.last_shared_read = core.serial;
+    for (int64_t block = first; block <= last; ++block) {
+      const uint32_t access = core.last_vector_access[block];
+      if (access != core.serial) core.earlier_vector_access[block] = access;
+    }
+  }
+
+  // Whether `pipe` may run before another call of `other`, among `serials`, has finished.
+  bool is_pending(const Core::PerBlock& serials, Pipe pipe, Pipe other) const {
+    return greatest_but(core.serial, &serials[first], last + 1 - first) >
+           core.clocks[pipe].finished[other];
+  }
+
   void check_order(Pipe pipe, const char* role, const Core::PerBlock& serials, Pipe other,
                    const char* verb) const {
     const bool among_vectors = pipe == kVector && other == kVector;
-    if (among_vectors && (run.arch == 3510 || core.compiler_syncs())) return;
+    if (among_vectors && core.vectors_keep_order()) return;
     if (other == kScalar && !core.has_unordered_scalar_writes) return;
-    if (greatest_but(core.serial, &serials[first], last + 1 - first) <=
-        core.clocks[pipe].finished[other])
-      return;
+    if (!is_pending(serials, pipe, other)) return;
 
     if (pipe != kScalar && other != kScalar && !among_vectors) {
       breach(Rule::kOrder,
@@ -94,8 +108,9 @@ void check_overlap(const char* role, const Local& dst, int64_t dst_bytes, const 
 }
 
 void Core::start(int64_t block) {
-  for (PerBlock* values : {&clean, &has_taint, &last_vector_access, &last_vector_write,
-                           &last_copy_in, &last_copy_out, &last_scalar_write}) {
+  for (PerBlock* values :
+       {&clean, &has_taint, &last_vector_access, &last_vector_write, &last_copy_in, &last_copy_out,
+        &last_scalar_write, &earlier_vector_access}) {
     values->fill(0);
   }
   static_cast<CoreState&>(*this) = {};
@@ -167,6 +182,7 @@ char* Core::read(Pipe pipe, const char* role, int64_t address, int64_t bytes) {
   blocks.check_order(pipe, role, last_vector_write, kVector, "writing");
   if (pipe != kScalar) {
     blocks.check_order(pipe, role, last_scalar_write, kScalar, "writing");
+    if (pipe == kVector) blocks.keep_earlier_vector_access();
     blocks.stamp(pipe == kVector ? last_vector_access : last_copy_out);
   }
   return memory + address;
@@ -177,6 +193,8 @@ char* Core::write(Pipe pipe, const char* role, int64_t address, int64_t bytes) {
   blocks.check_order(pipe, role, last_copy_in, kCopyIn, "writing");
   blocks.check_order(pipe, role, last_copy_out, kCopyOut, "reading");
   blocks.check_order(pipe, role, last_vector_access, kVector, "using");
+  if (last_shared_read == serial)
+    blocks.check_order(pipe, role, earlier_vector_access, kVector, "using");
   if (pipe != kScalar) blocks.check_order(pipe, role, last_scalar_write, kScalar, "writing");
   if (pipe == kCopyIn) {
     blocks.stamp(last_copy_in);
@@ -194,11 +212,9 @@ char* Core::write(Pipe pipe, const char* role, int64_t address, int64_t bytes) {
 char* Core::write_block(int64_t block, uint32_t mask) {
   const auto& finished = clocks[kVector].finished;
   const uint32_t was_clean = clean[block];
-  const bool follows_vector = last_vector_access[block] <= finished[kVector] ||
-                              last_vector_access[block] == serial || run.arch == 3510 ||
-                              compiler_syncs();
   if (last_copy_in[block] > finished[kCopyIn] || last_copy_out[block] > finished[kCopyOut] ||
-      last_scalar_write[block] > finished[kScalar] || !follows_vector) {
+      last_scalar_write[block] > finished[kScalar] || !follows_vectors(block) ||
+      last_shared_read == serial) {
     write(kVector, "dst", block * kBlock, kBlock);
   }
   clean[block] = was_clean | mask;

@@ -91,7 +91,8 @@ struct CoreState {
   const char* out_of_line = nullptr;  // the function that is running, if it is not inline
   uint32_t serial = 0;
   bool has_unordered_scalar_writes = false;
-  int meetings = 0;  // calls of SyncAll so far
+  uint32_t last_shared_read = 0;  // the last call to fill Core::earlier_vector_access
+  int meetings = 0;               // calls of SyncAll so far
   Clock clocks[kPipes];
   Flag flags[kPipes][kPipes][kEventIds];
   std::array<Mutex, 28> mutexes;
@@ -113,6 +114,7 @@ struct CoreState {
   void* pipe = nullptr;
   int64_t reserved_bytes = 0, peak_bytes = 0;
   int reserved_buffers = 0;
+  int first_queue = 0;  // the number of queues[0]; lower ones were made before a Reset
   std::vector<Queue> queues;
   std::vector<QueueBuffer> buffers;
 
@@ -133,10 +135,14 @@ struct Core : CoreState {
   Taint taints[kMaxBufferBytes];
   // Serial numbers. Scalar writes count only where the compiler does not order them.
   PerBlock last_vector_access, last_vector_write, last_copy_in, last_copy_out, last_scalar_write;
+  // What a call's own read has replaced in last_vector_access, for when it then writes in place.
+  PerBlock earlier_vector_access;
 
   void start(int64_t block);
   Numerics numerics() const;
   bool compiler_syncs() const;
+  bool vectors_keep_order() const;
+  bool follows_vectors(int64_t block) const;
 
   // Numbers the call and advances its pipe's time.
   void issue(Pipe pipe, double cycles);
@@ -176,13 +182,17 @@ extern Core core;
 extern thread_local bool in_kernel;
 
 inline bool Core::compiler_syncs() const { return run.auto_sync && !out_of_line; }
+inline bool Core::vectors_keep_order() const { return run.arch == 3510 || compiler_syncs(); }
+
+inline bool Core::follows_vectors(int64_t block) const {
+  const uint32_t access = last_vector_access[block];
+  return access == serial || access <= clocks[kVector].finished[kVector] || vectors_keep_order();
+}
 
 inline char* Core::read_block(const char* role, int64_t block) {
   const auto& finished = clocks[kVector].finished;
-  const bool follows_vector =
-      last_vector_write[block] <= finished[kVector] || run.arch == 3510 || compiler_syncs();
   if (last_copy_in[block] > finished[kCopyIn] || last_scalar_write[block] > finished[kScalar] ||
-      !follows_vector) {
+      !follows_vectors(block)) {
     return read(kVector, role, block * kBlock, kBlock);
   }
   last_vector_access[block] = serial;

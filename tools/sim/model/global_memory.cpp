@@ -36,6 +36,7 @@ struct WrittenRun {
 
 std::vector<Access> reads, writes;
 std::vector<WrittenRun> written;
+std::vector<int> meetings_attended;  // by each core
 int64_t now = 0;
 
 Allocation allocation_of(const char* role, const void* pointer) {
@@ -49,6 +50,11 @@ Allocation allocation_of(const char* role, const void* pointer) {
   return *allocation;
 }
 
+// A core that returns without calling SyncAll is not waited for.
+bool meeting_parts(const Access& before, const Access& after) {
+  return before.last_meeting < std::min(after.first_meeting, meetings_attended[before.core]);
+}
+
 void check_pair(const Access& write, const Access& other, const char* address) {
   const bool same_core = write.core == other.core;
   if (same_core && write.cached && other.cached) return;
@@ -57,8 +63,7 @@ void check_pair(const Access& write, const Access& other, const char* address) {
   const char* verb = other.writes ? "write" : "read";
   const auto& [earlier, later] =
       write.serial < other.serial ? std::pair(&write, &other) : std::pair(&other, &write);
-  const bool apart =
-      write.last_meeting < other.first_meeting || other.last_meeting < write.first_meeting;
+  const bool apart = meeting_parts(write, other) || meeting_parts(other, write);
   core.call = (store ? *store : other).call;
   core.index = other.core;
 
@@ -187,7 +192,9 @@ void clean_cache(const Global* element) {
   core.cache.all_cleaned = now;
 }
 
-void check_cache_is_clean() {
+void finish_global_accesses() {
+  meetings_attended.resize(run.blocks);
+  meetings_attended[core.index] = core.meetings;
   ++now;
   for (auto& [number, line] : core.cache.lines) {
     if (line.store < 0) continue;

@@ -34,8 +34,8 @@ char* locate_global(const Global& tensor, int64_t span);
 char* access_global(Pipe pipe, const Global& tensor, const Runs& runs);
 char* access_scalar(const Global& element, int width, bool writes, bool cached);
 void check_pointer_argument(size_t position, const void* pointer);
-// For a core that returns.
-void check_cache_is_clean();
+// For a core that returns, whose cache must be clean.
+void finish_global_accesses();
 
 void forget_global_accesses();
 // Cores run one after another here, so their races can only be found once all have finished.

@@ -93,7 +93,7 @@ void check_return() {
   }
   if (core.atomic != Op::kMove)
     breach(Rule::kControlRegister, "copies are left atomic: call DisableDmaAtomic");
-  check_cache_is_clean();
+  finish_global_accesses();
 }
 
 void execute(const Job& job, int device) {
@@ -109,7 +109,7 @@ void execute(const Job& job, int device) {
          job.auto_sync,
          control,
          job.warnings};
-  follow_kernel_pointers();
+  const KernelPointers pointers;
 
   std::fenv_t host;  // the thread may have been told to flush subnormals
   std::fegetenv(&host);
@@ -122,7 +122,6 @@ void execute(const Job& job, int device) {
     tally.add_core();
   });
   as_kernel(check_global_races);
-  forget_lent_pages();
   forget_global_accesses();
   std::fesetenv(&host);
 

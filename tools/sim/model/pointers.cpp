@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 #include "core.h"
@@ -26,6 +27,7 @@ struct Page {
   size_t bytes;  // that are in the allocation
 };
 std::vector<Page> lent;
+struct sigaction host_handler;
 
 // With room on both sides, so that a pointer that has strayed is still known for what it is.
 char* buffer_window() {
@@ -39,17 +41,12 @@ bool is_in_window(const void* pointer) {
 }
 
 // Runs in the signal handler, but only ever interrupts a kernel's own scalar code.
-bool lend_page(void* touched, bool is_device_address) {
-  if (!in_kernel) return false;
-  if (is_in_window(touched) && core.open_functions) {
-    reg::lend_for_scalar_read(touched);
-    return true;
-  }
+void lend_page(void* touched) {
+  if (is_in_window(touched) && core.open_functions) return reg::lend_for_scalar_read(touched);
   if (is_in_window(touched)) {
     core.call = "a __ubuf__ pointer";
     fail("scalar code cannot follow it here: use GetValue and SetValue");
   }
-  if (!is_device_address) return false;
   core.call = kCall;
   const auto allocation = find_allocation(touched);
   if (!allocation) fail("%p is outside all live device memory", touched);
@@ -60,12 +57,38 @@ bool lend_page(void* touched, bool is_device_address) {
   pages_are_lent = true;
   mprotect(page, kPage, PROT_READ | PROT_WRITE);
   std::memcpy(page, lent.back().backing, lent.back().bytes);
-  return true;
+}
+
+void forget_lent_pages() {
+  for (const Page& page : lent) {
+    madvise(page.address, kPage, MADV_DONTNEED);
+    mprotect(page.address, kPage, PROT_NONE);
+  }
+  lent.clear();
+  reg::forget_scalar_reads();
+  pages_are_lent = false;
+}
+
+void on_segmentation_fault(int signal, siginfo_t* info, void*) {
+  const bool was_sent = info->si_code <= 0;
+  if (in_kernel && !was_sent) return lend_page(info->si_addr);
+  sigaction(signal, &host_handler, nullptr);
+  if (was_sent) raise(signal);  // any other comes again, when its access is retried
 }
 
 }  // namespace
 
-void follow_kernel_pointers() { on_memory_fault(lend_page); }
+KernelPointers::KernelPointers() {
+  struct sigaction handler = {};
+  handler.sa_sigaction = on_segmentation_fault;
+  handler.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;  // a fault jumps out of it
+  sigaction(SIGSEGV, &handler, &host_handler);
+}
+
+KernelPointers::~KernelPointers() {
+  forget_lent_pages();
+  sigaction(SIGSEGV, &host_handler, nullptr);
+}
 
 // Of a page's reads only the first is seen, and of its stores only those that change a byte.
 void settle_lent_pages() {
@@ -86,16 +109,6 @@ void settle_lent_pages() {
     }
   }
   forget_lent_pages();
-}
-
-void forget_lent_pages() {
-  for (const Page& page : lent) {
-    madvise(page.address, kPage, MADV_DONTNEED);
-    mprotect(page.address, kPage, PROT_NONE);
-  }
-  lent.clear();
-  reg::forget_scalar_reads();
-  pages_are_lent = false;
 }
 
 uintptr_t buffer_pointer(const Local& tensor) {

@@ -8,11 +8,14 @@
 
 namespace omf_sim {
 
-extern bool pages_are_lent;
+// One lives for each launch, because the host may install a signal handler of its own at any time.
+struct KernelPointers {
+  KernelPointers();
+  ~KernelPointers();
+};
 
-void follow_kernel_pointers();
+extern bool pages_are_lent;
 void settle_lent_pages();
-void forget_lent_pages();
 
 // The byte of the Unified Buffer that a pointer from GetPhyAddr stands for.
 int64_t buffer_address(const void* pointer);

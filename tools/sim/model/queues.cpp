@@ -10,10 +10,12 @@ constexpr int kMaxBuffers = 64;
 
 Event reverse(Event event) { return {event.to, event.from}; }
 
+bool has_buffers(int index) { return size_t(index - core.first_queue) < core.queues.size(); }
+
 Queue& queue_at(const char* call, int index) {
   enter(call);
-  if (size_t(index) >= core.queues.size()) fail("the queue has no buffers: InitBuffer comes first");
-  return core.queues[index];
+  if (!has_buffers(index)) fail("the queue has no buffers: InitBuffer comes first");
+  return core.queues[index - core.first_queue];
 }
 
 QueueBuffer& held_buffer(int queue, const Local& tensor) {
@@ -40,11 +42,13 @@ void await(QueueBuffer& buffer, Event event) {
 
 void drain(const char* call) {
   for (QueueBuffer& buffer : core.buffers) {
-    if (buffer.state == QueueBuffer::kFree) await(buffer, reverse(core.queues[buffer.queue].event));
+    if (buffer.state == QueueBuffer::kFree)
+      await(buffer, reverse(queue_at(call, buffer.queue).event));
   }
   barrier(kPipes);
   enter(call);
   check_all_released();
+  core.first_queue += core.queues.size();
   core.queues.clear();
   core.buffers.clear();
   core.poison(0, core.reserved_bytes);
@@ -109,7 +113,7 @@ Local slice(const char* call, const Local& whole, int64_t offset, int64_t bytes)
 
 int make_queue(int previous, Event event, int depth, int buffers, int64_t bytes) {
   enter("InitBuffer");
-  if (previous >= 0 && size_t(previous) < core.queues.size()) fail("the queue has buffers already");
+  if (has_buffers(previous)) fail("the queue has buffers already");
   int at_position = buffers;
   for (const Queue& queue : core.queues) {
     if (queue.event.from == event.from && queue.event.to == event.to) at_position += queue.buffers;
@@ -117,7 +121,7 @@ int make_queue(int previous, Event event, int depth, int buffers, int64_t bytes)
   check_range("the number of buffers", buffers, 1, kMaxBuffers);
   check_range("the number of queue buffers at one position", at_position, 1, kEventIds);
 
-  const int index = core.queues.size();
+  const int index = core.first_queue + core.queues.size();
   core.queues.push_back({event, size_t(depth), int(core.buffers.size()), buffers});
   for (int i = 0; i < buffers; ++i) {
     Local view = reserve("InitBuffer", bytes);

@@ -35,13 +35,10 @@ struct Heap {
 Heap& heap = *new Heap;  // never destroyed: tensors are freed during exit
 std::atomic<char*> range{nullptr};
 struct sigaction previous_handler;
-std::atomic<bool (*)(void*, bool)> model_handler{nullptr};
 
 void explain_host_access(int signal, siginfo_t* info, void*) {
   static constexpr char kMessage[] =
       "omf-sim: host code touched device memory. Only kernels and aclrtMemcpy may.\n";
-  const auto handler = model_handler.load();
-  if (handler && handler(info->si_addr, is_device_address(info->si_addr))) return;
   if (is_device_address(info->si_addr)) {
     [[maybe_unused]] auto written = write(STDERR_FILENO, kMessage, sizeof kMessage - 1);
   }
@@ -58,7 +55,7 @@ void reserve_range() {
   range = static_cast<char*>(start);
   struct sigaction handler = {};
   handler.sa_sigaction = explain_host_access;
-  handler.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;  // the model's may jump out
+  handler.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigaction(SIGSEGV, &handler, &previous_handler);
 }
 
@@ -107,8 +104,6 @@ size_t bytes_in_use(int device) {
   std::lock_guard lock(heap.mutex);
   return heap.in_use[device];
 }
-
-void on_memory_fault(bool (*handler)(void*, bool)) { model_handler = handler; }
 
 bool is_device_address(const void* address) {
   const auto start = reinterpret_cast<uintptr_t>(range.load());

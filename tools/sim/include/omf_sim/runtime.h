@@ -31,9 +31,6 @@ struct Allocation {
 // The live aclrtMalloc block that holds `address`.
 std::optional<Allocation> find_allocation(const void* address);
 
-// `handler` sees each segmentation fault first. If it returns true, the access is tried again.
-void on_memory_fault(bool (*handler)(void* address, bool is_device_address));
-
 // Defers `work` on an aclrtStream (null: the current device's default) until something waits.
 // `work` gets the stream's device. If it throws, the wait fails with the exception's message.
 void enqueue(void* stream, std::function<void(int device)> work);

@@ -1,5 +1,7 @@
 """The compiler wrapper, the ASC CMake package, and what each chip refuses to compile."""
 
+import runpy
+import shutil
 import subprocess
 
 import pytest
@@ -37,6 +39,7 @@ def compile_text(folder, text, *flags):
         ("Adds(f, f, 1.0, 8)", "no matching function", True),
         ("Add(f, f, f, 8, 1, {1, 1, 1, 8, 8, 256})", "narrowing", False),
         ("Add(f, f, f, 8, 1, {1, 1, 1, 8, 8, n})", "narrowing", False),
+        ("auto element = f(0); f(1) = element", "deleted", False),
         ("PipeBarrier<PIPE_S>()", "no barrier", False),
         ("by_reference<<<1, 0, nullptr>>>(n)", "by value", False),
     ],
@@ -90,6 +93,27 @@ void launch() { truncate<<<1>>>(nullptr); }
 """
     result = compile_text(tmp_path, text, "--npu-arch=dav-3510")
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("template <int N, bool B = (N > 3)> @ inline void f() {} @ void g() {}", ["g"]),
+        ("template <class T> @ enable_if_t<(sizeof(T) < 4), T> f(T x) {}", ["f"]),
+        ("__attribute__((noinline)) @ void f(int a = 1 < 2) {}", ["f"]),
+        ("extern { @ void f() {} } enum class E { a }; @ void g() {}", ["f", "g"]),
+        ("struct S { @ S(); }; @ S::S() : a{1}, b(2) {}", ["S::S"]),
+        ("namespace a { @ inline void f(); } @ void a::f() {}", []),
+        ("struct alignas(32) S { @ inline void f(); @ void g() {} }; @ void S::f() {}", []),
+        ("struct S { friend @ inline void f(S); @ inline ~S(); }; @ void f(S) {} @ S::~S() {}", []),
+        ("struct S { @ inline bool operator<(S); }; @ bool S::operator<(S) {}", []),
+        ("@ static float table[sizeof(int)] = {1}; auto f = [](int a) @ { return a; };", []),
+    ],
+)
+def test_which_functions_count_as_not_inline(text, names):
+    wrapper = runpy.run_path(shutil.which("bisheng"))
+    bodies = wrapper["out_of_line_bodies"](text.replace("@", wrapper["DEVICE_MARK"]))
+    assert [name for _, name in bodies] == names
 
 
 PROJECT = """cmake_minimum_required(VERSION 3.24)

@@ -19,6 +19,8 @@ ON_950 = pytest.mark.chip("dav-3510")
         ("read_after_cleaning", [5, 5]),
         ("past_the_cache", [3, 4]),
         ("plain_pointers", [0, 42]),
+        ("under_another_handler", [0, 42]),
+        ("queues_after_a_reset", [7] * 8),
         ("synchronised_out_of_line", [3]),
         ("first_element_fills_the_block", [2, 3, 4, 2, 2, 2, 2, 2]),
         ("pad_value", [9, 2, 3, 9, 9, 9, 9, 9]),
@@ -33,6 +35,12 @@ def test_global_memory_ends_as_expected(launch, kernel, expected):
     assert_array_equal(np.frombuffer(result.stdout, "f4"), whole)
 
 
+def test_the_compiler_synchronises_every_kind_of_inline_function(launch):
+    result = launch("programs.asc", "inline_without_the_word")
+    assert result.returncode == 0, result.stderr
+    assert np.frombuffer(result.stdout, "f4")[0] == 4
+
+
 def test_printf_and_dump(launch):
     text = launch("programs.asc", "speak", RAMP.tobytes()).stdout[: -RAMP.nbytes].decode()
     assert text.splitlines() == [
@@ -40,4 +48,5 @@ def test_printf_and_dump(launch):
         "core 1: 1.50    -3 ff%",
         "DumpTensor: desc=7, core=1, count=9",
         "[0, 1, 2, 3, 4, 5, 6, 7, poison]",
+        "0.25",
     ]

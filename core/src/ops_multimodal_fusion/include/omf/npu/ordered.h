@@ -17,18 +17,18 @@ OMF_INLINE void barrier() { AscendC::PipeBarrier<PIPE_V>(); }
     barrier();                                          \
   }
 // clang-format off
-OMF_ORDERED(Abs) OMF_ORDERED(Add) OMF_ORDERED(Adds) OMF_ORDERED(And) OMF_ORDERED(Axpy)
-OMF_ORDERED(Cast) OMF_ORDERED(Compare) OMF_ORDERED(CompareScalar) OMF_ORDERED(Div)
-OMF_ORDERED(Duplicate) OMF_ORDERED(Exp) OMF_ORDERED(FusedMulAdd) OMF_ORDERED(Gather)
-OMF_ORDERED(Ln) OMF_ORDERED(Max) OMF_ORDERED(Maxs) OMF_ORDERED(Min) OMF_ORDERED(Mins)
-OMF_ORDERED(Mul) OMF_ORDERED(MulAddDst) OMF_ORDERED(Muls) OMF_ORDERED(Not) OMF_ORDERED(Or)
-OMF_ORDERED(ReduceSum) OMF_ORDERED(Select) OMF_ORDERED(ShiftLeft) OMF_ORDERED(ShiftRight)
-OMF_ORDERED(Sqrt) OMF_ORDERED(Sub)
+OMF_ORDERED(Abs); OMF_ORDERED(Add); OMF_ORDERED(Adds); OMF_ORDERED(And); OMF_ORDERED(Axpy);
+OMF_ORDERED(Cast); OMF_ORDERED(Compare); OMF_ORDERED(CompareScalar); OMF_ORDERED(Div);
+OMF_ORDERED(Duplicate); OMF_ORDERED(Exp); OMF_ORDERED(FusedMulAdd); OMF_ORDERED(Gather);
+OMF_ORDERED(Ln); OMF_ORDERED(Max); OMF_ORDERED(Maxs); OMF_ORDERED(Min); OMF_ORDERED(Mins);
+OMF_ORDERED(Mul); OMF_ORDERED(MulAddDst); OMF_ORDERED(Muls); OMF_ORDERED(Not); OMF_ORDERED(Or);
+OMF_ORDERED(ReduceSum); OMF_ORDERED(Select); OMF_ORDERED(ShiftLeft); OMF_ORDERED(ShiftRight);
+OMF_ORDERED(Sqrt); OMF_ORDERED(Sub);
 // clang-format on
 #undef OMF_ORDERED
 
-    // Holds the scalar unit until the vector pipe has caught up.
-    OMF_INLINE void wait_for_vectors() {
+// Holds the scalar unit until the vector pipe has caught up.
+OMF_INLINE void wait_for_vectors() {
   const auto event = static_cast<event_t>(GetTPipePtr()->FetchEventID(AscendC::HardEvent::V_S));
   AscendC::SetFlag<AscendC::HardEvent::V_S>(event);
   AscendC::WaitFlag<AscendC::HardEvent::V_S>(event);

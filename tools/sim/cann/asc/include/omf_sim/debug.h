@@ -27,6 +27,10 @@ __aicore__ inline Printable printable(T* value) {
   result.pointer = value;
   return result;
 }
+template <class T, class View>
+__aicore__ inline Printable printable(const Element<T, View>& element) {
+  return printable(T(element));
+}
 
 }  // namespace omf_sim
 

@@ -54,10 +54,13 @@ __aicore__ inline uint64_t bits_of(const T& value) {
   return bits;
 }
 
-// What `tensor(i)` gives.
+// What `tensor(i)` gives. Kept in an `auto` variable it would be read late, so that is refused.
 template <class T, class View>
 struct Element {
-  __aicore__ operator T() const {
+  operator T() & = delete;
+  void operator=(Element&) const = delete;
+
+  __aicore__ operator T() const& {
     T value;
     get_value(view, index, &value, sizeof value);
     return value;

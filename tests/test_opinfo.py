@@ -111,8 +111,9 @@ def check_sample(name, function, inputs, scalars):
         routes = _registry.loaded[ENTRIES[name][0]].plugin.routes
         if not isinstance(wide, str) and not any(route.own_derivative for route in routes):
             theirs, ours = theirs[:1], ours[:1]  # torch's formula then starts from a rounded result
-    if dtype in WHOLE and isinstance(theirs, str) and "not implemented for" in theirs:
-        theirs = [function(*(x.float() for x in inputs), *scalars)]  # we promote them
+    if dtype in WHOLE and isinstance(theirs, str) and not isinstance(ours, str):  # we promote them
+        assert "not implemented for" in theirs
+        theirs = [function(*(x.float() for x in inputs), *scalars)]
     if isinstance(theirs, str) and "derivative for" in theirs:  # which torch lacks
         with torch.no_grad():
             theirs, ours = [function(*inputs, *scalars)], ours[:1]

@@ -64,7 +64,9 @@ struct LbetaSlope {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b) const {
     constexpr T kScale = kIsFloat<V> ? T(0x1p26) : T(0x1p60);
-    constexpr T kTiny = kIsFloat<V> ? T(0x1p-70) : T(0x1p-900);
+    // Small enough that the other poles do not count, and large enough that above it the linear
+    // scaling cannot overflow.
+    constexpr T kTiny = kIsFloat<V> ? T(N == 0 ? 0x1p-70 : 0x1p-45) : T(0x1p-300);
     constexpr T kTinyRatio = kIsFloat<V> ? T(0x1p-55) : T(0x1p-120);
     const auto at_pole = a < kTiny;
     const auto linear = ~at_pole & (b < a * kTinyRatio);

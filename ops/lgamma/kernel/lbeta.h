@@ -24,8 +24,8 @@ OMF_INLINE V lbeta_of_small(const V& s, const V& l, const V& of_s) {
 }
 
 // Stirling's formula for l >= 1 and s + l, with their large terms cancelled on paper:
-//   lbeta = [lgamma(s) + s - s log m] - s log(l / m) - (s + l - 1/2) log(1 + s / l) + S(l) - S(s +
-//   l)
+//   lbeta = [lgamma(s) + s - s log m] - s log(l / m) - (s + l - 1/2) log(1 + s / l)
+//           + S(l) - S(s + l)
 // With m = max(s, 1) the bracket is small, and for s >= 1 it is Stirling's too.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V lbeta_by_stirling(const V& s, const V& l, const V& log_s, const V& of_s) {

@@ -40,14 +40,21 @@ def test_no_derivative_of_lbeta_cancels(places, device):
         assert_within(function, function.inputs(60, dtype, device, hard=True), exact=True)
 
 
-def test_the_second_derivative_of_lbeta_at_its_edges(device):
+@pytest.mark.parametrize("n", [1, 2])
+def test_higher_derivatives_of_lbeta_at_its_edges(n, device):
     function = replace(
         contract.LBETA_DERIVATIVE,
-        ours=derivative(lbeta, 0, 0),
-        exact=partial(_reference.exact_lbeta_slope, 1),
+        ours=derivative(lbeta, *[0] * (n + 1)),
+        exact=partial(_reference.exact_lbeta_slope, n),
     )
-    values = torch.tensor([-1, 0, 1e-44, 1e-25, 1e-15, 1, 1e30, 3e38, torch.inf, torch.nan])
-    assert_within(function, torch.cartesian_prod(values, values).to(device).unbind(1), exact=True)
+    sizes = {
+        torch.float32: [1e-44, 1e-36, 1e-25, 1e-18, 1e-13, 1e30, 3e38],
+        torch.float64: [1e-320, 1e-205, 1e-165, 1e-150, 1e-111, 1e-89, 1e308],
+    }
+    for dtype in [*sizes][: 2 if device == "cpu" else 1]:
+        values = torch.tensor([-1, 0, 1, torch.inf, torch.nan, *sizes[dtype]], dtype=dtype)
+        pairs = torch.cartesian_prod(values, values).to(device)
+        assert_within(function, pairs.unbind(1), exact=True)
 
 
 def test_the_fourth_derivative_of_lgamma(device):

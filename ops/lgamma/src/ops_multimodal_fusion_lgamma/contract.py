@@ -106,7 +106,6 @@ LGAMMA_DERIVATIVE = replace(
     cancelling=_reference.digamma_cancelling,
     orders=3,
     vector_calls=("Digamma", 48),
-    exhaustive=False,
 )
 LBETA = Function(
     name="lbeta",

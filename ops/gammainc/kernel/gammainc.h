@@ -11,20 +11,16 @@ template <class Formula, class V>
 __attribute__((noinline)) V out_of_line(const V& a, const V& x) {
   return Formula::compute(a, x);
 }
-template <class Formula, class V>
-OMF_INLINE V shared(const V& a, const V& x) {
-  if constexpr (V::kOnTile) {
-    return Formula::compute(a, x);
-  } else {
-    return out_of_line<Formula>(a, x);
-  }
-}
 
 template <class Formula>
 struct Shared {
   template <class V>
   OMF_INLINE V operator()(const V& a, const V& x) const {
-    return shared<Formula>(a, x);
+    if constexpr (V::kOnTile) {
+      return Formula::compute(a, x);
+    } else {
+      return out_of_line<Formula>(a, x);
+    }
   }
 };
 

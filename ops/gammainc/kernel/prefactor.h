@@ -13,7 +13,8 @@ constexpr float kStirlingShape = 2;
 // 0.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE typename V::Mask is_tiny(const V& a, const V& x) {
-  return x < max(a, T(1)) * T(kIsFloat<V> ? 0x1p-100 : 0x1p-900);
+  constexpr T kTiny = kIsFloat<V> ? 0x1p-100 : 0x1p-900;
+  return x < max(a, T(1)) * kTiny;
 }
 constexpr float kLift = 0x1p64f;
 

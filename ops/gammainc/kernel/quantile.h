@@ -5,6 +5,9 @@
 
 namespace omf::op_gammainc {
 
+template <class T>
+constexpr T kThird = T(1) / 3;
+
 // The root of x^a / Gamma(a + 1) = p, which is below the quantile by the share x / (a + 1).
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V root_of_first_term(const V& a, const V& log_p) {
@@ -19,7 +22,7 @@ OMF_INLINE V root_of_first_term(const V& a, const V& log_p) {
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V guess_from_normal(const V& a, const V& p, const V& log_tail) {
   const V t = sqrt(log_tail * T(-2));
-  const V deviation = T(1.0 / 3) / sqrt(a);
+  const V deviation = kThird<T> / sqrt(a);
   const V w = (copysign(t - quantile_shortfall(t), p - T(0.5f)) - deviation) * deviation;
   return fma(fma(w + T(3), w, T(3)) * w, a, a);
 }
@@ -52,7 +55,7 @@ OMF_INLINE V log_step(const V& a, const V& x, const V& p, const V& offset, V& er
   error = size * size * size * abs(newton);
   const V second = bend * newton;
   const V third = fma(bend - slope, bend, -x) * newton * newton;
-  const V step = newton * fma(second, T(0.5f), T(1)) / fma(third, T(1.0 / 6), second + T(1));
+  const V step = newton * fma(second, T(0.5f), T(1)) / fma(third, kThird<T> / 2, second + T(1));
   return select(size < T(0.7f), step, min(max(newton, T(-1)), T(1)));
 }
 

@@ -61,7 +61,8 @@ def _tails(a: mp.mpf, x: mp.mpf, bits: int) -> _Tails:
         total, moment = _series(a, x) if x <= _SERIES_UP_TO else _quadrature(a, x, side)
         weight = mp.exp(a * mp.log(x) - x - mp.loggamma(a))
         tail, slope = weight * total, side * total * (mp.log(x) - mp.digamma(a)) + moment
-        return _Tails(*(tail, 1 - tail)[::-side], weight, slope)
+        below, above = (tail, 1 - tail) if side < 0 else (1 - tail, tail)
+        return _Tails(below, above, weight, slope)
 
 
 def _is_inside(a: mp.mpf, x: mp.mpf) -> bool:

@@ -6,6 +6,7 @@ SciPy serves only for moderate shapes: its series is cut short in the tails of t
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from ops_multimodal_fusion.testing import Array
@@ -57,7 +58,7 @@ def _quadrature(a: Array, x: Array) -> tuple[Array, Array]:
     return total, side * total * (_log_ratio(a, x) + shift) + moment
 
 
-def _is_inside(a: Array, x: Array) -> Array:
+def _is_inside(a: Array, x: Array) -> NDArray[np.bool_]:
     return (np.minimum(a, x) > 0) & (np.maximum(a, x) < np.inf)
 
 
@@ -71,8 +72,8 @@ def _tails(a: Array, x: Array) -> _Tails:
 
 
 def _with_limits(inside: Array, a: Array, x: Array, mass_below: float, mass_above: float) -> Array:
-    cases = [_is_inside(a, x), (a >= 0) & (a < x), (x >= 0) & (x < a)]
-    return np.select(cases, [inside, mass_below, mass_above], np.nan)
+    limit = np.where((a >= 0) & (a < x), mass_below, np.nan)
+    return np.where(_is_inside(a, x), inside, np.where((x >= 0) & (x < a), mass_above, limit))
 
 
 def _either_tail(a: Array, x: Array, of_upper: bool) -> Array:

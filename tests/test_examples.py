@@ -26,6 +26,8 @@ EXAMPLES = {
     "sobol": ("scipy", [(0, 5e-3)]),
     # The fit magnifies the average's rounding by the squared distance to the window, up to 400.
     "truncated": ("scipy", [(0, 1e-5), (0, 5e-3)]),
+    # The slopes in the shape and in x nearly cancel where t is small.
+    "student": ("sklearn", [(1e-5, 1e-5), (1e-4, 1e-7)]),
     # Weights fitted to 512 poses only estimate the best ones.
     "kabsch": ("scipy", [(0, 0.04), (1e-2, 0)]),
 }

@@ -1,0 +1,119 @@
+// The arguments of I_x(a, b), and the powers of x and 1 - x that every method is a multiple of.
+#pragma once
+
+#include "omf/math/gamma.h"
+
+namespace omf::op_betainc {
+
+template <class V>
+struct Point {
+  V a;
+  V b;
+  V x;
+  V y;       // 1 - x, which is exact where it is the smaller
+  V lambda;  // a y - b x: positive below the mean, and relatively accurate beside it
+};
+
+// A function and its derivative in one shape.
+template <class V>
+struct Sloped {
+  V value;
+  V slope;
+};
+
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V distance_from_mean(const V& a, const V& b, const V& x) {
+  const V sum = a + b;
+  const V lost = min(a, b) - (sum - max(a, b));
+  const Sum<V> product = two_product(sum, x);
+  const V rest = fma(lost, x, product.lo);
+  // Dekker's product overflows in the last binade.
+  return (a - product.hi) - (V::kFused ? rest : select(abs(rest) <= Limits<T>::kMax, rest, T(0)));
+}
+
+template <class V, class T = typename V::Scalar>
+OMF_INLINE Point<V> point_at(const V& a, const V& b, const V& x) {
+  return {a, b, x, T(1) - x, distance_from_mean(a, b, x)};
+}
+
+// Where a + b overflows, both are huge, and I is a step that only their ratio places.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE Point<V> point_for_any_shapes(const V& a, const V& b, const V& x) {
+  const V scale = select(a + b > Limits<T>::kMax, splat(a, T(0.5f)), T(1));
+  return point_at(a * scale, b * scale, x);
+}
+
+// The point of I_y(b, a) = 1 - I_x(a, b).
+template <class V>
+OMF_INLINE Point<V> mirrored(const Point<V>& at) {
+  return {at.b, at.a, at.y, at.x, -at.lambda};
+}
+
+template <class V>
+OMF_INLINE Point<V> mirrored_unless(const typename V::Mask& kept, const Point<V>& at) {
+  return {select(kept, at.a, at.b), select(kept, at.b, at.a), select(kept, at.x, at.y),
+          select(kept, at.y, at.x), select(kept, at.lambda, -at.lambda)};
+}
+
+// a b / (a + b). The distribution is the nearer to normal, the larger this is.
+template <class V>
+OMF_INLINE V reduced_shape(const Point<V>& at) {
+  return max(at.a, at.b) / (at.a + at.b) * min(at.a, at.b);
+}
+
+// log(x factor) for x > 0 and factor >= 1, where a subnormal product would lose digits.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V log_of_product(const V& x, const V& factor) {
+  constexpr T kLogScale = Limits<T>::kMantissaBits * 0.69314718055994531;
+  const auto normal = x >= 2 * Limits<T>::kMinNormal;  // a factor of 1 may have rounded down
+  const V scaled = log_of_normal(select(normal, x, x * (1 / Limits<T>::kEpsilon)) * factor);
+  return select(normal, scaled, scaled - kLogScale);
+}
+
+// log(1 + e) - e, where 1 + e = x factor.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V log_excess(const V& e, const V& x, const V& factor) {
+  const auto near = (e >= T(-0.75f)) & (e <= T(3));
+  return select(near, small_log1p_minus_x(e), log_of_product(x, factor) - e);
+}
+
+// scale root^2. The exponential is halved, so that it underflows no sooner than a result does.
+template <class V>
+struct Prefactor {
+  V scale;
+  V root;
+};
+
+template <class V>
+OMF_INLINE V times(const Prefactor<V>& prefactor, const V& factor) {
+  return prefactor.scale * factor * prefactor.root * prefactor.root;
+}
+
+// P = x^a y^b Gamma(a + b + 1) / (Gamma(a + 1) Gamma(b + 1)), or else the density, for 0 < x < 1.
+//
+// This is Stirling's formula at A = a + 1, B = b + 1 and C = A + B, which suits tiny shapes too.
+// It leaves (x C / A)^a (y C / B)^b, whose bases are 1 - mu / A and 1 + mu / B. The linear terms of
+// their logarithms nearly cancel, and are summed by hand.
+template <bool Density>
+struct PrefactorOf {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE Prefactor<V> operator()(const Point<V>& at) const {
+    const V next_a = at.a + T(1);
+    const V next_b = at.b + T(1);
+    const V total = next_a + next_b;
+    const V mu = at.lambda + (at.y - at.x);
+    const V below = -mu / next_a;
+    const V above = mu / next_b;
+    V exponent =
+        stirling_remainder(total) - stirling_remainder(next_a) - stirling_remainder(next_b);
+    exponent = fma(below + above, T(Density ? -2 : -1), exponent);
+    exponent = fma(log_excess(below, at.x, total / next_a), Density ? at.a - T(1) : at.a, exponent);
+    exponent = fma(log_excess(above, at.y, total / next_b), Density ? at.b - T(1) : at.b, exponent);
+    constexpr T kInverseTwoPi = T(0.15915494309189535);
+    V scale = sqrt(total / next_a / next_b * kInverseTwoPi) * (total / (total - T(1)));
+    if constexpr (Density) scale = reduced_shape(at) * scale * (total / next_a) * (total / next_b);
+    return {scale, exp(exponent * T(0.5f))};
+  }
+};
+
+}  // namespace omf::op_betainc

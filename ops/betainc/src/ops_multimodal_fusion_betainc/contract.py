@@ -1,0 +1,165 @@
+"""betainc's error bounds, references, benchmark input and demo."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy.special
+import torch
+from torch import Tensor
+
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed
+
+from . import _exact, _reference, betainc
+
+_PRIVATE = torch.ops.ops_multimodal_fusion
+_Triple = tuple[Tensor, Tensor, Tensor]
+
+
+def _uniform(count: int, low: float, high: float) -> Tensor:
+    return torch.empty(count, dtype=torch.float64).uniform_(low, high)
+
+
+def _one_of(*choices: Tensor) -> Tensor:
+    stacked = torch.stack(choices)
+    return stacked.gather(0, torch.randint(len(choices), (1, stacked.shape[1])))[0]
+
+
+def _ordinary(count: int) -> _Triple:
+    """Shapes uniform on 0.1 to 20, and x drawn from their distribution."""
+    a, b = _uniform(count, 0.1, 20), _uniform(count, 0.1, 20)
+    generator = np.random.default_rng(int(torch.randint(1 << 62, ())))  # torch's is being timed
+    return a, b, torch.from_numpy(generator.beta(a.numpy(), b.numpy()))
+
+
+def _hard(count: int, reach: float = 20) -> _Triple:
+    """Shapes out to 2^±reach, and x about the mean, in both tails and where methods meet."""
+
+    def shape() -> Tensor:
+        whole = _uniform(count, 1, 12).floor() / 2
+        wide = (2 ** _uniform(count, -reach, reach) for _ in range(2))
+        return _one_of(*wide, 2 ** _uniform(count, -3, 9), whole)
+
+    a, b = shape(), shape()
+    total = a + b
+    deviation = (a * b / (total + 1)).sqrt() / total
+    x = _one_of(
+        a / total + deviation * _uniform(count, -4, 4),
+        a / total + deviation * _uniform(count, -15, 15),
+        a / total * 2 ** _uniform(count, -4, 4),
+        1.5 / (b + 6) * 2 ** _uniform(count, -1, 1),
+        2 ** _uniform(count, -5, 0) * 1.5 / (b + 6) * _uniform(count, 1, 400),
+        2 ** -(2 ** _uniform(count, 0, 7.2)),
+    )
+    x = torch.where((x > 0) & (x < 1), x, _uniform(count, 0, 1))
+    kept = (torch.rand(count) < 0.5) | (x < 2**-50)
+    return a.where(kept, b), b.where(kept, a), x.where(kept, 1 - x)
+
+
+def _as_dirichlet(a: Tensor, b: Tensor, x: Tensor) -> _Triple:
+    return x, a, a + b
+
+
+def _bound(cpu: float) -> Callable[[Array, Array, Array, str], Array]:
+    """For shapes from 2^-20 to 2^20, at 0 and inf, and outside the domain."""
+
+    def bound(a: Array, b: Array, x: Array, device: str) -> Array:
+        beyond = [(v > 0) & (v < 2.0**-20) | (v > 2.0**20) & (v < np.inf) for v in (a, b)]
+        return np.where(beyond[0] | beyond[1], np.inf, cpu * {"cpu": 1, "npu": 4}[device])
+
+    return bound
+
+
+VALUE = Function(
+    name="betainc",
+    ours=betainc,
+    exact=_exact.value,
+    reference=_reference.value,
+    bound=_bound(16),
+    logarithmic=True,
+    draw=_ordinary,
+    draw_hard=_hard,
+    orders=1,
+    vector_calls=("betainc::Value", 770),
+)
+_SLOPE = replace(VALUE, bound=_bound(64), orders=0)
+DERIVATIVES = [
+    replace(
+        _SLOPE,
+        name="betainc derivative in a",
+        ours=_PRIVATE._betainc_da,
+        exact=_exact.slope_in_a,
+        reference=_reference.slope_in_a,
+        vector_calls=("betainc::ShapeSlope<true>", 1170),
+    ),
+    replace(
+        _SLOPE,
+        name="betainc derivative in b",
+        ours=_PRIVATE._betainc_db,
+        exact=_exact.slope_in_b,
+        reference=_reference.slope_in_b,
+        vector_calls=("betainc::ShapeSlope<false>", 1170),
+    ),
+    replace(
+        _SLOPE,
+        name="betainc derivative in x",
+        ours=_PRIVATE._betainc_dx,
+        exact=_exact.density,
+        reference=_reference.density,
+        vector_calls=("betainc::Density", 230),
+    ),
+]
+DIRICHLET_GRAD = replace(
+    _SLOPE,
+    name="_dirichlet_grad",
+    ours=_PRIVATE._dirichlet_grad,
+    torch=torch._dirichlet_grad,
+    exact=_exact.dirichlet_grad,
+    reference=_reference.dirichlet_grad,
+    bound=lambda x, alpha, total, device: _SLOPE.bound(alpha, total - alpha, x, device),
+    draw=lambda count: _as_dirichlet(*_ordinary(count)),
+    draw_hard=lambda count: _as_dirichlet(*_hard(count)),
+    vector_calls=("betainc::DirichletGrad", 1030),
+)
+FUNCTIONS = [VALUE, *DERIVATIVES, DIRICHLET_GRAD]
+BENCHMARKS = [
+    Benchmark(
+        name=VALUE.name,
+        ours=betainc,
+        scipy=scipy.special.betainc,
+        draw=_ordinary,
+        size=1 << 18,
+        hard={"tails": _hard},
+        over_scipy={"float32": 5, "float64": 1},
+    ),
+    Benchmark(
+        name=DIRICHLET_GRAD.name,
+        ours=DIRICHLET_GRAD.ours,
+        torch=torch._dirichlet_grad,
+        draw=DIRICHLET_GRAD.inputs,
+        size=1 << 18,
+        over_torch={"float32": 1.5, "float64": 1},
+        peer_error=1e-2,
+    ),
+]
+ROUTED = [
+    Routed(
+        name="torch._dirichlet_grad",
+        torch=torch._dirichlet_grad,
+        draw=DIRICHLET_GRAD.inputs,
+        size=1 << 18,
+    )
+]
+
+
+def demo() -> Jobs:
+    """Posterior chances that 64 pixels of 10 digits are inked, at 200 rates, beside SciPy."""
+    from sklearn.datasets import load_digits
+
+    pixels, digits = map(torch.tensor, load_digits(return_X_y=True))
+    members = torch.nn.functional.one_hot(digits).T.float()
+    inked = members @ (pixels > 8).float()
+    a, b = inked[..., None] + 0.5, (members.sum(1, keepdim=True) - inked)[..., None] + 0.5
+    rates = torch.linspace(0, 1, 200)
+    arrays = [v.numpy() for v in (a, b, rates)]
+    return lambda: betainc(a, b, rates), lambda: torch.from_numpy(scipy.special.betainc(*arrays))

@@ -161,5 +161,5 @@ def demo() -> Jobs:
     inked = members @ (pixels > 8).float()
     a, b = inked[..., None] + 0.5, (members.sum(1, keepdim=True) - inked)[..., None] + 0.5
     rates = torch.linspace(0, 1, 200)
-    arrays = [v.numpy() for v in (a, b, rates)]
+    arrays = [v.double().numpy() for v in (a, b, rates)]  # its float32 is good to 3e-4 here
     return lambda: betainc(a, b, rates), lambda: torch.from_numpy(scipy.special.betainc(*arrays))

@@ -90,6 +90,19 @@ def test_limits(dtype, device):
         assert_same(got + 0.0, wanted)
 
 
+@each_width
+def test_a_density_near_one_in_a_narrow_distributions_tail(dtype, device):
+    """The bound is least there, and yet the exponential is of about -14."""
+    count = 200 if dtype is torch.float64 else 20_000
+    a, b = 4 + 40 * torch.rand(count).double(), 2 ** (18 + 2 * torch.rand(count).double())
+    x = a / b / 4
+    for _ in range(6):  # Newton's method in log x
+        x = x * (-torch.distributions.Beta(a, b).log_prob(x) / (a - 1 - b * x)).clamp(-2, 0.2).exp()
+    if dtype is torch.float64 and device != "cpu":
+        pytest.skip("float64 runs on the CPU")
+    assert_within(contract.DERIVATIVES[2], tuple(v.to(dtype).to(device) for v in (a, b, x)))
+
+
 def test_a_zero_shape_has_a_slope(device):
     """I_x(a, 1) is x^a, and I_x(1, b) is 1 - (1 - x)^b."""
     x = torch.tensor([1e-30, 0.01, 0.5, 0.99])

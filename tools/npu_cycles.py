@@ -29,7 +29,7 @@ def samples(
     """Each case with each kind of input, since one value can send a whole tile down a branch."""
     for plugin in plugins or sorted(package_folders()):
         for name, case in cases(plugin, quick=False).items():
-            if case.sweep if text is None else text in name:
+            if (case.sweep or case.hard) if text is None else text in name:
                 for kind, draw in {"ordinary": case.draw, **case.hard}.items():
                     torch.manual_seed(0)
                     yield case, kind, [x.float() for x in draw(case.size)]
@@ -73,7 +73,7 @@ def label(case: Benchmark, kind: str, inputs: list[torch.Tensor]) -> list[str]:
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="tools npu-cycles", description=__doc__)
     parser.add_argument("plugins", nargs="*", help="default: all that are installed")
-    parser.add_argument("--case", metavar="TEXT", help="cases whose name holds this, swept or not")
+    parser.add_argument("--case", metavar="TEXT", help="any case whose name holds this")
     parser.add_argument("--this-chip", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args(argv)
     if "OMF_SIM_ARCH" not in os.environ:

@@ -1,6 +1,7 @@
 """Under `override()`, torch's Gamma, Beta and Dirichlet stay on the NPU, forward and backward."""
 
 import importlib
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,13 +10,11 @@ from torch.distributions import Beta, Dirichlet, Gamma, kl_divergence
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion import _registry
 
+OPERATORS = {path.parent.name for path in Path(__file__).parents[1].glob("ops/*/pyproject.toml")}
 pytestmark = [
     pytest.mark.npu,
     pytest.mark.simulator,
-    pytest.mark.skipif(
-        not {"polygamma", "lgamma", "gammainc", "betainc"} <= set(_registry.loaded),
-        reason="needs the whole gamma family",
-    ),
+    pytest.mark.skipif(not OPERATORS <= set(_registry.loaded), reason="needs every operator"),
 ]
 
 FAMILIES = {

@@ -60,10 +60,13 @@ def test_an_earlier_report_is_kept(tmp_path, capsys):
 
 
 def test_ours_is_timed_where_torch_has_no_kernel(monkeypatch):
-    case = Benchmark(name="alone", ours=torch.clone, draw=lambda size: (torch.rand(size),))
+    def refuse(x):
+        raise RuntimeError("no kernel for this chip")
+
+    case = Benchmark(name="alone", ours=torch.clone, torch=refuse, draw=lambda n: (torch.rand(n),))
     monkeypatch.setattr(plan, "cases", lambda *_: {"alone": case})
     point = plan.Point(8, threads=torch.get_num_threads())
     options = plan.Options("npu", quick=True, thorough=False, absent={})
     row = measure.measure(PLUGIN, "alone", point, options, dict.fromkeys(plan.PEERS[1:], ""))
     assert set(row["seconds"]) == {"ours", "copy"}
-    assert "torch has no such function" in row["left_out"]["torch"]
+    assert "no kernel for this chip" in row["left_out"]["torch"]

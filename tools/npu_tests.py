@@ -37,8 +37,9 @@ def run_our_tests(plugins: list[str]) -> None:
 
 
 def run_suites(folder: Path, plugins: list[str]) -> None:
-    """The vendor's suites: test_*<plugin>.py, and test_aclnn_<plugin>.cpp."""
-    scripts = {name: path for name in plugins for path in folder.glob(f"test_*{name}.py")}
+    """The vendor's suites: test_[*_]<plugin>.py, and test_aclnn_<plugin>.cpp."""
+    suites = list(folder.glob("test_*.py"))
+    scripts = {name: path for name in plugins for path in suites if path.stem.endswith(f"_{name}")}
     programs = {name: path for name in plugins for path in folder.glob(f"test_aclnn_{name}.cpp")}
     if not scripts and not programs:
         sys.exit(f"{folder} holds no test_*<name>.py or test_aclnn_<name>.cpp for {plugins}")

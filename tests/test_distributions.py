@@ -14,7 +14,7 @@ OPERATORS = {path.parent.name for path in Path(__file__).parents[1].glob("ops/*/
 pytestmark = [
     pytest.mark.npu,
     pytest.mark.simulator,
-    pytest.mark.skipif(not OPERATORS <= set(_registry.loaded), reason="needs every operator"),
+    pytest.mark.skipif(not set(_registry.loaded) >= OPERATORS, reason="needs every operator"),
 ]
 
 FAMILIES = {

@@ -70,8 +70,10 @@ def test_a_plain_call_stays_on_quietly_and_spares_add(python):
     script = """
 import gc, sys, torch, ops_multimodal_fusion as omf
 from ops_multimodal_fusion._registry import loaded
-names = [f"aten::{route.aten}" for entry in loaded.values() for route in entry.plugin.routes]
-before = {name: torch._C._dispatch_dump(name) for name in [*names, "aten::add.Tensor"]}
+routes = [route for entry in loaded.values() for route in entry.plugin.routes]
+names = [f"aten::{route.aten}" for route in routes if "cpu" in route.devices]
+watched = [*(f"aten::{route.aten}" for route in routes), "aten::add.Tensor"]
+before = {name: torch._C._dispatch_dump(name) for name in watched}
 omf.override()
 gc.collect()
 assert [name for name in before if torch._C._dispatch_dump(name) != before[name]] == names

@@ -104,10 +104,30 @@ OMF_INLINE V nan_outside_domain(const V& a, const V& b, const V& x, const V& res
   return select(valid, result, Limits<T>::kNan);
 }
 
+// The most that a + b may be. The 950's Div flushes the reciprocal of a larger sum.
+template <class V, class T = typename V::Scalar>
+constexpr T kLargestSum = V::kOnTile ? T(0x1p125f) : Limits<T>::kMax;
+
+// Beyond that, I depends only on the ratio of two huge shapes, or on b x if only b is huge.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE Point<V> point_of_same_value(V a, V b, V x) {
+  if constexpr (V::kOnTile) {
+    const auto beyond = a + b > kLargestSum<V>;
+    if (any(beyond)) {
+      x = select(beyond & (a <= 0x1p60f) & (x < 0x1p-5f), x * 16.0f, x);
+      a = select(beyond & (a > 0x1p60f), a * 0x1p-4f, a);
+      b = select(beyond & (b > 0x1p60f), b * 0x1p-4f, b);
+    }
+    return point_at(a, b, x);
+  } else {
+    return point_for_any_shapes(a, b, x);
+  }
+}
+
 struct Value {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b, const V& x) const {
-    const V result = value_inside(point_for_any_shapes(a, b, x));
+    const V result = value_inside(point_of_same_value(a, b, x));
     const auto inside = is_inside(a, b, x);
     if (!any(~inside)) return result;
     // Between the ends, all the mass is at 0 or at 1.
@@ -123,7 +143,7 @@ struct ShapeSlope {
     const Point<V> at = InA ? point_at(a, b, x) : mirrored(point_at(a, b, x));
     const V slope = shared_call<RelativeSlope, V>(at);
     const V result = times(shared_call<PrefactorOf<false>, V>(at), InA ? slope : -slope);
-    const auto moves = (a + b <= Limits<T>::kMax) & (min(x, T(1) - x) > T(0));
+    const auto moves = (a + b <= kLargestSum<V>)&(min(x, T(1) - x) > T(0));
     if (!any(~(moves & (min(a, b) > T(0))))) return result;
     return nan_outside_domain(a, b, x, select(moves, result, T(0)));
   }
@@ -153,7 +173,7 @@ struct DirichletGrad {
     const Point<V> at = point_at(a, b, x);
     V result = shared_call<RelativeSlope, V>(at);
     result = -result / reduced_shape(at) * x;
-    result = select((x > T(0)) & (total <= Limits<T>::kMax), result, T(0));
+    result = select((x > T(0)) & (total <= kLargestSum<V>), result, T(0));
     const auto has_shapes = (a > T(0)) & (a <= Limits<T>::kMax) & (total >= a);
     return select(has_shapes & (min(x, T(1) - x) >= T(0)), result, Limits<T>::kNan);
   }

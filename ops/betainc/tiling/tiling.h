@@ -7,7 +7,7 @@ namespace omf::op_betainc {
 template <class Formula>
 constexpr int kLiveTiles = 32;
 template <>
-constexpr int kLiveTiles<Kernel<Value>> = 29;
+constexpr int kLiveTiles<Kernel<Value>> = 30;
 template <>
 constexpr int kLiveTiles<Kernel<Density>> = 24;
 }  // namespace omf::op_betainc

@@ -113,7 +113,7 @@ DIRICHLET_GRAD = replace(
     _SLOPE,
     name="_dirichlet_grad",
     ours=_PRIVATE._dirichlet_grad,
-    torch=torch._dirichlet_grad,
+    torch=torch.ops.aten._dirichlet_grad,
     exact=_exact.dirichlet_grad,
     reference=_reference.dirichlet_grad,
     bound=lambda x, alpha, total, device: _SLOPE.bound(alpha, total - alpha, x, device),
@@ -135,7 +135,7 @@ BENCHMARKS = [
     Benchmark(
         name=DIRICHLET_GRAD.name,
         ours=DIRICHLET_GRAD.ours,
-        torch=torch._dirichlet_grad,
+        torch=torch.ops.aten._dirichlet_grad,
         draw=DIRICHLET_GRAD.inputs,
         size=1 << 18,
         over_torch={"float32": 1.5, "float64": 1},
@@ -145,7 +145,7 @@ BENCHMARKS = [
 ROUTED = [
     Routed(
         name="torch._dirichlet_grad",
-        torch=torch._dirichlet_grad,
+        torch=torch.ops.aten._dirichlet_grad,
         draw=DIRICHLET_GRAD.inputs,
         size=1 << 18,
     )

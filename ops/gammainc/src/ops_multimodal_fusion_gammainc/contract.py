@@ -127,7 +127,7 @@ SAMPLE_DA = replace(
     LOWER_DA,
     name="gamma sample derivative",
     ours=_OPERATORS._gamma_sample_da,
-    torch=torch._standard_gamma_grad,
+    torch=torch.ops.aten._standard_gamma_grad,
     exact=_exact.sample_da,
     reference=_reference.sample_da,
     vector_calls=("gammainc::SampleDa", 285),

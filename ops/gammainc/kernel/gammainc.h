@@ -3,24 +3,23 @@
 #pragma once
 
 #include "kernel/quantile.h"
+#include "omf/math/shared.h"
 
 namespace omf::op_gammainc {
 
 // Several kernels call each of the long formulas. On the CPU they share one copy.
-template <class Formula, class V>
-__attribute__((noinline)) V out_of_line(const V& a, const V& x) {
-  return Formula::compute(a, x);
-}
-
 template <class Formula>
 struct Shared {
+  struct Body {
+    template <class V>
+    OMF_INLINE V operator()(const V& a, const V& x) const {
+      return Formula::compute(a, x);
+    }
+  };
+
   template <class V>
   OMF_INLINE V operator()(const V& a, const V& x) const {
-    if constexpr (V::kOnTile) {
-      return Formula::compute(a, x);
-    } else {
-      return out_of_line<Formula>(a, x);
-    }
+    return shared_call<Body, V>(a, x);
   }
 };
 

@@ -63,6 +63,9 @@ class Operator:
     """As for DTensor's `register_sharding`. With neither this nor `core_dims`, a DTensor raises."""
     autocast_to_float32: bool = False
     """Whether autocast widens half types first, as it does for torch's linear algebra."""
+    composite: bool = False
+    """Whether `compute` only arranges calls of other operators. It then runs before autograd, `vmap`
+    and DTensor, which see those calls and the user's shapes. No other rule is used."""
 
     @property
     def name(self) -> str:

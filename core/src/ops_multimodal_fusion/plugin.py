@@ -1,5 +1,6 @@
 """What an operator's package uses to describe itself to core."""
 
+from . import _matrices as matrices
 from ._compat import elementwise
 from ._kernels import Kernels
 from ._layout import conform, dense, dense_layout, require_strided
@@ -19,6 +20,7 @@ __all__ = [
     "dense_layout",
     "elementwise",
     "hookimpl",
+    "matrices",
     "require_strided",
     "serves_elementwise",
 ]

@@ -1,0 +1,99 @@
+// A batch of problems in the CPU's memory, and the memory that solving them takes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <vector>
+
+#include "omf/linalg/task.h"
+
+namespace omf::linalg {
+
+// Where each matrix of a tensor starts.
+class BatchWalk {
+ public:
+  BatchWalk() = default;
+  explicit BatchWalk(int64_t stride) : outermost_{1, stride} {}
+
+  // Adds a dimension outside the others. Each that cannot be merged costs a division per matrix.
+  void add(int64_t size, int64_t stride) {
+    if (outermost_.size == 1) {
+      outermost_ = {size, stride};
+    } else if (stride == outermost_.size * outermost_.stride) {
+      outermost_.size *= size;
+    } else if (size > 1) {
+      inner_.push_back(outermost_);
+      outermost_ = {size, stride};
+    }
+  }
+
+  // In elements.
+  int64_t offset(int64_t index) const {
+    int64_t result = 0;
+    for (const Dimension& dimension : inner_) {
+      result += index % dimension.size * dimension.stride;
+      index /= dimension.size;
+    }
+    return result + index * outermost_.stride;
+  }
+
+  // Of matrices [first, first + count). Spare lanes repeat the last.
+  template <class T, int kLanes>
+  void locate(T* data, int64_t first, int count, T* (&matrices)[kLanes]) const {
+    if (count == kLanes && inner_.empty()) {
+      for (int lane = 0; lane < kLanes; ++lane) matrices[lane] = data + offset(first + lane);
+      return;
+    }
+    for (int lane = 0; lane < kLanes; ++lane) {
+      matrices[lane] = lane < count ? data + offset(first + lane) : matrices[lane - 1];
+    }
+  }
+
+ private:
+  struct Dimension {
+    int64_t size, stride;
+  };
+  std::vector<Dimension> inner_;  // innermost first
+  Dimension outermost_{1, 0};
+};
+
+struct CpuTask {
+  Task task;
+  const void* inputs[kMaxInputs];
+  BatchWalk walks[kMaxInputs];
+  void* outputs[kMaxOutputs];  // each dense
+};
+
+// Threads share out multiples of this many problems, which every width of lanes divides.
+constexpr int kWidestGroup = 16;
+
+// Solves problems [begin, end). An operator's kernel/cpu.cpp defines it, with cpu_group.h.
+void solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end);
+
+// What a solver throws when memory runs out.
+struct NoWorkspace {
+  int64_t bytes;
+};
+
+// Uninitialised, so that pages which are never touched cost nothing.
+template <class T>
+class Workspace {
+ public:
+  Workspace() = default;
+  explicit Workspace(int64_t size)
+      : data_(::operator new(size * sizeof(T), kAlignment, std::nothrow)) {
+    if (!data_) throw NoWorkspace{int64_t(size * sizeof(T))};
+  }
+  T* get() const { return static_cast<T*>(data_.get()); }
+  T& operator[](int64_t i) const { return get()[i]; }
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+  struct Free {
+    void operator()(void* data) const { ::operator delete(data, kAlignment); }
+  };
+  std::unique_ptr<void, Free> data_;
+};
+
+}  // namespace omf::linalg

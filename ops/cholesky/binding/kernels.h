@@ -1,0 +1,49 @@
+// The kernels and the route, for both devices. See omf/linalg/call.h.
+#pragma once
+
+#include "kernel/size_limits.h"
+#include "kernel/task.h"
+
+namespace omf::cholesky {
+
+using linalg::Call, linalg::Refusal, linalg::Tensor, linalg::View;
+
+// An upper factor is the transposed lower one of the transposed matrix.
+inline Refusal describe(Call& call, const Tensor& a, bool upper) {
+  if (const Refusal why = linalg::refuse_squares(a, kMaxOrder)) return why;
+  if (const Refusal why = call.input(kMatrix, a, upper ? View::kTransposed : View::kMatrix)) {
+    return why;
+  }
+  const int64_t n = linalg::rows_of(a);
+  call.output(kResult, linalg::column_major(n, n).transposed(upper));
+  return nullptr;
+}
+
+inline Refusal run(Call& call, const Tensor& a, Option option) {
+  return call.run(option, needs_of(option, int32_t(linalg::rows_of(a))));
+}
+
+inline Refusal factor(Call& call, const Tensor& a, bool upper) {
+  if (const Refusal why = describe(call, a, upper)) return why;
+  return run(call, a, kFactor);
+}
+
+inline Refusal invert_factor(Call& call, const Tensor& lower) {
+  if (const Refusal why = describe(call, lower, false)) return why;
+  return run(call, lower, kInvertFactor);
+}
+
+inline Refusal factor_ex(Call& call, const Tensor& a, bool upper, bool check_errors) {
+  if (const Refusal why = describe(call, a, upper)) return why;
+  call.output(kInfo, linalg::kNumber.whole(), 1);
+  if (const Refusal why = run(call, a, kFactor)) return why;
+  return check_errors ? call.check_info(1, "linalg.cholesky_ex") : nullptr;
+}
+
+inline void bind(const linalg::Binder& binder) {
+  binder.kernel<factor>("cholesky");
+  binder.kernel<invert_factor>("_cholesky_inverse_factor");
+  binder.route<factor_ex>("linalg_cholesky_ex");
+}
+
+}  // namespace omf::cholesky

@@ -10,10 +10,8 @@ using linalg::Call, linalg::Refusal, linalg::Tensor, linalg::View;
 
 // An upper factor is the transposed lower one of the transposed matrix.
 inline Refusal describe(Call& call, const Tensor& a, bool upper) {
-  if (const Refusal why = linalg::refuse_squares(a, kMaxOrder)) return why;
-  if (const Refusal why = call.input(kMatrix, a, upper ? View::kTransposed : View::kMatrix)) {
-    return why;
-  }
+  OMF_OR_REFUSE(linalg::refuse_squares(a, kMaxOrder));
+  OMF_OR_REFUSE(call.input(kMatrix, a, upper ? View::kTransposed : View::kMatrix));
   const int64_t n = linalg::rows_of(a);
   call.output(kResult, linalg::column_major(n, n).transposed(upper));
   return nullptr;
@@ -24,19 +22,19 @@ inline Refusal run(Call& call, const Tensor& a, Option option) {
 }
 
 inline Refusal factor(Call& call, const Tensor& a, bool upper) {
-  if (const Refusal why = describe(call, a, upper)) return why;
+  OMF_OR_REFUSE(describe(call, a, upper));
   return run(call, a, kFactor);
 }
 
 inline Refusal invert_factor(Call& call, const Tensor& lower) {
-  if (const Refusal why = describe(call, lower, false)) return why;
+  OMF_OR_REFUSE(describe(call, lower, false));
   return run(call, lower, kInvertFactor);
 }
 
 inline Refusal factor_ex(Call& call, const Tensor& a, bool upper, bool check_errors) {
-  if (const Refusal why = describe(call, a, upper)) return why;
+  OMF_OR_REFUSE(describe(call, a, upper));
   call.output(kInfo, linalg::kNumber.whole(), 1);
-  if (const Refusal why = run(call, a, kFactor)) return why;
+  OMF_OR_REFUSE(run(call, a, kFactor));
   return check_errors ? call.check_info(1, "linalg.cholesky_ex") : nullptr;
 }
 

@@ -2,6 +2,7 @@
 //
 // A kernel is `Refusal kernel(Call&, arguments...)`. It names the solver's operands and runs it:
 //   call.input(slot, tensor, view)      refuses a batch that does not broadcast with the others
+//   call.batch()                        the inputs' batch sizes, broadcast
 //   call.output(slot, form, index)      result `index` of the call, with the inputs' batch
 //   call.run(options, needs)            after which another run may be described
 //   call.check_info(index, api)         what torch does for check_errors=True
@@ -10,6 +11,11 @@
 #pragma once
 
 #include "omf/linalg/layout.h"
+
+#define OMF_OR_REFUSE(step)                                  \
+  do {                                                       \
+    if (const ::omf::linalg::Refusal why = step) return why; \
+  } while (false)
 
 namespace omf::linalg {
 
@@ -28,7 +34,7 @@ Refusal refuse_matrices(const Tensor& a, int64_t most_side) {
 
 template <class Tensor>
 Refusal refuse_squares(const Tensor& a, int64_t most_order) {
-  if (const Refusal why = refuse_matrices(a, most_order)) return why;
+  OMF_OR_REFUSE(refuse_matrices(a, most_order));
   return rows_of(a) == columns_of(a) ? nullptr : "the matrices are not square";
 }
 

@@ -107,7 +107,7 @@ class Call {
     return within;
   }
 
-  const Tensor& result(size_t index) const { return *results_[index]; }
+  const std::vector<int64_t>& batch() const { return batch_; }
 
   std::vector<Tensor> results() const {
     std::vector<Tensor> all;

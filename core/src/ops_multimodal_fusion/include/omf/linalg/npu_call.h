@@ -94,7 +94,7 @@ class Call {
   // Looking would wait for the device, so a solver must be safe with any number.
   static bool all_within(const Tensor&, int32_t, int32_t) { return true; }
 
-  const Tensor& result(size_t index) const { return results_[index]; }
+  const std::vector<int64_t>& batch() const { return batch_; }
   std::vector<Tensor> results() const { return results_; }
 
  private:

@@ -71,6 +71,34 @@ def column_major(a: Tensor) -> Tensor:
     return a.mT.contiguous().mT
 
 
+def unused_columns(gradient: Tensor) -> Tensor:
+    """For each vector, whether the loss leaves it alone. The shape is (..., 1, columns)."""
+    return (gradient == 0).all(-2, keepdim=True)
+
+
+def is_tie(gaps: Tensor) -> Tensor:
+    """Subnormal gaps count, since complex division and that of some chips take them for zero."""
+    return gaps.abs() < torch.finfo(gaps.dtype).tiny
+
+
+def zero_without_slope(x: Tensor, mask: Tensor) -> Tensor:
+    """`x` with zeros under `mask`, through which a further derivative is NaN, not a wrong zero."""
+    if not torch.is_grad_enabled():
+        return x.masked_fill(mask, 0)
+    return (x * 0).masked_fill(~mask, 1).sqrt().where(mask, x)
+
+
+def divide_at_ties(x: Tensor, gaps: Tensor, unused: Tensor) -> Tensor:
+    """x / gaps for a reverse rule, but 0 at a tie where `unused`. Other ties give inf or NaN.
+
+    For a pair of vectors, `unused` is `c & c.mT` with c from `unused_columns`. That x is zero would
+    not do: so it is for a loss of V diag(w) Vᴴ, where the quotient has a limit that is not zero.
+    A forward rule divides plainly, which spoils the tangents of the tied columns alone.
+    """
+    idle = unused & is_tie(gaps)
+    return zero_without_slope(x, idle) / gaps.masked_fill(idle, 1)
+
+
 class Solver:
     """A kernel bound with omf/linalg/call.h, and the one rule for when torch stands in for it.
 

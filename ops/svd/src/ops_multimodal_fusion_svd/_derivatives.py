@@ -7,7 +7,8 @@ For a tall a = U diag(s) Vᴴ, split P = Uᴴ da V into its Hermitian part H and
 with gaps_ij = s_j - s_i (the diagonal left out) and sums_ij = s_i + s_j. No singular value is
 squared, so nothing overflows or underflows before the result does. Outside its own span, U moves by
 da V / s, and the further columns of a full U move just enough to stay orthogonal to it. A wide
-matrix is handled as its adjoint. The reverse rule is the adjoint of all this.
+matrix is handled as its adjoint. The reverse rule is the adjoint of all this. It leaves out a
+quotient by zero if the loss uses none of the vectors which that quotient moves.
 """
 
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Derivative
+from ops_multimodal_fusion.plugin import Derivative, matrices
 
 from ._shapes import HALVES, Factors, product, widened
 
@@ -77,39 +78,49 @@ def _svd_forward(saved: tuple[Any, ...], da: Tensor) -> tuple[Tensor, ...]:
 def _tall_backward(u: Tensor, s: Tensor, v: Tensor, gu: Tensor, gv: Tensor) -> Tensor:
     """The part of the gradient that comes through the singular vectors."""
     m, n = u.shape[-2], v.shape[-1]
-    # torch.compile and vmap pass zeros for unused results, which must not become 0 / 0.
-    unused = ~((gu != 0).any(-1).any(-1) | (gv != 0).any(-1).any(-1))[..., None, None]
-
-    def divide(x: Tensor, by: Tensor) -> Tensor:
-        return x / torch.where(unused & (by == 0), torch.ones_like(by), by)
-
+    unused_u, unused_v = matrices.unused_columns(gu), matrices.unused_columns(gv)
+    unused_thin = unused_u.narrow(-1, 0, n)
+    unused = unused_thin & unused_v
+    pairs = unused & unused.mT
     thin, g_thin = u.narrow(-1, 0, n), gu.narrow(-1, 0, n)
     x, y = product(thin.mH, g_thin), product(v.mH, gv)
     common = torch.ops.ops_multimodal_fusion._svd_phase_checked(x, y) if u.is_complex() else x + y
     opposed = x - y
     diagonal, gaps, means = _divisors(s, u.is_complex())
-    p = divide((common - common.mH) * 0.5, gaps).masked_fill(diagonal, 0)
-    moved = product(thin, p + divide((opposed - opposed.mH) * 0.25, means))
+    p = matrices.divide_at_ties((common - common.mH) * 0.5, gaps, pairs).masked_fill(diagonal, 0)
+    if u.is_complex():  # the diagonal turns a left vector's phase against its right one's
+        pairs = pairs | (diagonal & (unused_thin | unused_v))
+    p = p + matrices.divide_at_ties((opposed - opposed.mH) * 0.25, means, pairs)
+    moved = product(thin, p)
     if m > n:
         outside = g_thin - product(thin, x)
         if u.shape[-1] > n:
             outside = outside - product(
                 u.narrow(-1, n, m - n), product(gu.narrow(-1, n, m - n).mH, thin)
             )
-        moved = moved + divide(outside, s.unsqueeze(-2))
+            unused_thin = unused_thin & unused_u.narrow(-1, n, m - n).all(-1, keepdim=True)
+        moved = moved + matrices.divide_at_ties(outside, s.unsqueeze(-2), unused_thin)
     return product(moved, v.mH)
 
 
-def _through_values(u: Tensor, gs: Tensor, vh: Tensor) -> Tensor:
-    rank = gs.shape[-1]
-    return product(u.narrow(-1, 0, rank) * widened(gs).unsqueeze(-2), vh.narrow(-2, 0, rank))
+def _through_values(u: Tensor, s: Tensor, vh: Tensor, gs: Tensor) -> Tensor:
+    gs, rank = widened(gs), gs.shape[-1]
+    if torch.is_grad_enabled():
+        # A weight of zero hides its vectors from the second derivative, which needs them if the
+        # weight moves, as that of sum(S²) does at S = 0.
+        is_square = u.shape[-2] == vh.shape[-1]
+        loose = matrices.is_tie(_divisors(s, False)[1]).any(-1)
+        if u.is_complex() or not is_square:
+            loose = loose | matrices.is_tie(s)
+        gs = matrices.zero_without_slope(gs, loose & (gs == 0))
+    return product(u.narrow(-1, 0, rank) * gs.unsqueeze(-2), vh.narrow(-2, 0, rank))
 
 
 def _svd_backward(
     saved: tuple[Any, ...], gu: Tensor | None, gs: Tensor | None, gvh: Tensor | None
 ) -> tuple[Tensor]:
     u, s, vh = _factors(saved)
-    terms = [] if gs is None else [_through_values(u, gs, vh)]
+    terms = [] if gs is None else [_through_values(u, s, vh, gs)]
     if gu is not None or gvh is not None:
         gu = torch.zeros_like(u) if gu is None else widened(gu)
         gvh = torch.zeros_like(vh) if gvh is None else widened(gvh)
@@ -121,8 +132,7 @@ def _svd_backward(
 
 
 def _svdvals_backward(saved: tuple[Any, ...], gs: Tensor) -> tuple[Tensor]:
-    u, _, vh = _svd(saved[0], False)
-    return (_like(saved, _through_values(u, gs, vh)),)
+    return (_like(saved, _through_values(*_svd(saved[0], False), gs)),)
 
 
 def _svdvals_forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:

@@ -45,8 +45,10 @@ class BatchWalk {
       for (int lane = 0; lane < kLanes; ++lane) matrices[lane] = data + offset(first + lane);
       return;
     }
+    T* latest = data;
     for (int lane = 0; lane < kLanes; ++lane) {
-      matrices[lane] = lane < count ? data + offset(first + lane) : matrices[lane - 1];
+      if (lane < count) latest = data + offset(first + lane);
+      matrices[lane] = latest;
     }
   }
 

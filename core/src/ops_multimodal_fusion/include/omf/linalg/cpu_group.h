@@ -23,6 +23,7 @@ class CpuGroup {
 
  public:
   using Value = V;
+  using Matrix = CpuBlock<V>;
 
   // Problems [first, first + count). `room` has entries_in_lanes(task) entries.
   CpuGroup(const CpuTask& task, V* room, int64_t first, int count)

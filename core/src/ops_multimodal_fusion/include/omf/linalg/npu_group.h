@@ -9,6 +9,7 @@ namespace omf::linalg {
 class NpuGroup {
  public:
   using Value = Tile;
+  using Matrix = NpuBlock;
 
   OMF_INLINE NpuGroup(AscendC::TPipe& pipe, const Plan& plan, GM_ADDR const* inputs,
                       GM_ADDR const* outputs)

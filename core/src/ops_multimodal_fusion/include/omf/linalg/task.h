@@ -3,8 +3,9 @@
 // A solver is `struct Solver { template <class Group> static void solve(Group&); }`. A group holds
 // one problem in each lane, and offers:
 //   Value                        the lane type of omf/formula.h: one number of every problem
+//   Matrix                       its blocks (block.h)
 //   task(), has(i), wants(i)     the task, and whether it has input or output i
-//   read(i)                      input i as a block (block.h). Each input must be read once
+//   read(i)                      input i as a block. Each input must be read once
 //   block(rows, columns)         one of the task's spare blocks, with no values yet
 //   write(i, block)              stores output i, if it is wanted
 //   splat(x), any(mask)          as in a formula, but blind to lanes that are not in use

@@ -151,7 +151,7 @@ def _each_tensor(change: Callable[[Tensor], Tensor], values: Sequence[Any]) -> t
 
 
 def _filled(result: Tensor, values: Tensor) -> Tensor:
-    if result.is_contiguous():
+    if not (result.dim() > 1 and result.mT.is_contiguous()):
         return result.copy_(values)
     result.mT.copy_(values.mT)  # now contiguous, which a copy between devices wants
     return result

@@ -63,8 +63,8 @@ class BatchWalk {
 struct CpuTask {
   Task task;
   const void* inputs[kMaxInputs];
-  BatchWalk walks[kMaxInputs];
-  void* outputs[kMaxOutputs];  // each dense
+  void* outputs[kMaxOutputs];
+  BatchWalk input_walks[kMaxInputs], output_walks[kMaxOutputs];
 };
 
 // Threads share out multiples of this many problems, which every width of lanes divides.

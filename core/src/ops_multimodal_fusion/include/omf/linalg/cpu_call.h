@@ -60,7 +60,14 @@ class Call {
       has_unfit_output_ = true;
       return;
     }
-    task_.task.outputs[slot] = form.operand(element_named_by(type_));
+    Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(type_));
+    if (form.is_interleaved && !batch_.empty()) {
+      operand.down *= batch_.back();
+      operand.across *= batch_.back();
+    }
+    for (size_t d = batch_.size(); d-- > 0;) {
+      task_.output_walks[slot].add(batch_[d], layout.strides[d]);
+    }
     task_.outputs[slot] = result->mutable_data_ptr();
   }
 
@@ -70,7 +77,7 @@ class Call {
     task_.task.needs = needs;
     for (int slot = 0; slot < kMaxInputs; ++slot) {
       const auto [tensor, view] = inputs_[slot];
-      if (tensor) task_.walks[slot] = walk_of(*tensor, view, batch_);
+      if (tensor) task_.input_walks[slot] = walk_of(*tensor, view, batch_);
     }
     int64_t count = 1;
     for (const int64_t size : batch_) count *= size;

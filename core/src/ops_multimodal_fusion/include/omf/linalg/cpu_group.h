@@ -62,8 +62,8 @@ class CpuGroup {
   void read_as(int input, const CpuBlock<V> a) const {
     const Operand& operand = task().inputs[input];
     const Stored* matrices[V::kSize];
-    task_.walks[input].locate(static_cast<const Stored*>(task_.inputs[input]), first_, count_,
-                              matrices);
+    task_.input_walks[input].locate(static_cast<const Stored*>(task_.inputs[input]), first_, count_,
+                                    matrices);
     gather(a.first.entry, matrices, {a.rows, operand.down, a.down},
            {a.columns, operand.across, a.across});
   }
@@ -72,8 +72,8 @@ class CpuGroup {
   void write_as(int output, const CpuBlock<V> a) const {
     const Operand& operand = task().outputs[output];
     Stored* matrices[V::kSize];
-    BatchWalk(entries_of(operand))
-        .locate(static_cast<Stored*>(task_.outputs[output]), first_, count_, matrices);
+    task_.output_walks[output].locate(static_cast<Stored*>(task_.outputs[output]), first_, count_,
+                                      matrices);
     scatter(a.first.entry, matrices, {a.rows, operand.down, a.down},
             {a.columns, operand.across, a.across});
   }

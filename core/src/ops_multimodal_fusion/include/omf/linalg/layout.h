@@ -58,9 +58,18 @@ struct Form {
   bool by_rows = false;
   bool is_transposed = false;  // whether the solver gives its transpose
   bool is_whole = false;       // int32, and not the inputs' type
+  bool is_interleaved =
+      false;  // the last batch dimension is innermost, as in torch's solved vectors
 
-  Form transposed(bool so = true) const { return {rank, rows, columns, by_rows, so, is_whole}; }
-  Form whole() const { return {rank, rows, columns, by_rows, is_transposed, true}; }
+  Form transposed(bool so = true) const { return with(&Form::is_transposed, so); }
+  Form whole() const { return with(&Form::is_whole, true); }
+  Form interleaved(bool so = true) const { return with(&Form::is_interleaved, so); }
+
+  Form with(bool Form::* flag, bool value) const {
+    Form changed = *this;
+    changed.*flag = value;
+    return changed;
+  }
 
   Operand operand(Element of_floats) const {
     const Element type = is_whole ? Element::kInt32 : of_floats;
@@ -90,6 +99,10 @@ inline Layout layout_of(std::span<const int64_t> batch, const Form& form) {
   }
   uint64_t step = form.rows * form.columns;  // unsigned: a shape that overflows is refused later
   for (size_t d = batch.size(); d-- > 0;) layout.strides[d] = std::exchange(step, step * batch[d]);
+  if (form.is_interleaved && !batch.empty()) {
+    layout.strides[batch.size() - 1] = 1;
+    for (int d = 0; d < form.rank; ++d) layout.strides[batch.size() + d] *= batch.back();
+  }
   return layout;
 }
 

@@ -51,6 +51,10 @@ class Call {
   void output(int slot, const Form& form, size_t index = 0) {
     results_.resize(std::max(results_.size(), index + 1));
     outputs_[slot] = results_[index] = allocate(batch_, form, inputs_[0]);
+    if (form.is_interleaved && !batch_.empty()) {  // the kernel writes only dense batches
+      outputs_[slot] = allocate(batch_, form.interleaved(false), inputs_[0]);
+      copies_.emplace_back(results_[index], outputs_[slot]);
+    }
     task_.outputs[slot] = form.operand(element_named_by(inputs_[0].scalar_type()));
   }
 
@@ -78,6 +82,7 @@ class Call {
     static_assert(kMaxInputs == 3 && kMaxOutputs == 5);
     npu::enqueue(name_, {in[0], in[1], in[2], out[0], out[1], out[2], out[3], out[4]},
                  [launch](aclrtStream stream) { launcher(launch, stream); });
+    for (const auto& [to, from] : std::exchange(copies_, {})) to.copy_(from);
     task_ = {};
     batch_.clear();
     std::ranges::fill(inputs_, Tensor());
@@ -105,6 +110,7 @@ class Call {
   View views_[kMaxInputs]{};
   std::vector<int64_t> batch_;
   std::vector<Tensor> results_;
+  std::vector<std::pair<Tensor, Tensor>> copies_;
 };
 
 namespace detail {

@@ -138,8 +138,9 @@ OMF_INLINE Tile largest(const NpuBlock& block) {
 OMF_INLINE void swap_rows(const NpuBlock& a, int32_t k, const Tile& other, int32_t first) {
   if (a.columns <= 0 || first >= a.rows) return;
   const int32_t lanes = detail::lanes_of(a), width = a.columns * lanes;
-  const Floats others = detail::scratch_of(a), old = others[width], row_k = a.place(k).floats();
-  const Bits chosen = as_bits(old[width]);
+  const Bits chosen = as_bits(detail::scratch_of(a));
+  const Floats old = detail::scratch_of(a)[width], row_k = a.place(k).floats();
+  const Floats others = old[width];  // last, because Compare reads past it
   copy({others, lanes}, {other.data(), 0}, a.columns, lanes);
   copy(old, row_k, width);
   for (int32_t i = first; i < a.rows; ++i) {

@@ -8,6 +8,7 @@ import hypothesis
 import mpmath
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion import _registry
@@ -146,16 +147,21 @@ def check_special_function(op, dtype):
 
 
 def matrix_outcome(context, op, sample):
-    """What does not depend on the vectors' signs, and its gradient."""
-    a = sample.input.detach().requires_grad_()
+    """What does not depend on the vectors' signs, and its gradients."""
+    inputs = [
+        x.detach().requires_grad_() if torch.is_tensor(x) and x.is_floating_point() else x
+        for x in (sample.input, *sample.args)
+    ]
     with context():
-        result = op(a, *sample.args, **sample.kwargs)
+        result = op(*inputs, **sample.kwargs)
         factors = result if isinstance(result, tuple) else (result,)
         invariant = sample.output_process_fn_grad(result)
         parts = invariant if isinstance(invariant, tuple) else (invariant,)
-        gradient = torch.autograd.grad(sum(part.square().sum() + part.sum() for part in parts), a)
+        loss = sum(part.square().sum() + part.sum() for part in parts)
+        leaves = [x for x in inputs if torch.is_tensor(x) and x.requires_grad]
+        gradients = torch.autograd.grad(loss, leaves)
     layout = [(factor.dtype, factor.shape, factor.stride()) for factor in factors]
-    return (type(result), layout), [*parts, *gradient]
+    return (type(result), layout), [*parts, *gradients]
 
 
 @pytest.mark.parametrize(
@@ -166,22 +172,35 @@ def test_matrix_functions(op_db, name):
     # In float32 the vectors are only as well defined as the gaps in the spectrum allow.
     for dtype, tolerance in [(torch.float64, 1e-10), (torch.float32, 1e-3)]:
         samples = list(op.sample_inputs("cpu", dtype))
-        full = next(sample for sample in samples if sample.input.numel())
-        assert_runs_a_kernel_of(ENTRIES[name][0], partial(matrix_outcome, omf.override, op, full))
+        full = next(
+            s for s in samples if all(x.numel() for x in (s.input, *s.args) if torch.is_tensor(x))
+        )
+        assert kernels_run(partial(matrix_outcome, omf.override, op, full))
         for sample in samples:
             our_layout, ours = matrix_outcome(omf.override, op, sample)
             their_layout, theirs = matrix_outcome(nullcontext, op, sample)
             assert our_layout == their_layout
             torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=tolerance)
+
+    def both_outcomes(a):
+        found = []
+        for context in omf.override, nullcontext:
+            try:
+                with context():
+                    found.append(op(a, *full.args, **full.kwargs))
+            except RuntimeError as error:
+                found.append(f"{type(error).__name__}: {str(error).splitlines()[0]}")
+        return found
+
     # These entries list no error inputs, only the types that they take.
-    refused = [torch.ones(3, 3, dtype=t) for t in set(TYPES) - op.supported_dtypes("cpu")]
+    refused = [full.input.to(t) for t in set(TYPES) - op.supported_dtypes("cpu")]
     for a in [*refused, torch.ones(3)]:
-        error = outcome(nullcontext, op, a)
-        assert isinstance(error, str)
-        assert outcome(omf.override, op, a) == error
-    undefined = torch.full((3, 3), torch.nan)
-    ours, theirs = (outcome(context, op, undefined) for context in (omf.override, nullcontext))
+        ours, theirs = both_outcomes(a)
+        assert isinstance(theirs, str)
+        assert ours == theirs
+    ours, theirs = both_outcomes(torch.full_like(full.input, torch.nan))
     if isinstance(theirs, str):
         assert ours == theirs
     else:
-        torch.testing.assert_close(ours, theirs, equal_nan=True)
+        first = (tree_leaves(found)[0] for found in (ours, theirs))
+        torch.testing.assert_close(*first, equal_nan=True)

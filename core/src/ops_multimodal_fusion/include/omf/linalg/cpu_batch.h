@@ -28,6 +28,9 @@ class BatchWalk {
     }
   }
 
+  // Whether each matrix starts this many elements after the one before it.
+  bool steps_by(int64_t stride) const { return inner_.empty() && outermost_.stride == stride; }
+
   // In elements.
   int64_t offset(int64_t index) const {
     int64_t result = 0;
@@ -42,7 +45,9 @@ class BatchWalk {
   template <class T, int kLanes>
   void locate(T* data, int64_t first, int count, T* (&matrices)[kLanes]) const {
     if (count == kLanes && inner_.empty()) {
-      for (int lane = 0; lane < kLanes; ++lane) matrices[lane] = data + offset(first + lane);
+      const int64_t stride = outermost_.stride;
+      data += first * stride;
+      for (int lane = 0; lane < kLanes; ++lane, data += stride) matrices[lane] = data;
       return;
     }
     T* latest = data;

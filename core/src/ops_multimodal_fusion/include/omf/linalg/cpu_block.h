@@ -9,11 +9,19 @@ namespace omf::linalg {
 template <class V>
 struct CpuPlace {
   using Value = V;
+  static constexpr int kRegisters = V::kSize / V::kPerRegister;
   V* entry;
 
   OMF_INLINE CpuPlace operator+(int32_t entries) const { return {entry + entries}; }
-  OMF_INLINE V load() const { return *entry; }
-  OMF_INLINE void store(const V& value) const { *entry = value; }
+  // By registers: GCC copies a struct of several in halves, and a load of the whole then stalls.
+  OMF_INLINE V load() const {
+    V value;
+    for (int r = 0; r < kRegisters; ++r) value.registers[r] = entry->registers[r];
+    return value;
+  }
+  OMF_INLINE void store(const V& value) const {
+    for (int r = 0; r < kRegisters; ++r) entry->registers[r] = value.registers[r];
+  }
 };
 
 template <class V>
@@ -21,13 +29,11 @@ using CpuBlock = Block<CpuPlace<V>>;
 
 namespace detail {
 
-// Blocks are too small to repay the set-up of an unrolled loop.
+// Each entry x becomes change(x, i, j).
 template <class V, class F>
-OMF_INLINE void for_each_entry(const CpuBlock<V> a, const F& visit) {
-#pragma GCC unroll 1
+OMF_INLINE void update(const CpuBlock<V> a, const F& change) {
   for (int32_t i = 0; i < a.rows; ++i) {
-#pragma GCC unroll 1
-    for (int32_t j = 0; j < a.columns; ++j) visit(*a.place(i, j).entry, i, j);
+    for (int32_t j = 0; j < a.columns; ++j) a.set(i, j, change(a(i, j), i, j));
   }
 }
 
@@ -35,55 +41,57 @@ OMF_INLINE void for_each_entry(const CpuBlock<V> a, const F& visit) {
 
 template <class V>
 OMF_INLINE void fill(const CpuBlock<V> a, typename V::Scalar value) {
-  detail::for_each_entry(a, [&](V& x, int32_t, int32_t) { x = value; });
+  detail::update(a, [&](const V&, int32_t, int32_t) { return V(value); });
 }
 
 template <class V>
 OMF_INLINE void copy(const CpuBlock<V> to, const CpuBlock<V> from) {
-  detail::for_each_entry(to, [&](V& x, int32_t i, int32_t j) { x = from(i, j); });
+  detail::update(to, [&](const V&, int32_t i, int32_t j) { return from(i, j); });
 }
 
 template <class V>
-OMF_INLINE void add(const CpuBlock<V> a, const V value) {
-  detail::for_each_entry(a, [&](V& x, int32_t, int32_t) { x = x + value; });
+OMF_INLINE void add(const CpuBlock<V> a, const V& value) {
+  detail::update(a, [&](const V& x, int32_t, int32_t) { return x + value; });
 }
 
 template <class V>
-OMF_INLINE void multiply(const CpuBlock<V> a, const V value) {
-  detail::for_each_entry(a, [&](V& x, int32_t, int32_t) { x = x * value; });
+OMF_INLINE void multiply(const CpuBlock<V> a, const V& value) {
+  detail::update(a, [&](const V& x, int32_t, int32_t) { return x * value; });
 }
 
 template <class V>
-OMF_INLINE void divide(const CpuBlock<V> a, const V value) {
-  detail::for_each_entry(a, [&](V& x, int32_t, int32_t) { x = x / value; });
+OMF_INLINE void divide(const CpuBlock<V> a, const V& value) {
+  detail::update(a, [&](const V& x, int32_t, int32_t) { return x / value; });
 }
 
 template <class V>
 OMF_INLINE void subtract_outer(const CpuBlock<V> a, const CpuBlock<V> column,
                                const CpuBlock<V> row) {
   for (int32_t i = 0; i < a.rows; ++i) {
-    const V weight = -column(i);
-    detail::for_each_entry(a.row(i),
-                           [&](V& x, int32_t, int32_t j) { x = fma(weight, row(0, j), x); });
+    V weight = -column(i);
+    detail::update(a.row(i),
+                   [&](const V& x, int32_t, int32_t j) { return fma(weight, row(0, j), x); });
   }
 }
 
 template <class V>
 OMF_INLINE V largest(const CpuBlock<V> a) {
   V most(0);
-  detail::for_each_entry(a, [&](V& x, int32_t, int32_t) { most = max(most, abs(x)); });
+  for (int32_t i = 0; i < a.rows; ++i) {
+    for (int32_t j = 0; j < a.columns; ++j) most = max(most, abs(a(i, j)));
+  }
   return most;
 }
 
 template <class V>
-OMF_INLINE void swap_rows(const CpuBlock<V> a, int32_t k, const V other, int32_t first) {
+OMF_INLINE void swap_rows(const CpuBlock<V> a, int32_t k, const V& other, int32_t first) {
   for (int32_t i = first; i < a.rows; ++i) {
-    const auto chosen = other == typename V::Scalar(i);
-    detail::for_each_entry(a.row(i), [&](V& x, int32_t, int32_t j) {
-      const V own = x, of_k = a(k, j);
+    auto chosen = other == typename V::Scalar(i);
+    for (int32_t j = 0; j < a.columns; ++j) {
+      V own = a(i, j), of_k = a(k, j);
       a.set(k, j, select(chosen, own, of_k));
-      x = select(chosen, of_k, own);
-    });
+      a.set(i, j, select(chosen, of_k, own));
+    }
   }
 }
 

@@ -29,8 +29,9 @@ inline BatchWalk walk_of(const Tensor& tensor, View view, std::span<const int64_
 class Call {
  public:
   // With a `route`, results go where its caller wants them.
-  explicit Call(const char* name, engine::RouteCall* route = nullptr)
-      : name_(name), route_(route) {}
+  explicit Call(const char* name, engine::RouteCall* route = nullptr,
+                const char* name_in_profiles = "")
+      : name_(name), name_in_profiles_(name_in_profiles), route_(route) {}
 
   // Input 0 comes first, and sets the type of all floats.
   [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view = View::kMatrix) {
@@ -81,7 +82,7 @@ class Call {
     }
     int64_t count = 1;
     for (const int64_t size : batch_) count *= size;
-    if (route_ && !std::exchange(announced_, true)) route_->announce(name_in_profiles().c_str());
+    if (route_ && !std::exchange(announced_, true)) route_->announce(name_in_profiles_);
 
     // Waking a thread costs 10 microseconds, or about this many multiplications in each lane.
     constexpr int64_t kLeastWork = 4096;
@@ -130,9 +131,7 @@ class Call {
     View view;
   };
 
-  std::string name_in_profiles() const { return std::string("_omf::") + name_; }
-
-  const char* name_;
+  const char *name_, *name_in_profiles_;
   engine::RouteCall* route_;
   ScalarType type_{};
   CpuTask task_{};
@@ -170,7 +169,8 @@ struct Bound<kKernel> {
   }
 
   static const char* route(engine::RouteCall& route) {
-    Call call(name, &route);
+    static const std::string in_profiles = std::string("_omf::") + name;
+    Call call(name, &route, in_profiles.c_str());
     return [&]<size_t... kPlace>(std::index_sequence<kPlace...>) {
       return kKernel(call, argument_of<Arguments>(route, kPlace)...);
     }(std::index_sequence_for<Arguments...>());

@@ -17,7 +17,8 @@ OMF_INLINE bool any_lane(const Mask& mask) {
   return any(mask);
 }
 
-template <class V>
+// With a kOrder, input 0 is square and of that order, so that the solver's loops unroll.
+template <class V, int kOrder = 0>
 class CpuGroup {
   using T = typename V::Scalar;
 
@@ -46,20 +47,38 @@ class CpuGroup {
 
   OMF_INLINE CpuBlock<V> read(int input) {
     const Operand& operand = task().inputs[input];
-    const CpuBlock<V> a = block(operand.rows, operand.columns);
+    const CpuBlock<V> a =
+        kOrder > 0 && input == 0 ? block(kOrder, kOrder) : block(operand.rows, operand.columns);
+    if (input == 0 && is_unrolled(a, operand, task_.input_walks[0])) {
+      const T* const data = static_cast<const T*>(task_.inputs[0]);
+      move_squares<kOrder>(a.first.entry, data + first_ * kOrder * kOrder, operand.across == 1);
+      return a;
+    }
     operand.type == Element::kInt32 ? read_as<int32_t>(input, a) : read_as<T>(input, a);
     return a;
   }
 
   OMF_INLINE void write(int output, const CpuBlock<V> a) const {
     if (!wants(output)) return;
+    if (is_unrolled(a, task().outputs[output], task_.output_walks[output])) {
+      T* const data = static_cast<T*>(task_.outputs[output]) + first_ * kOrder * kOrder;
+      return move_squares<kOrder, const V>(a.first.entry, data, task().outputs[output].across == 1);
+    }
     const bool whole = task().outputs[output].type == Element::kInt32;
     whole ? write_as<int32_t>(output, a) : write_as<T>(output, a);
   }
 
  private:
+  OMF_INLINE bool is_unrolled(const CpuBlock<V> a, const Operand& stored,
+                              const BatchWalk& walk) const {
+    return kOrder > 0 && a.rows == kOrder && a.columns == kOrder && a.across == 1 &&
+           a.down == kOrder && count_ == V::kSize && stored.type != Element::kInt32 &&
+           std::min(stored.down, stored.across) == 1 &&
+           std::max(stored.down, stored.across) == kOrder && walk.steps_by(kOrder * kOrder);
+  }
+
   template <class Stored>
-  void read_as(int input, const CpuBlock<V> a) const {
+  __attribute__((noinline)) void read_as(int input, const CpuBlock<V> a) const {
     const Operand& operand = task().inputs[input];
     const Stored* matrices[V::kSize];
     task_.input_walks[input].locate(static_cast<const Stored*>(task_.inputs[input]), first_, count_,
@@ -69,8 +88,15 @@ class CpuGroup {
   }
 
   template <class Stored>
-  void write_as(int output, const CpuBlock<V> a) const {
+  __attribute__((noinline)) void write_as(int output, const CpuBlock<V> a) const {
     const Operand& operand = task().outputs[output];
+    if constexpr (std::is_same_v<Stored, T>) {
+      if (count_ == V::kSize && a.columns == 1 && task_.output_walks[output].steps_by(1)) {
+        T* const to = static_cast<T*>(task_.outputs[output]) + first_;
+        for (int32_t i = 0; i < a.rows; ++i) a(i).store(to + i * operand.down);
+        return;
+      }
+    }
     Stored* matrices[V::kSize];
     task_.output_walks[output].locate(static_cast<Stored*>(task_.outputs[output]), first_, count_,
                                       matrices);
@@ -84,11 +110,12 @@ class CpuGroup {
   const int count_;
 };
 
-template <class Solver, class V>
+template <class Solver, class V, int kOrder = 0>
 void solve_in_lanes(const CpuTask& task, int64_t begin, int64_t end) {
   const Workspace<V> room(entries_in_lanes(task.task));
   for (int64_t first = begin; first < end; first += V::kSize) {
-    CpuGroup<V> group(task, room.get(), first, int(std::min<int64_t>(V::kSize, end - first)));
+    CpuGroup<V, kOrder> group(task, room.get(), first,
+                              int(std::min<int64_t>(V::kSize, end - first)));
     Solver::solve(group);
   }
 }
@@ -104,10 +131,15 @@ void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
   }
 }
 
-template <class Solver>
+// Float32 matrices of order kUnrolled, if it is given, get code of their own.
+template <class Solver, int kUnrolled = 0>
 void solve_batch(const CpuTask& task, int64_t begin, int64_t end) {
-  const bool single = task.task.inputs[0].type == Element::kFloat32;
-  (single ? solve_in_type<Solver, float> : solve_in_type<Solver, double>)(task, begin, end);
+  const Operand& a = task.task.inputs[0];
+  if (a.type != Element::kFloat32) return solve_in_type<Solver, double>(task, begin, end);
+  if (a.rows == kUnrolled && a.columns == kUnrolled) {
+    return solve_in_lanes<Solver, SolverLanes<float, 2>, kUnrolled>(task, begin, end);
+  }
+  solve_in_type<Solver, float>(task, begin, end);
 }
 
 }  // namespace omf::linalg

@@ -5,6 +5,10 @@
 
 #include "omf/cpu/lanes.h"
 
+// For a solver's seldom steps, which then compile once. They take blocks by value, so that their
+// caller's stay in registers.
+#define OMF_SELDOM inline __attribute__((noinline))
+
 namespace omf::linalg {
 
 // No wider than AVX2's, even beside AVX-512. The width sets the order of a long column's sums, and

@@ -23,7 +23,9 @@ void share_out(const char* name, int64_t count, int64_t group, int64_t grain, co
       refused = failure.bytes;
     }
   };
-  torch::stable::parallel_for(0, (count + group - 1) / group, std::max<int64_t>(grain, 1), share);
+  const int64_t groups = (count + group - 1) / group;
+  grain = std::max<int64_t>(grain, 1);
+  groups <= grain ? share(0, groups) : torch::stable::parallel_for(0, groups, grain, share);
   STD_TORCH_CHECK(refused == 0, name, ": out of memory: asked for a workspace of ", refused.load(),
                   " bytes", advice);
 }

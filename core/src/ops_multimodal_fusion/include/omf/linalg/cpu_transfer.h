@@ -90,11 +90,14 @@ struct Mover {
   Stored* const* matrices;
 
   OMF_INLINE void one(V* entry, int64_t at) const {
-    T values[V::kSize];
     if constexpr (kReads) {
-      for (int lane = 0; lane < V::kSize; ++lane) values[lane] = T(matrices[lane][at]);
-      *entry = V::load(values);
+      for (int r = 0; r < V::kSize / V::kPerRegister; ++r) {
+        entry->registers[r] = [&]<size_t... kLane>(std::index_sequence<kLane...>) {
+          return typename V::Values{T(matrices[r * V::kPerRegister + kLane][at])...};
+        }(std::make_index_sequence<V::kPerRegister>());
+      }
     } else {
+      T values[V::kSize];
       entry->store(values);
       for (int lane = 0; lane < V::kSize; ++lane) matrices[lane][at] = Stored(values[lane]);
     }
@@ -118,12 +121,13 @@ struct Mover {
     }
   }
 
-  void all(V* entries, Axis outer, Axis inner) const {
+  OMF_INLINE void all(V* entries, Axis outer, Axis inner) const {
     if (inner.size == 1 || (outer.size > 1 && outer.stride < inner.stride)) std::swap(outer, inner);
     const bool is_one_run = outer.stride == inner.size * inner.stride;
-    const int runs = is_one_run ? 1 : outer.size, length = outer.size / runs * inner.size;
+    const int runs = is_one_run ? 1 : outer.size;
+    const int length = is_one_run ? outer.size * inner.size : inner.size;
     int place = 0, left = inner.size;
-    const auto next = [&] {
+    const auto next = [&]() __attribute__((always_inline)) {
       V* const entry = entries + place;
       place += inner.step;
       if (--left == 0) left = inner.size, place += outer.step - inner.size * inner.step;
@@ -147,14 +151,27 @@ struct Mover {
 
 // `matrices` has a pointer for each lane.
 template <class V, class Stored>
-void gather(V* entries, const Stored* const* matrices, const Axis& down, const Axis& across) {
+__attribute__((noinline)) void gather(V* entries, const Stored* const* matrices, const Axis& down,
+                                      const Axis& across) {
   detail::Mover<V, const Stored>{matrices}.all(entries, down, across);
 }
 
 // Lanes that share a pointer must hold the same matrix.
 template <class V, class Stored>
-void scatter(const V* entries, Stored* const* matrices, const Axis& down, const Axis& across) {
+__attribute__((noinline)) void scatter(const V* entries, Stored* const* matrices, const Axis& down,
+                                       const Axis& across) {
   detail::Mover<const V, Stored>{matrices}.all(entries, down, across);
+}
+
+// Either of those for a dense run of square matrices, one for every lane, with every address known
+// at compile time. The entries in lanes are row-major.
+template <int kOrder, class V, class Stored>
+OMF_INLINE void move_squares(V* entries, Stored* first, bool by_rows) {
+  Stored* matrices[V::kSize];
+  for (int lane = 0; lane < V::kSize; ++lane) matrices[lane] = first + lane * kOrder * kOrder;
+  const detail::Mover<V, Stored> mover{matrices};
+  if (by_rows) return mover.all(entries, {kOrder, kOrder, kOrder}, {kOrder, 1, 1});
+  mover.all(entries, {kOrder, kOrder, 1}, {kOrder, 1, kOrder});
 }
 
 }  // namespace omf::linalg

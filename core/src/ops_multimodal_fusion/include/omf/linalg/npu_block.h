@@ -5,6 +5,8 @@
 #include "omf/linalg/block.h"
 #include "omf/linalg/npu_rows.h"
 
+#define OMF_SELDOM OMF_INLINE  // the compiler synchronises only calls that are inline
+
 namespace omf::linalg {
 
 using npu::Tile;

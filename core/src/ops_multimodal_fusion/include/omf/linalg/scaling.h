@@ -41,7 +41,7 @@ OMF_INLINE V shifted(const V& x, const V& shift) {
 }
 
 template <class B>
-OMF_INLINE void shift_all(const B& a, const typename B::Value& shift) {
+OMF_SELDOM void shift_all(const B a, const typename B::Value shift) {
   const auto power = power_of_two(shift);
   multiply(a, power.first);
   multiply(a, power.second);
@@ -49,7 +49,7 @@ OMF_INLINE void shift_all(const B& a, const typename B::Value& shift) {
 
 // Shifts entry (i, j) by of_rows(i) + of_columns(j) at once: either alone could leave the range.
 template <class B>
-OMF_INLINE void shift_entries(const B& a, const B& of_rows, const B& of_columns) {
+OMF_SELDOM void shift_entries(const B a, const B of_rows, const B of_columns) {
   for (int32_t i = 0; i < a.rows; ++i) {
     const auto of_row = of_rows(i);
     for (int32_t j = 0; j < a.columns; ++j) a.set(i, j, shifted(a(i, j), of_row + of_columns(j)));

@@ -1,0 +1,66 @@
+"""What `override()` sends to this plugin. binding/kernels.h says which calls it takes.
+
+On the NPU, where the other choice is the host, any number of right-hand sides is taken.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from ops_multimodal_fusion.plugin import Native, Route, matrices
+
+from ._shapes import MAX_RIGHT_SIDES
+from ._solvers import in_strips
+
+
+def _has_many_sides(a: Tensor, b: Tensor, left: bool) -> bool:
+    if a.dim() < 2 or b.dim() < 2 or b.numel() == 0:
+        return False
+    return b.shape[-1 if left else -2] > MAX_RIGHT_SIDES
+
+
+def routes(native: Native) -> list[Route]:
+    factor, substitute, solve, *others = (
+        matrices.route(native, aten)
+        for aten in (
+            "linalg_lu_factor_ex",
+            "linalg_lu_solve",
+            "_linalg_solve_ex",
+            "linalg_inv_ex",
+            "_linalg_det",
+            "_linalg_slogdet",
+        )
+    )
+
+    def lu_solve(
+        lu: Tensor, pivots: Tensor, b: Tensor, *, left: bool = True, adjoint: bool = False
+    ) -> Any:
+        if not _has_many_sides(lu, b, left):
+            return substitute.compute(lu, pivots, b, left=left, adjoint=adjoint)
+        first = substitute.compute(lu, pivots, b.narrow(-1 if left else -2, 0, 1), left=left)
+        if isinstance(first, str):
+            return first
+
+        def solve_strips(strips: Tensor) -> Any:
+            factors = lu.unsqueeze(-3), pivots.unsqueeze(-2)
+            return substitute.compute(*factors, strips, adjoint=adjoint == left)
+
+        return in_strips(solve_strips, b) if left else in_strips(solve_strips, b.mT).mT
+
+    def solve_ex(a: Tensor, b: Tensor, *, left: bool = True, check_errors: bool = False) -> Any:
+        if not _has_many_sides(a, b, left) or b.shape == a.shape[:-1]:
+            return solve.compute(a, b, left=left, check_errors=check_errors)
+        # One side gives the checks and the factors. With a's rank, it is not taken for vectors.
+        few = b.narrow(-1 if left else -2, 0, 1)[(None,) * max(a.dim() - b.dim(), 0)]
+        first = solve.compute(a, few, left=left, check_errors=check_errors)
+        if isinstance(first, str):
+            return first
+        return lu_solve(*first[1:3], b, left=left), *first[1:]
+
+    return [
+        factor,
+        replace(substitute, compute=lu_solve),
+        replace(solve, compute=solve_ex),
+        *others,
+    ]

@@ -1,0 +1,178 @@
+from functools import partial
+
+import pytest
+import torch
+from torch import linalg
+
+import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing import route_safety
+from ops_multimodal_fusion.testing.checks import assert_same
+from ops_multimodal_fusion.testing.matrices import check_route, never_waiting
+from ops_multimodal_fusion.testing.routes import assert_left_to_torch, routed
+
+
+def shuffled(*shape):
+    """Each column has one entry far above the others, so that the pivots are beyond doubt."""
+    m, n = shape[-2:]
+    rows = torch.rand(*shape[:-1]).argsort(-1)
+    return torch.randn(shape) / 4 + 4 * torch.eye(m, n)[rows]
+
+
+def with_factors(aten, *names):
+    """torch's private operator, taking `out` as the public ones do."""
+
+    def call(*inputs, out=None, **keywords):
+        return aten(*inputs, **keywords, **dict(zip(names, out or (), strict=bool(out))))
+
+    return call
+
+
+DET = with_factors(torch.ops.aten._linalg_det, "result", "LU", "pivots")
+SLOGDET = with_factors(torch.ops.aten._linalg_slogdet, "sign", "logabsdet", "LU", "pivots")
+SOLVE = with_factors(torch.ops.aten._linalg_solve_ex, "result", "LU", "pivots", "info")
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (2, 3, 5, 5), (3, 16, 16)], ids=str)
+@pytest.mark.parametrize("function", [DET, SLOGDET, linalg.inv_ex, linalg.lu_factor_ex])
+def test_results_factors_and_pivots_are_torchs(function, shape, device):
+    a = shuffled(*shape)
+    check_route(function, a, device=device)
+    check_route(function, a.mT, device=device)
+
+
+@pytest.mark.parametrize("shape", [(4, 1), (1, 4), (2, 16, 3), (2, 3, 16)], ids=str)
+def test_factors_of_matrices_that_are_not_square(shape, device):
+    check_route(linalg.lu_factor_ex, shuffled(*shape), device=device)
+
+
+SYSTEMS = [((3, 3), (3, 2)), ((4, 3, 3), (3, 1)), ((3, 3), (4, 3, 3)), ((2, 1, 9, 9), (3, 9, 16))]
+MANY_SIDES = [((2, 3, 3), (3, 40)), ((3, 3), (2, 3, 17))]
+
+
+@pytest.mark.parametrize("left", [True, False])
+def test_solve_and_lu_solve(left, device):
+    for of_a, of_b in SYSTEMS + MANY_SIDES * (device == "npu"):
+        a, b = shuffled(*of_a), torch.randn(of_b)
+        b = b if left else b.mT
+        check_route(partial(SOLVE, left=left), a, b, device=device)
+        for adjoint in False, True:
+            function = partial(linalg.lu_solve, left=left, adjoint=adjoint)
+            check_route(function, *linalg.lu_factor(a), b, device=device)
+
+
+@pytest.mark.parametrize("of_b", [(3,), (20, 3)], ids=str)
+def test_vectors(of_b, device):
+    check_route(SOLVE, shuffled(20, 3, 3), torch.randn(of_b), device=device)
+
+
+def test_pivots_may_point_upwards(device):
+    pivots = torch.tensor([3, 1, 2], dtype=torch.int32)
+    for adjoint in False, True:
+        function = partial(linalg.lu_solve, adjoint=adjoint)
+        check_route(function, torch.eye(3) + 0.25, pivots, torch.randn(3, 2), device=device)
+
+
+@pytest.mark.parametrize("scale", [2.0**124, 2.0**-124, 2.0**50])
+def test_factors_at_the_ends_of_the_range(scale, device):
+    plain, b = shuffled(5, 6, 6).mul(4).round() / 4, torch.randn(5, 6, 1).mul(4).round() / 4
+    x, lu, pivots, _ = SOLVE(plain, b)
+    a, b = (plain * scale).to(device), (b * scale).to(device)
+    found = routed(lambda: SOLVE(a, b))
+    again = routed(lambda: linalg.lu_solve(*found[1:3], b)).cpu()
+    ours = found[1].cpu()
+    torch.testing.assert_close(
+        [found[0].cpu(), again, ours.tril(-1) + ours.triu() / scale], [x, x, lu]
+    )
+    assert_same(found[2], pivots)
+
+
+def singular_at_each_step(n):
+    """Matrix k has a zero column k, counting from 1. Matrix 0 is sound."""
+    a = shuffled(n + 1, n, n)
+    for k in range(n):
+        a[k + 1, :, k] = 0
+    return a
+
+
+CHECKED = [linalg.inv_ex, linalg.lu_factor_ex, lambda a, **check: linalg.solve_ex(a, a, **check)]
+
+
+@pytest.mark.parametrize("n", [1, 3, 16])
+def test_info(n, device):
+    a = singular_at_each_step(n)
+    for function in CHECKED:
+        assert routed(partial(function, a.to(device)))[-1].tolist() == [*range(n + 1)]
+    lu, pivots, _ = (x.cpu() for x in routed(lambda: linalg.lu_factor_ex(a.to(device))))
+    permutation, lower, upper = torch.lu_unpack(lu, pivots)
+    torch.testing.assert_close(permutation @ lower @ upper, a)
+
+
+def test_errors_are_torchs(device):
+    calls = [partial(function, check_errors=True) for function in CHECKED]
+    calls += [linalg.lu_factor, lambda a: linalg.solve(a, a), linalg.inv]
+    for call in calls[: None if device == "cpu" else -1]:  # torch_npu has a kernel for the last
+        for a in singular_at_each_step(3), singular_at_each_step(3)[2]:
+            with pytest.raises(RuntimeError) as theirs:
+                call(a)
+            with omf.override(), pytest.raises(theirs.type) as ours:
+                call(a.to(device))
+            assert str(theirs.value) in str(ours.value)
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_matrix_that_is_not_finite_gives_what_torch_gives(value, device):
+    a = torch.tensor([2, value]).diag()
+    for function in linalg.det, linalg.slogdet, lambda a: linalg.inv_ex(a).info:
+        torch.testing.assert_close(
+            routed(partial(function, a.to(device))), function(a), equal_nan=True, check_device=False
+        )
+
+
+def test_what_the_kernel_lacks_or_torch_refuses_is_left_to_torch():
+    a = shuffled(2, 3, 3)
+    lu, pivots = linalg.lu_factor(a)
+    for call in [
+        lambda: linalg.lu_factor_ex(a, pivot=False),
+        lambda: linalg.lu_solve(lu, pivots, torch.ones(3, 17)),
+        lambda: linalg.solve(a, torch.ones(3), left=False),
+        lambda: linalg.solve(a, torch.ones(4, 2)),
+        lambda: linalg.solve(a, torch.ones(5, 3, 2)),
+        lambda: linalg.solve(a, torch.ones(())),
+        lambda: linalg.solve(a, a.double()),
+        lambda: linalg.solve(a, a.int()),
+        lambda: linalg.lu_solve(lu, pivots * 0, a),
+        lambda: linalg.lu_solve(lu, pivots + 3, a),
+        lambda: linalg.lu_solve(lu, pivots.long(), a),
+        lambda: linalg.lu_solve(lu, pivots[:1], a),
+        lambda: linalg.lu_solve(lu, pivots, torch.ones(3)),
+    ]:
+        assert_left_to_torch(call)
+
+
+def test_an_output_may_be_the_input():
+    a, b = shuffled(20, 3, 3).mT, torch.randn(20, 2, 3).mT
+    x, inverse = linalg.solve(a, b), linalg.inv(a)
+    torch.testing.assert_close(routed(lambda: linalg.solve(a, b, out=b)), x)
+    torch.testing.assert_close(routed(lambda: linalg.inv(a, out=a)), inverse)
+
+
+def test_lazily_negated_input_is_read_with_its_sign():
+    a = shuffled(2, 3, 3)
+    for function in linalg.det, linalg.inv, lambda b: linalg.lu_solve(*linalg.lu_factor(a), b):
+        torch.testing.assert_close(routed(partial(function, torch._neg_view(a))), function(-a))
+
+
+def test_autograd_and_compiled_code():
+    a = shuffled(20, 3, 3)
+    route_safety.check_saved_tensors(linalg.det, a)
+    route_safety.check_compiled([linalg.det, linalg.inv], a)
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+@pytest.mark.parametrize("sides", [1, 40])
+def test_the_routes_never_wait(sides):
+    a, b = singular_at_each_step(4).npu(), torch.ones(4, sides).npu()
+    with omf.override(), never_waiting():
+        linalg.det(a), a.det(), linalg.slogdet(a), linalg.inv_ex(a), linalg.solve_ex(a, b)
+        linalg.lu_solve(*linalg.lu_factor_ex(a)[:2], b)

@@ -83,24 +83,24 @@ struct NoWorkspace {
   int64_t bytes;
 };
 
-// Uninitialised, so that pages which are never touched cost nothing.
+// Uninitialised, so that pages which are never touched cost nothing. It aligns itself, because an
+// aligned allocation takes longer than solving one small matrix.
 template <class T>
 class Workspace {
  public:
   Workspace() = default;
-  explicit Workspace(int64_t size)
-      : data_(::operator new(size * sizeof(T), kAlignment, std::nothrow)) {
-    if (!data_) throw NoWorkspace{int64_t(size * sizeof(T))};
+  explicit Workspace(int64_t size) : bytes_(new (std::nothrow) char[size * sizeof(T) + kLine]) {
+    if (!bytes_) throw NoWorkspace{int64_t(size * sizeof(T))};
   }
-  T* get() const { return static_cast<T*>(data_.get()); }
+  T* get() const {
+    char* const start = bytes_.get();
+    return reinterpret_cast<T*>(start + -reinterpret_cast<uintptr_t>(start) % kLine);
+  }
   T& operator[](int64_t i) const { return get()[i]; }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
-  struct Free {
-    void operator()(void* data) const { ::operator delete(data, kAlignment); }
-  };
-  std::unique_ptr<void, Free> data_;
+  static constexpr uintptr_t kLine = 64;
+  std::unique_ptr<char[]> bytes_;
 };
 
 }  // namespace omf::linalg

@@ -90,12 +90,10 @@ class CpuGroup {
   template <class Stored>
   __attribute__((noinline)) void write_as(int output, const CpuBlock<V> a) const {
     const Operand& operand = task().outputs[output];
-    if constexpr (std::is_same_v<Stored, T>) {
-      if (count_ == V::kSize && a.columns == 1 && task_.output_walks[output].steps_by(1)) {
-        T* const to = static_cast<T*>(task_.outputs[output]) + first_;
-        for (int32_t i = 0; i < a.rows; ++i) a(i).store(to + i * operand.down);
-        return;
-      }
+    if (count_ == V::kSize && a.columns == 1 && task_.output_walks[output].steps_by(1)) {
+      Stored* const to = static_cast<Stored*>(task_.outputs[output]) + first_;
+      for (int32_t i = 0; i < a.rows; ++i) store_lanes(a(i), to + i * operand.down);
+      return;
     }
     Stored* matrices[V::kSize];
     task_.output_walks[output].locate(static_cast<Stored*>(task_.outputs[output]), first_, count_,

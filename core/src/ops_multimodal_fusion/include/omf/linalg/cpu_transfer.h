@@ -17,6 +17,16 @@ struct Axis {
   int step;
 };
 
+// To consecutive elements, which may be whole numbers.
+template <class V, class Stored>
+OMF_INLINE void store_lanes(const V& entry, Stored* to) {
+  typedef Stored Converted __attribute__((vector_size(V::kPerRegister * sizeof(Stored))));
+  for (int r = 0; r < V::kSize / V::kPerRegister; ++r) {
+    const Converted values = __builtin_convertvector(entry.registers[r], Converted);
+    std::memcpy(to + r * V::kPerRegister, &values, sizeof values);
+  }
+}
+
 namespace detail {
 
 // In each 16 bytes: the first halves of a and b in turn, and the second halves.
@@ -87,7 +97,16 @@ struct Mover {
   static constexpr int kSide = 16 / sizeof(T), kHigh = V::kPerRegister - kSide;
   static constexpr bool kReads = std::is_const_v<Stored>;
 
+  using Values = typename V::Values;
+  typedef std::remove_const_t<Stored> Words __attribute__((vector_size(sizeof(Values))));
+
   Stored* const* matrices;
+
+  // Whole numbers are transposed as the bits of floats.
+  template <class From, class To>
+  OMF_INLINE static Values converted(Values x) {
+    return simd::bit_cast<Values>(__builtin_convertvector(simd::bit_cast<From>(x), To));
+  }
 
   OMF_INLINE void one(V* entry, int64_t at) const {
     if constexpr (kReads) {
@@ -97,9 +116,9 @@ struct Mover {
         }(std::make_index_sequence<V::kPerRegister>());
       }
     } else {
-      T values[V::kSize];
-      entry->store(values);
-      for (int lane = 0; lane < V::kSize; ++lane) matrices[lane][at] = Stored(values[lane]);
+      Stored values[V::kSize];
+      store_lanes(*entry, values);
+      for (int lane = 0; lane < V::kSize; ++lane) matrices[lane][at] = values[lane];
     }
   }
 
@@ -112,9 +131,11 @@ struct Mover {
           rows[i] = load_halves<typename V::Values>(own[i] + at, own[i + kHigh] + at);
         }
         transpose(rows);
-        for (int i = 0; i < kSide; ++i) entries[i]->registers[r] = rows[i];
+        for (int i = 0; i < kSide; ++i)
+          entries[i]->registers[r] = converted<Words, Values>(rows[i]);
       } else {
-        for (int i = 0; i < kSide; ++i) rows[i] = entries[i]->registers[r];
+        for (int i = 0; i < kSide; ++i)
+          rows[i] = converted<Values, Words>(entries[i]->registers[r]);
         transpose(rows);
         for (int i = 0; i < kSide; ++i) store_halves(rows[i], own[i] + at, own[i + kHigh] + at);
       }
@@ -135,7 +156,7 @@ struct Mover {
     };
     for (int run = 0; run < runs; ++run) {
       int done = 0;
-      if constexpr (std::is_same_v<const Stored, const T>) {
+      if constexpr (sizeof(Stored) == sizeof(T)) {
         for (; inner.stride == 1 && done + kSide <= length; done += kSide) {
           V* some[kSide];
           for (V*& entry : some) entry = next();

@@ -107,6 +107,7 @@ inline Refusal solve_ex(Call& call, const Tensor& a, const Tensor& b, bool left,
   const bool at_once = left && std::ranges::equal(call.batch(), linalg::batch_sizes(a));
   if (!at_once) {
     OMF_OR_REFUSE(run(call, kSolution, a));
+    call.start_another_run();
     OMF_OR_REFUSE(call.input(kMatrix, a));
   }
   give_factors(call, a, 1);

@@ -25,10 +25,17 @@ inline void ask_for_huge_pages(void* start, uint64_t bytes) {
   if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 }
 
+inline void* data_of(AtenTensorHandle handle) {
+  void* data = nullptr;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_data_ptr(handle, &data));
+  return data;
+}
+
 // Directly, because torch::stable::empty looks its operator up by name, which costs a microsecond.
 // `name` and `advice` are for the error, where the ABI would say only that a call failed.
-inline Tensor allocate(const char* name, Sizes sizes, Sizes strides,
-                       torch::headeronly::ScalarType type, const char* advice = "") {
+inline AtenTensorHandle allocate_handle(const char* name, Sizes sizes, Sizes strides,
+                                        torch::headeronly::ScalarType type,
+                                        const char* advice = "") {
   const auto code = torch::stable::detail::to<int32_t>(torch::stable::detail::from(type));
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(sizes.size(), sizes.data(), strides.data(), code,
@@ -39,11 +46,15 @@ inline Tensor allocate(const char* name, Sizes sizes, Sizes strides,
     std::snprintf(amount, sizeof amount, "%.0Lf bytes (%.3Lg GiB)", bytes, bytes / (1 << 30));
     STD_TORCH_CHECK(false, name, ": out of memory: asked for a result of ", amount, advice);
   }
-  Tensor result(handle);
   uint64_t bytes = aoti_torch_dtype_element_size(code);
   for (const int64_t size : sizes) bytes *= size;
-  if (bytes >= 4 << 20) ask_for_huge_pages(result.mutable_data_ptr(), bytes);
-  return result;
+  if (bytes >= 4 << 20) ask_for_huge_pages(data_of(handle), bytes);
+  return handle;
+}
+
+inline Tensor allocate(const char* name, Sizes sizes, Sizes strides,
+                       torch::headeronly::ScalarType type, const char* advice = "") {
+  return Tensor(allocate_handle(name, sizes, strides, type, advice));
 }
 
 }  // namespace omf::cpu

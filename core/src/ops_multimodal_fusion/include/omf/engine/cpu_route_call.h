@@ -48,6 +48,9 @@ class RouteCall {
   ~RouteCall() {
     if (event_) aoti_record_function_end(event_);
     release_strings();
+    for (const AtenTensorHandle handle : fresh_) {
+      if (handle) aoti_torch_delete_tensor_object(handle);
+    }
   }
 
   int arguments = 0;
@@ -89,6 +92,18 @@ class RouteCall {
     return &*out;
   }
 
+  // The same for a kernel that needs only the memory, which spares a new result two handles.
+  void* result_data(int index, const char* name, Shape sizes, Shape strides,
+                    torch::headeronly::ScalarType type) {
+    if (results_[index]) {
+      const Tensor* out = result(index, name, sizes, strides, type);
+      return out ? out->mutable_data_ptr() : nullptr;
+    }
+    fresh_[index] = cpu::allocate_handle(name, {sizes.data(), sizes.size()},
+                                         {strides.data(), strides.size()}, type);
+    return cpu::data_of(fresh_[index]);
+  }
+
   // Shows the kernel to torch's profiler, as the dispatcher would have.
   void announce(const char* kernel) {
     aoti_record_function_start(kernel, nullptr, nullptr, 0, &event_);
@@ -104,7 +119,11 @@ class RouteCall {
 
   void finish(size_t returns) {
     release_strings();
-    for (size_t i = 0; i < returns; ++i) stack_[i] = torch::stable::detail::from(*results_[i]);
+    namespace stable = torch::stable::detail;
+    for (size_t i = 0; i < returns; ++i) {
+      stack_[i] =
+          fresh_[i] ? stable::from(std::exchange(fresh_[i], nullptr)) : stable::from(*results_[i]);
+    }
   }
 
   // Moves the arguments to another stack, and returns their count.
@@ -137,6 +156,7 @@ class RouteCall {
   int size_;
   int where_[kMaxRouteArguments];
   std::optional<Tensor> held_[kMaxRouteArguments], results_[4];
+  AtenTensorHandle fresh_[4] = {};
   AtenRecordFunctionHandle event_ = nullptr;
 };
 

@@ -3,9 +3,9 @@
 // A kernel is `Refusal kernel(Call&, arguments...)`. It names the solver's operands and runs it:
 //   call.input(slot, tensor, view)      refuses a batch that does not broadcast with the others
 //   call.batch()                        the inputs' batch sizes, broadcast
-//   call.output(slot, form, index)      result `index` of the call, with the inputs' batch
-//   call.run(options, needs)            after which another run may be described
-//   call.check_info(index, api)         what torch does for check_errors=True
+//   call.output(slot, form, index)      result `index` of the call, with the inputs' batch; in
+//   order call.run(options, needs) call.start_another_run()            forgets the operands, and
+//   keeps the results call.check_info(index, api)         what torch does for check_errors=True
 // `Binder::kernel` registers one as _omf::<name> -> Tensor[], and `Binder::route` serves a function
 // of torch's with one that takes the same arguments.
 #pragma once

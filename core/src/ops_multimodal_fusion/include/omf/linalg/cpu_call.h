@@ -3,6 +3,7 @@
 
 #include <torch/csrc/stable/library.h>
 
+#include <numeric>
 #include <string>
 #include <string_view>
 
@@ -49,18 +50,17 @@ class Call {
   }
 
   void output(int slot, const Form& form, size_t index = 0) {
-    const Layout layout = layout_of(batch_, form);
+    static thread_local Layout reused;
+    Layout& layout = reused;
+    lay_out(layout, batch_, form);
     const ScalarType type = form.is_whole ? ScalarType::Int : type_;
-    std::optional<Tensor>& result = results_[index];
-    if (!route_) {
-      result = cpu::allocate(name_, layout.sizes, layout.strides, type);
-    } else if (const Tensor* out =
-                   route_->result(index, name_, layout.sizes, layout.strides, type)) {
-      result = *out;
+    if (route_) {
+      data_[index] = route_->result_data(index, name_, layout.sizes, layout.strides, type);
     } else {
-      has_unfit_output_ = true;
-      return;
+      results_.push_back(cpu::allocate(name_, layout.sizes, layout.strides, type));
+      data_[index] = results_.back().mutable_data_ptr();
     }
+    has_unfit_output_ |= !data_[index];
     Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(type_));
     if (form.is_interleaved && !batch_.empty()) {
       operand.down *= batch_.back();
@@ -69,7 +69,7 @@ class Call {
     for (size_t d = batch_.size(); d-- > 0;) {
       task_.output_walks[slot].add(batch_[d], layout.strides[d]);
     }
-    task_.outputs[slot] = result->mutable_data_ptr();
+    task_.outputs[slot] = data_[index];
   }
 
   [[nodiscard]] Refusal run(int32_t options, const Needs& needs) {
@@ -80,25 +80,26 @@ class Call {
       const auto [tensor, view] = inputs_[slot];
       if (tensor) task_.input_walks[slot] = walk_of(*tensor, view, batch_);
     }
-    int64_t count = 1;
-    for (const int64_t size : batch_) count *= size;
     if (route_ && !std::exchange(announced_, true)) route_->announce(name_in_profiles_);
 
     // Waking a thread costs 10 microseconds, or about this many multiplications in each lane.
     constexpr int64_t kLeastWork = 4096;
     const Operand& matrix = task_.task.inputs[0];
-    share_out(name_, count, kWidestGroup, kLeastWork / (entries_of(matrix) * matrix.rows + 64),
+    share_out(name_, count(), kWidestGroup, kLeastWork / (entries_of(matrix) * matrix.rows + 64),
               [&](int64_t begin, int64_t end) { solve_on_cpu(task_, begin, end); });
+    return nullptr;
+  }
+
+  void start_another_run() {
     task_ = {};
     batch_.clear();
     std::ranges::fill(inputs_, Input{});
-    return nullptr;
   }
 
   // Here torch gets the call, and raises its own error.
   [[nodiscard]] Refusal check_info(size_t index, const char* /*api*/) const {
-    const auto* info = static_cast<const int32_t*>(results_[index]->const_data_ptr());
-    const bool fine = std::all_of(info, info + results_[index]->numel(), std::logical_not());
+    const auto* info = static_cast<const int32_t*>(data_[index]);
+    const bool fine = std::all_of(info, info + count(), std::logical_not());
     return fine ? nullptr : "a matrix cannot be factored";
   }
 
@@ -117,13 +118,7 @@ class Call {
 
   const std::vector<int64_t>& batch() const { return batch_; }
 
-  std::vector<Tensor> results() const {
-    std::vector<Tensor> all;
-    for (const auto& result : results_) {
-      if (result) all.push_back(*result);
-    }
-    return all;
-  }
+  std::vector<Tensor> results() { return std::move(results_); }
 
  private:
   struct Input {
@@ -131,13 +126,18 @@ class Call {
     View view;
   };
 
+  int64_t count() const {
+    return std::reduce(batch_.begin(), batch_.end(), int64_t{1}, std::multiplies());
+  }
+
   const char *name_, *name_in_profiles_;
   engine::RouteCall* route_;
   ScalarType type_{};
   CpuTask task_{};
   Input inputs_[kMaxInputs]{};
   std::vector<int64_t> batch_;
-  std::optional<Tensor> results_[kMaxOutputs];
+  std::vector<Tensor> results_;  // a route keeps its own
+  void* data_[kMaxOutputs]{};
   bool has_unfit_output_ = false, announced_ = false;
 };
 

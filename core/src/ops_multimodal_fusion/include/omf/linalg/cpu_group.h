@@ -80,6 +80,13 @@ class CpuGroup {
   template <class Stored>
   __attribute__((noinline)) void read_as(int input, const CpuBlock<V> a) const {
     const Operand& operand = task().inputs[input];
+    if (count_ == 1) {
+      const Stored* from =
+          static_cast<const Stored*>(task_.inputs[input]) + task_.input_walks[input].offset(first_);
+      return detail::update(a, [&](const V&, int32_t i, int32_t j) {
+        return V(T(from[i * operand.down + j * operand.across]));
+      });
+    }
     const Stored* matrices[V::kSize];
     task_.input_walks[input].locate(static_cast<const Stored*>(task_.inputs[input]), first_, count_,
                                     matrices);
@@ -93,6 +100,15 @@ class CpuGroup {
     if (count_ == V::kSize && a.columns == 1 && task_.output_walks[output].steps_by(1)) {
       Stored* const to = static_cast<Stored*>(task_.outputs[output]) + first_;
       for (int32_t i = 0; i < a.rows; ++i) store_lanes(a(i), to + i * operand.down);
+      return;
+    }
+    if (count_ == 1) {
+      Stored* to =
+          static_cast<Stored*>(task_.outputs[output]) + task_.output_walks[output].offset(first_);
+      for (int32_t i = 0; i < a.rows; ++i) {
+        for (int32_t j = 0; j < a.columns; ++j)
+          to[i * operand.down + j * operand.across] = Stored(a.place(i, j).entry->registers[0][0]);
+      }
       return;
     }
     Stored* matrices[V::kSize];
@@ -110,10 +126,13 @@ class CpuGroup {
 
 template <class Solver, class V, int kOrder = 0>
 void solve_in_lanes(const CpuTask& task, int64_t begin, int64_t end) {
-  const Workspace<V> room(entries_in_lanes(task.task));
+  constexpr int32_t kOnStack = 256;  // allocating takes as long as solving one small matrix
+  V on_stack[kOnStack];
+  const int32_t entries = entries_in_lanes(task.task);
+  const Workspace<V> on_heap = entries > kOnStack ? Workspace<V>(entries) : Workspace<V>();
+  V* const room = entries > kOnStack ? on_heap.get() : on_stack;
   for (int64_t first = begin; first < end; first += V::kSize) {
-    CpuGroup<V, kOrder> group(task, room.get(), first,
-                              int(std::min<int64_t>(V::kSize, end - first)));
+    CpuGroup<V, kOrder> group(task, room, first, int(std::min<int64_t>(V::kSize, end - first)));
     Solver::solve(group);
   }
 }

@@ -88,9 +88,9 @@ struct Layout {
   std::vector<int64_t> sizes, strides;
 };
 
-inline Layout layout_of(std::span<const int64_t> batch, const Form& form) {
-  Layout layout{std::vector<int64_t>(batch.size() + form.rank),
-                std::vector<int64_t>(batch.size() + form.rank)};
+inline void lay_out(Layout& layout, std::span<const int64_t> batch, const Form& form) {
+  layout.sizes.resize(batch.size() + form.rank);
+  layout.strides.resize(batch.size() + form.rank);
   std::ranges::copy(batch, layout.sizes.begin());
   const Operand own = form.transposed(false).operand({});
   for (int d = 0; d < form.rank; ++d) {
@@ -103,6 +103,11 @@ inline Layout layout_of(std::span<const int64_t> batch, const Form& form) {
     layout.strides[batch.size() - 1] = 1;
     for (int d = 0; d < form.rank; ++d) layout.strides[batch.size() + d] *= batch.back();
   }
+}
+
+inline Layout layout_of(std::span<const int64_t> batch, const Form& form) {
+  Layout layout;
+  lay_out(layout, batch, form);
   return layout;
 }
 

@@ -83,11 +83,14 @@ class Call {
     npu::enqueue(name_, {in[0], in[1], in[2], out[0], out[1], out[2], out[3], out[4]},
                  [launch](aclrtStream stream) { launcher(launch, stream); });
     for (const auto& [to, from] : std::exchange(copies_, {})) to.copy_(from);
+    return nullptr;
+  }
+
+  void start_another_run() {
     task_ = {};
     batch_.clear();
     std::ranges::fill(inputs_, Tensor());
     std::ranges::fill(outputs_, Tensor());
-    return nullptr;
   }
 
   // This waits for the device, as torch's own check does.

@@ -39,12 +39,12 @@ def register(operators: Sequence[Operator]) -> None:
 def _register(library: torch.library.Library, operator: Operator) -> None:
     name, compute, fake = operator.name, operator.compute, operator.fake
     library.define(operator.schema, tags=(torch.Tag.pt2_compliant_tag,))
+    overload = getattr(getattr(torch.ops, NAMESPACE), name).default
+    operator = shardable(operator, overload)
     if operator.composite:
         for key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
             library.impl(name, compute, key)
         return
-    overload = getattr(getattr(torch.ops, NAMESPACE), name).default
-    operator = shardable(operator, overload)
     if problem := _torch.problem_with("derivatives"):
         compute, fake = (refusing_derivatives(function, problem) for function in (compute, fake))
         library.impl(name, torch.library.fallthrough_kernel, "Autograd")

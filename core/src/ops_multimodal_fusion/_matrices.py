@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +104,7 @@ class Solver:
     """A kernel bound with omf/linalg/call.h, and the one rule for when torch stands in for it.
 
     The kernel takes real matrices up to order `most`, on a device and in a type that `native`
-    serves. Anything else goes to `by_torch`: on its own device, but from an NPU on the CPU, with one
+    serves. Anything else goes to `by_torch`, but from an NPU it first goes to the CPU, with a
     warning. Both take the same arguments, never in a half type on the CPU, and give a list.
     `fake` gives that list's layouts. Where an input is empty, they are filled with `if_empty`.
     """
@@ -138,11 +139,12 @@ class Solver:
                 return self._kernel(*arguments)
             return [x.to(a.dtype) for x in self._kernel(*_each_tensor(widened, arguments))]
         given = arguments
+        solve = self._by_torch
         if a.device.type == "npu":
             case = f"float64, complex types or orders above {self._most}"
             self._native.hand_over(name, case, "the CPU")
-            given = _each_tensor(Tensor.cpu, given)
-        found = self._by_torch(*_each_tensor(widened, given))
+            given, solve = _each_tensor(Tensor.cpu, given), partial(self, name)
+        found = solve(*_each_tensor(widened, given))
         return [_filled(*pair) for pair in zip(self._fake(*arguments), found, strict=True)]
 
 

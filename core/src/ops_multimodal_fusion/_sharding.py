@@ -29,13 +29,22 @@ def is_dtensor(x: object) -> bool:
 
 def shardable(operator: Operator, overload: Any) -> Operator:
     """Give `overload` its sharding rule. The result is `operator`, with a derivative to match."""
-    if operator.sharding_rule:
+    if operator.composite:
+        after_import(_MODULE, partial(_decompose, overload, operator.compute))
+    elif operator.sharding_rule:
         after_import(_MODULE, partial(_register, overload, _own_strategy, operator.sharding_rule))
     elif (core_dims := core_dims_in_force(operator, _torch.schema_of(overload))) is not None:
         after_import(_MODULE, partial(_register, overload, _strategy, core_dims))
         if core_dims and operator.derivative:
-            return replace(operator, derivative=_shard_by_shard(operator.derivative))
+            return replace(operator, derivative=_shard_by_shard(operator.derivative, core_dims))
     return operator
+
+
+def _decompose(overload: Any, compute: Callable[..., Any]) -> None:
+    """In inference mode a composite reaches DTensor whole, which would guess a rule for it."""
+    if not _torch.problem_with("DTensor"):
+        handlers = _torch.dtensor_handlers
+        handlers[overload] = lambda _, arguments, keywords: compute(*arguments, **keywords)
 
 
 def _register(overload: Any, strategy: Callable[[Any, Any], Any], rule: Any) -> None:
@@ -136,8 +145,8 @@ def _shifted(shard: Any, by: int) -> Any:
     return type(shard)(shard.dim + by, **strided)
 
 
-def _shard_by_shard(derivative: Derivative) -> Derivative:
-    """Runs the backward rule of a function of one batch of matrices on the local shards.
+def _shard_by_shard(derivative: Derivative, core_dims: int) -> Derivative:
+    """Runs the backward rule of a function of matrices on the local shards, unless they broadcast.
 
     On DTensors its products would flatten the batch dimensions, which gathers uneven shards.
     """
@@ -146,9 +155,12 @@ def _shard_by_shard(derivative: Derivative) -> Derivative:
         first = result[0] if isinstance(result, tuple | list) else result
         layout = None
         if is_dtensor(first) and is_dtensor(arguments[0]):
-            others = _torch.pytree.tree_leaves(arguments[1:])
-            if not any(isinstance(x, Tensor) for x in others):
-                layout = first.device_mesh, first.placements, arguments[0].shape
+            shapes = [
+                x.shape for x in _torch.pytree.tree_leaves(arguments) if isinstance(x, Tensor)
+            ]
+            leads = all(map(is_dtensor, arguments[: len(shapes)]))
+            if leads and all(shape[:-core_dims] == shapes[0][:-core_dims] for shape in shapes):
+                layout = first.device_mesh, first.placements, shapes
         return layout, *derivative.save(arguments, result)
 
     def backward(saved: tuple[Any, ...], *gradients: Tensor | None) -> tuple[Any, ...]:
@@ -156,16 +168,19 @@ def _shard_by_shard(derivative: Derivative) -> Derivative:
             return derivative.backward(saved[1:], *gradients)
         from torch.distributed.tensor import DTensor
 
-        mesh, placements, shape = saved[0]
+        mesh, placements, shapes = saved[0]
 
         def local(x: Any) -> Any:
             return x.redistribute(mesh, placements).to_local() if is_dtensor(x) else x
 
-        found = derivative.backward(tuple(map(local, saved[1:])), *map(local, gradients))[0]
-        stride = torch.empty(shape, device="meta").stride()
-        return (
-            DTensor.from_local(found.contiguous(), mesh, placements, shape=shape, stride=stride),
-        )
+        def whole(x: Tensor | None, shape: torch.Size) -> Any:
+            if x is None:
+                return None
+            stride = torch.empty(shape, device="meta").stride()
+            return DTensor.from_local(x.contiguous(), mesh, placements, shape=shape, stride=stride)
+
+        found = derivative.backward(tuple(map(local, saved[1:])), *map(local, gradients))
+        return tuple(map(whole, found, shapes))
 
     return Derivative(
         save=save,

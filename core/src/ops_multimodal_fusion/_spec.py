@@ -64,8 +64,8 @@ class Operator:
     autocast_to_float32: bool = False
     """Whether autocast widens half types first, as it does for torch's linear algebra."""
     composite: bool = False
-    """Whether `compute` only arranges calls of other operators. It then runs before autograd, `vmap`
-    and DTensor, which see those calls and the user's shapes. No other rule is used."""
+    """Whether `compute` only arranges calls of other operators. It then sees the user's shapes,
+    and autograd, `vmap` and DTensor see its calls. No rule of its own is used."""
 
     @property
     def name(self) -> str:

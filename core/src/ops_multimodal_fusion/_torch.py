@@ -32,6 +32,7 @@ _FEATURES = {
         "op_utils": "torch.distributed.tensor._ops.utils",
         "DTensorSpec": "torch.distributed.tensor._dtensor_spec:DTensorSpec",
         "dtensor_dispatcher": "torch.distributed.tensor:DTensor._op_dispatcher",
+        "dtensor_handlers": "torch.distributed.tensor:DTensor._op_dispatcher._custom_op_handlers",
     },
     "override()": {
         "destroy_library": "torch.library:Library._destroy",

@@ -13,7 +13,7 @@ OMF_INLINE V half_shift(const V& diagonal) {
   using T = typename V::Scalar;
   constexpr int kBias = Limits<T>::kExponentBias, kDigits = Limits<T>::kMantissaBits;
   return floor(linalg::shift_into(linalg::exponent_of(diagonal), 3 * kDigits - kBias, kBias - 2) *
-               T(0.5));
+               T(0.5f));
 }
 
 // Overwrites the lower triangle with L, and returns LAPACK's info: 0, or the order of the first

@@ -106,7 +106,7 @@ def test_determinants_of_known_factors(n, device):
 
 
 def scaled_lines(n, dtype):
-    """Well-conditioned matrices, and powers of two for their rows and columns that cancel in det."""
+    """Well-conditioned matrices, and powers of two for rows and columns that cancel in det."""
     top = 120 if dtype is torch.float32 else 1000
     ramp, zero = torch.linspace(-1, 1, n, dtype=torch.float64), torch.zeros(n)
     shuffled = ramp[torch.randperm(n)]
@@ -247,7 +247,7 @@ def test_vmap_judges_vectors_by_the_shapes_that_the_function_sees():
         (torch.ones(5, 3, 1), r"broadcast, got shapes \(2, 3, 3\) and \(5, 3, 1\)"),
         (torch.ones(4), r"got shapes \(2, 3, 3\) and \(4,\)"),
         (torch.ones(()), r"got shapes \(2, 3, 3\) and \(\)"),
-        (torch.ones(3).double(), r"one type .* got torch.float32 on cpu and torch.float64"),
+        (torch.ones(3).double(), r"one type, got torch.float32 and torch.float64"),
     ],
 )
 def test_a_bad_right_hand_side(b, message):

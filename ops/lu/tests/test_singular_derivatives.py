@@ -20,7 +20,7 @@ def leibniz(a):
 
 
 def of_every_rank(n):
-    """Whole numbers, then the same with rounding errors, then a shift, which has only zero pivots."""
+    """Whole numbers, the same with rounding errors, and a shift, which has only zero pivots."""
     left, right = torch.randint(-3, 4, (2, n + 1, n, n)).double()
     whole = left * (torch.arange(n) < torch.arange(n + 1)[:, None, None]) @ right
     shift = torch.ones(n - 1).diag(1).double()

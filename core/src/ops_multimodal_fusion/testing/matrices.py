@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 import torch
 from torch import Tensor
+from torch import dtype as Type
 from torch.autograd import gradcheck, gradgradcheck
 
 from .._matrices import HALVES
@@ -78,7 +79,7 @@ class MatrixCase:
     """The operator's, which errors begin with."""
     ours: Callable[..., Any]
     torch: Callable[..., Any]
-    draw: Callable[[tuple[int, ...], int, torch.dtype], Tensors]
+    draw: Callable[[tuple[int, ...], int, Type], Tensors]
     """Well-conditioned arguments for a batch shape, an order, and float64 or complex128."""
     most: int
     """The largest order that the kernels take."""
@@ -89,7 +90,7 @@ class MatrixCase:
     invariant: Callable[..., Any] = lambda *results: results
     """From the results, what does not depend on a choice of signs or phases."""
 
-    def inputs(self, batch: Any, n: int, dtype: torch.dtype, device: str = "cpu") -> Tensors:
+    def inputs(self, batch: Any, n: int, dtype: Type, device: str = "cpu") -> Tensors:
         batch = (batch,) if isinstance(batch, int) else batch
         return tuple(x.to(dtype).to(device) for x in self.draw(batch, n, _WIDE[dtype.is_complex]))
 
@@ -162,7 +163,7 @@ class MatrixSuite:
             return bool(kernels_run(lambda: case.ours(*inputs)))
 
         assert all(runs(case.most, dtype) for dtype in (torch.float32, *HALVES))
-        assert runs(case.most, torch.float64) == (device == "cpu")
+        assert runs(case.most, torch.float64)  # from an NPU, on the CPU
         assert not runs(case.most + 1, torch.float32)
         assert not runs(2, torch.complex64)
 

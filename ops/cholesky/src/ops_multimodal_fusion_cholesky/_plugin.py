@@ -1,3 +1,5 @@
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -26,21 +28,15 @@ def _inverse_by_torch(lower: Tensor) -> list[Tensor]:
 
 
 def _self_test(device: str) -> tuple[Tensor, list[float]]:
-    return cholesky(torch.tensor([[4.0, 2.0], [2.0, 10.0]]).to(device))[1], [1, 3]
+    return cholesky(torch.tensor([[4.0, 2.0], [2.0, 10.0]]).to(device))[1], [1.0, 3.0]
 
 
 @hookimpl
 def omf_plugin() -> Plugin:
     native = Native(__file__)
-    factor, invert = (
-        matrices.Solver(
-            native, signature, most=MAX_ORDER, by_torch=by_torch, fake=lambda a, *_: [_fake(a)]
-        )
-        for signature, by_torch in [
-            ("cholesky(Tensor a, bool upper)", _factor_by_torch),
-            ("_cholesky_inverse_factor(Tensor lower)", _inverse_by_torch),
-        ]
-    )
+    solver = partial(matrices.Solver, native, most=MAX_ORDER, fake=lambda a, *_: [_fake(a)])
+    factor = solver("cholesky(Tensor a, bool upper)", by_torch=_factor_by_torch)
+    invert = solver("_cholesky_inverse_factor(Tensor lower)", by_torch=_inverse_by_torch)
 
     def compute(a: Tensor, upper: bool = False) -> Tensor:
         matrices.check_squares("cholesky", a)

@@ -53,7 +53,7 @@ def _cofactors_by_svd(a: Tensor) -> Tensor:
 
 
 def cofactors(a: Tensor) -> list[Tensor]:
-    """The determinant times the inverse is accurate at any condition, if both share their factors."""
+    """The determinant times the inverse is accurate at any condition, if they share factors."""
     n = a.shape[-1]
     lu, pivots, _ = torch.linalg.lu_factor_ex(a)
     swaps = (pivots != torch.arange(1, n + 1, device=a.device)).sum(-1)

@@ -103,8 +103,9 @@ def _inv_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor]:
 
 
 def _save_system(arguments: Saved, x: Tensor) -> Saved:
+    """b's shape is kept only if it was broadcast, since a shard has another."""
     a, b, _ = arguments
-    return a, b if a.dtype in matrices.HALVES else x, b.shape
+    return a, b if a.dtype in matrices.HALVES else x, None if b.shape == x.shape else b.shape
 
 
 def _system(saved: Saved) -> tuple[Tensor, Tensor]:
@@ -126,7 +127,7 @@ def _solve_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor, Tensor]:
     a, x = _system(saved)
     of_b = _OURS._solve_matrices.default(a.mH, _widened(gradient))
     of_a = -_product(of_b, x.mH).sum_to_size(a.shape)
-    return of_a.to(gradient.dtype), of_b.sum_to_size(saved[2]).to(gradient.dtype)
+    return of_a.to(gradient.dtype), of_b.sum_to_size(saved[2] or of_b.shape).to(gradient.dtype)
 
 
 DET = Derivative(save=_inputs, backward=_det_backward, forward=_det_forward)

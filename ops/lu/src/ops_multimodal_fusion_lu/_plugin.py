@@ -13,7 +13,7 @@ from ._solvers import Solvers, solve_vectors_or_matrices
 
 def _self_test(device: str) -> tuple[Tensor, list[float]]:
     a, b = torch.tensor([[1.0, 2.0], [4.0, 3.0]]), torch.tensor([5.0, 10.0])
-    return solve(a.to(device), b.to(device)), [1, 2]
+    return solve(a.to(device), b.to(device)), [1.0, 2.0]
 
 
 @hookimpl
@@ -43,7 +43,7 @@ def omf_plugin() -> Plugin:
             function=inv,
             derivative=_derivatives.INV,
         ),
-        Operator(
+        of_matrices(
             schema="solve(Tensor a, Tensor b) -> Tensor",
             compute=solve_vectors_or_matrices,
             fake=solve_vectors_or_matrices,

@@ -56,7 +56,7 @@ def routes(native: Native) -> list[Route]:
         first = solve.compute(a, few, left=left, check_errors=check_errors)
         if isinstance(first, str):
             return first
-        return lu_solve(*first[1:3], b, left=left), *first[1:]
+        return lu_solve(first[1], first[2], b, left=left), *first[1:]
 
     return [
         factor,

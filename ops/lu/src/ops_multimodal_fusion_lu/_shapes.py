@@ -33,11 +33,9 @@ def check_system(a: Tensor, b: Tensor, as_vectors: bool) -> None:
     """b holds matrices. With `as_vectors`, the user gave it without its last dimension."""
     matrices.check_squares("solve", a)
     require_strided("solve", b)
-    if (a.dtype, a.device) != (b.dtype, b.device):
-        raise RuntimeError(
-            "solve: takes a and b of one type on one device, "
-            f"got {a.dtype} on {a.device} and {b.dtype} on {b.device}"
-        )
+    for kind, of_a, of_b in [("type", a.dtype, b.dtype), ("device", a.device, b.device)]:
+        if of_a != of_b:
+            raise RuntimeError(f"solve: takes a and b of one {kind}, got {of_a} and {of_b}")
     batches = zip(reversed(a.shape[:-2]), reversed(b.shape[:-2]), strict=False)
     if (
         b.dim() < 2

@@ -72,6 +72,11 @@ def column_major(a: Tensor) -> Tensor:
     return a.mT.contiguous().mT
 
 
+def may_be_differentiated() -> bool:
+    """Inside a derivative's rule: whether a further derivative may be taken of it."""
+    return torch.is_grad_enabled() or _torch.tangents_are_possible()
+
+
 def unused_columns(gradient: Tensor) -> Tensor:
     """For each vector, whether the loss leaves it alone. The shape is (..., 1, columns)."""
     return (gradient == 0).all(-2, keepdim=True)

@@ -3,9 +3,11 @@
 // A kernel is `Refusal kernel(Call&, arguments...)`. It names the solver's operands and runs it:
 //   call.input(slot, tensor, view)      refuses a batch that does not broadcast with the others
 //   call.batch()                        the inputs' batch sizes, broadcast
-//   call.output(slot, form, index)      result `index` of the call, with the inputs' batch; in
-//   order call.run(options, needs) call.start_another_run()            forgets the operands, and
-//   keeps the results call.check_info(index, api)         what torch does for check_errors=True
+//   call.output(slot, form, index)      result `index`, with the inputs' batch. Name them in order
+//   call.run(options, needs)
+//   call.start_another_run()            forgets the operands, and keeps the results
+//   call.check_info(index, api)         what torch does for check_errors=True
+//   call.check_for_nan(slot)            on the CPU, refuses if a problem's output begins with NaN
 // `Binder::kernel` registers one as _omf::<name> -> Tensor[], and `Binder::route` serves a function
 // of torch's with one that takes the same arguments.
 #pragma once

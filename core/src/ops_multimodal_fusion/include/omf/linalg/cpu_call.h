@@ -3,6 +3,7 @@
 
 #include <torch/csrc/stable/library.h>
 
+#include <cmath>
 #include <numeric>
 #include <string>
 #include <string_view>
@@ -54,12 +55,15 @@ class Call {
     Layout& layout = reused;
     lay_out(layout, batch_, form);
     const ScalarType type = form.is_whole ? ScalarType::Int : type_;
-    if (route_) {
+    if (route_ && form.rank < 0) {
+      has_unfit_output_ |= !route_->result(index, name_, layout.sizes, layout.strides, type);
+    } else if (route_) {
       data_[index] = route_->result_data(index, name_, layout.sizes, layout.strides, type);
     } else {
       results_.push_back(cpu::allocate(name_, layout.sizes, layout.strides, type));
       data_[index] = results_.back().mutable_data_ptr();
     }
+    if (form.rank < 0) return;
     has_unfit_output_ |= !data_[index];
     Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(type_));
     if (form.is_interleaved && !batch_.empty()) {
@@ -101,6 +105,19 @@ class Call {
     const auto* info = static_cast<const int32_t*>(data_[index]);
     const bool fine = std::all_of(info, info + count(), std::logical_not());
     return fine ? nullptr : "a matrix cannot be factored";
+  }
+
+  [[nodiscard]] Refusal check_for_nan(int slot) const {
+    const int64_t step = entries_of(task_.task.outputs[slot]), end = count() * step;
+    const auto finds = [&](const auto* data) {
+      bool found = false;
+      for (int64_t i = 0; i < end; i += step) found |= std::isnan(data[i]);
+      return found;
+    };
+    const void* data = task_.outputs[slot];
+    const bool found = type_ == ScalarType::Float ? finds(static_cast<const float*>(data))
+                                                  : finds(static_cast<const double*>(data));
+    return found ? "a matrix is not finite" : nullptr;
   }
 
   // Whether every number in the int32 `vectors` is from `low` to `high`.

@@ -80,6 +80,7 @@ struct Form {
 };
 
 constexpr Form kNumber{0};
+constexpr Form kNothing{-1, 0, 0};  // shape (0,) whatever the batch: a result not asked for
 constexpr Form vector_of(int64_t size) { return {1, size}; }
 constexpr Form column_major(int64_t rows, int64_t columns) { return {2, rows, columns}; }
 constexpr Form row_major(int64_t rows, int64_t columns) { return {2, rows, columns, true}; }
@@ -89,6 +90,10 @@ struct Layout {
 };
 
 inline void lay_out(Layout& layout, std::span<const int64_t> batch, const Form& form) {
+  if (form.rank < 0) {
+    layout = {{0}, {1}};
+    return;
+  }
   layout.sizes.resize(batch.size() + form.rank);
   layout.strides.resize(batch.size() + form.rank);
   std::ranges::copy(batch, layout.sizes.begin());

@@ -99,6 +99,9 @@ class Call {
     return nullptr;
   }
 
+  // Looking would wait for the device, so the NaN stays.
+  [[nodiscard]] Refusal check_for_nan(int) const { return nullptr; }
+
   // Looking would wait for the device, so a solver must be safe with any number.
   static bool all_within(const Tensor&, int32_t, int32_t) { return true; }
 

@@ -30,6 +30,8 @@ EXAMPLES = {
     "student": ("sklearn", [(1e-5, 1e-5), (1e-4, 1e-7)]),
     # Weights fitted to 512 poses only estimate the best ones.
     "kabsch": ("scipy", [(0, 0.04), (1e-2, 0)]),
+    # Where a window is seen edge on, rounding decides which way its normal faces.
+    "normals": ("skimage", [(0, 1e-3), (1e-3, 0)]),
 }
 
 
@@ -96,6 +98,18 @@ def test_kabsch_finds_scipys_rotations():
     for rotation, target in zip(found, seen.numpy(), strict=True):
         expected, _ = example.Rotation.align_vectors(target - weights @ target, source, weights)
         np.testing.assert_allclose(rotation, expected.as_matrix(), rtol=0, atol=1e-5)
+
+
+def test_each_normal_is_scipys(device):
+    example = imported("normals")
+    (points,) = example.data
+    found, roughness = (x.cpu().numpy() for x in example.normals(points.to(device)))
+    expected, expected_roughness = example.scipy_normals(points)
+    # A window across an edge in depth is nearly a line, which leaves its normal ill-conditioned.
+    sines = np.linalg.norm(np.cross(found, expected), axis=-1)
+    assert np.median(sines) < 1e-6
+    assert sines.max() < 1e-2
+    np.testing.assert_allclose(roughness, expected_roughness, rtol=0, atol=1e-6)
 
 
 @pytest.mark.npu

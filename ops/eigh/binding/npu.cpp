@@ -1,0 +1,5 @@
+#include "omf/linalg/npu_call.h"
+
+#include "binding/kernels.h"
+
+TORCH_LIBRARY_IMPL(_omf, PrivateUse1, library) { omf::eigh::bind({library, "eigh"}); }

@@ -1,0 +1,51 @@
+// What both iterations share. Each device's *_rows.h adds, for rows x and y and a block a:
+//   dot(x, y)
+//   weigh_rows(y, x, a)       y = x a
+//   mix(x, y, c, s, t)        (x, y) = (c x + s y, c y + t x)
+// A lane that is at rest is mixed by exactly (1, 0, 0). That changes only the sign of a zero, which
+// no decision reads and which the solver clears, so neighbours leave no trace.
+#pragma once
+
+#include "omf/formula.h"
+
+namespace omf::eigh {
+
+// Each matrix is scaled so that this is its largest entry's exponent. In float32 the square of its
+// norm is then finite, and that of an entry which is eps^4 of it is still normal.
+constexpr int kTopExponent = 52;
+
+// A guard against endless loops, far above what convergence takes.
+constexpr int kMaxSweeps = 60;
+
+// Whether an entry off the diagonal matters beside the two on it. Judging it by them, and not by
+// the norm, keeps digits of a graded matrix's small eigenvalues.
+template <class V>
+OMF_INLINE typename V::Mask couples(const V& entry, const V& first, const V& second,
+                                    typename V::Scalar least_square) {
+  using T = typename V::Scalar;
+  constexpr T kRounding = Limits<T>::kEpsilon / 2;
+  return entry * entry > fma(abs(first * second), kRounding * kRounding, least_square);
+}
+
+// t such that [first entry; entry second] has the eigenvalues first - t entry and second + t entry.
+// It is the tangent of the smaller rotation that makes the matrix diagonal.
+template <class V>
+OMF_INLINE V tangent(const V& entry, const V& first, const V& second) {
+  using T = typename V::Scalar;
+  const V half_gap = (second - first) * T(0.5f);
+  const V radius = sqrt(fma(half_gap, half_gap, entry * entry));
+  return entry / (half_gap + select(half_gap < T(0), -radius, radius));
+}
+
+// The NPU's Div and Sqrt may be 1 ULP off, always the same way, which many rotations would add up.
+// One Newton step brings c^2 + s^2 back to 1, and leaves (1, 0) as it is.
+template <class V>
+OMF_INLINE void renormalize(V& c, V& s) {
+  if constexpr (V::kOnTile) {
+    const V change = fma(s, s, c * c - 1.0f) * -0.5f;
+    c = c * change + c;
+    s = s * change + s;
+  }
+}
+
+}  // namespace omf::eigh

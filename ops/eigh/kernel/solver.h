@@ -1,0 +1,101 @@
+// A = V W V^T, one matrix per lane. Include the device's *_rows.h first.
+#pragma once
+
+#include "kernel/jacobi.h"
+#include "kernel/tridiagonal.h"
+#include "omf/linalg/scaling.h"
+
+namespace omf::eigh {
+
+template <class B>
+OMF_INLINE void mirror_lower_triangle(const B& a) {
+  for (int32_t k = 0; k < a.rows - 1; ++k) {
+    copy(a.row(k).right_of(k), a.column(k).below(k).transposed());
+  }
+}
+
+// +0 for a finite matrix, and NaN for any other. It overwrites two rows.
+template <class B, class V = typename B::Value>
+OMF_INLINE V zero_if_finite(const B& a, const B& zeros, const B& sums) {
+  fill(zeros, 0);
+  weigh_rows(sums, zeros, a);
+  return dot(sums, zeros) + typename V::Scalar(0);
+}
+
+// A diagonal matrix is its own answer, and scaling it could lose its smallest entries.
+template <class Group, class B, class V = typename Group::Value>
+OMF_INLINE V shift_for(Group& group, const B& a) {
+  using T = typename V::Scalar;
+  V beside = group.splat(0);
+  for (int32_t k = 1; k < a.rows; ++k) beside = max(beside, largest(a.part(k, 0, 1, k)));
+  const V exponent = linalg::exponent_of(max(beside, largest(a.diagonal())));
+  return select(beside > T(0), T(kTopExponent) - exponent, T(0));
+}
+
+template <class Group, class B>
+OMF_INLINE void put_in_order(Group& group, const B& values, const B& vectors, int32_t i,
+                             int32_t j) {
+  using V = typename Group::Value;
+  using T = typename V::Scalar;
+  const V first = values(0, i), second = values(0, j);
+  const auto falls = first > second;
+  values.set(0, i, select(falls, second, first));
+  values.set(0, j, select(falls, first, second));
+  if (!group.wants(kVectors)) return;
+  const V stays = select(falls, T(0), group.splat(1)), moves = T(1) - stays;
+  mix(vectors.row(i), vectors.row(j), stays, moves, moves);
+}
+
+// Batcher's merge exchange, whose comparisons do not depend on the data.
+template <class Group, class B>
+OMF_INLINE void sort(Group& group, const B& values, const B& vectors) {
+  const int32_t n = values.columns;
+  int32_t top = 1;
+  while (2 * top < n) top *= 2;
+  for (int32_t bit = top; bit > 0; bit /= 2) {
+    for (int32_t span = 2 * top; span > bit; span /= 2) {
+      const bool is_first = span > top;
+      const int32_t distance = is_first ? bit : span - bit;
+      for (int32_t i = 0; i + distance < n; ++i) {
+        if (((i & bit) == 0) == is_first) put_in_order(group, values, vectors, i, i + distance);
+      }
+    }
+  }
+}
+
+struct Solver {
+  template <class Group>
+  OMF_INLINE static void solve(Group& group) {
+    using V = typename Group::Value;
+    const auto a = group.read(kMatrix);
+    const int32_t n = a.rows;
+    const auto values = group.block(1, n), spare = group.block(1, n);
+    mirror_lower_triangle(a);
+    const V finish = zero_if_finite(a, values, spare), shift = shift_for(group, a);
+    linalg::shift_all(a, shift);
+
+    const auto vectors = n <= kMaxJacobiOrder ? group.block(n, n) : a;
+    if (n <= kMaxJacobiOrder) {
+      linalg::fill_with_identity(vectors);
+      diagonalize_by_jacobi(group, a, vectors);
+      copy(values, a.diagonal().transposed());
+    } else {
+      const Tridiagonal<decltype(a.row(0))> t{values, group.block(1, n)};
+      const auto weights = group.block(1, n);
+      reduce(a, t, weights, spare);
+      if (group.wants(kVectors)) multiply_out(a, weights, spare);
+      diagonalize_by_qr(group, t, vectors);
+    }
+    sort(group, values, vectors);
+
+    // Adding `finish` turns -0 into 0, and everything into NaN for a matrix that is not finite.
+    linalg::shift_all(values, -shift);
+    add(values, finish);
+    group.write(kValues, values.transposed());
+    if (!group.wants(kVectors)) return;
+    add(vectors, finish);
+    group.write(kVectors, vectors);
+  }
+};
+
+}  // namespace omf::eigh

@@ -1,0 +1,28 @@
+"""The typed functions that users call."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:  # torch's stubs lack this type
+
+    class _Result(NamedTuple):
+        eigenvalues: Tensor
+        eigenvectors: Tensor
+else:
+    _Result = torch.return_types.linalg_eigh
+
+
+def eigh(a: Tensor, UPLO: str = "L") -> _Result:
+    """Rising eigenvalues w and eigenvectors V, with a = V diag(w) Vᴴ in the last two dimensions.
+
+    As in `torch.linalg.eigh`, only the lower triangle is read, or with UPLO="U" the upper one. NaN
+    or inf there gives NaN in that matrix's results only. Half types are computed in float32.
+    """
+    return _Result(torch.ops.ops_multimodal_fusion.eigh.default(a, UPLO))  # type: ignore[call-arg]
+
+
+def eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
+    """The rising eigenvalues of each symmetric or Hermitian matrix, as `eigh` gives them."""
+    return torch.ops.ops_multimodal_fusion.eigvalsh.default(a, UPLO)

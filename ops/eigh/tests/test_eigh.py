@@ -1,0 +1,200 @@
+from functools import partial
+
+import mpmath
+import pytest
+import torch
+
+import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing.checks import assert_same, private_kernel
+from ops_multimodal_fusion.testing.matrices import (
+    MatrixCase,
+    MatrixSuite,
+    check_route,
+    never_waiting,
+    with_singular_values,
+)
+from ops_multimodal_fusion.testing.routes import assert_left_to_torch, routed
+from ops_multimodal_fusion_eigh import contract, eigh, eigvalsh
+
+
+def well_separated(batch, n, dtype=torch.float32):
+    q = torch.linalg.qr(torch.randn(*batch, n, n, dtype=dtype)).Q
+    a = q * (torch.arange(n) - n / 3 + 0.2 * torch.rand(*batch, 1, n)) @ q.mH
+    return ((a + a.mH) / 2,)
+
+
+def without_phases(values, vectors):
+    return values, (vectors * vectors[..., :1, :].conj()) ** 3
+
+
+class TestAsAnyMatrixFunction(MatrixSuite):
+    @pytest.fixture(params=["eigh", "eigvalsh"])
+    def case(self, request):
+        shared = {"name": request.param, "draw": well_separated, "most": 32, "hermitian": True}
+        shared["orders"] = (1, 2, 3, 6)
+        if request.param == "eigh":
+            return MatrixCase(
+                ours=eigh, torch=torch.linalg.eigh, invariant=without_phases, **shared
+            )
+        ours, theirs = (partial(f, UPLO="U") for f in (eigvalsh, torch.linalg.eigvalsh))
+        # Their plain sum is linear, which would leave no second derivative to compare.
+        return MatrixCase(ours=ours, torch=theirs, invariant=lambda w: (w * w,), **shared)
+
+
+def tridiagonal(diagonal, beside):
+    return torch.diag(diagonal) + torch.diag(beside, 1) + torch.diag(beside, -1)
+
+
+def hard_matrices(n, dtype):
+    """LAPACK's kinds: spread, clustered, rank-deficient, graded, split, and at the range's ends."""
+    limits, index = torch.finfo(dtype), torch.arange(n).double()
+    ramp, first, ones = index / max(n - 1, 1), (index == 0).double(), torch.ones(n).double()
+    sizes = [ramp, limits.eps**ramp, limits.eps**first, limits.eps ** (1 - first), first, index % 2]
+    sizes = torch.stack([*sizes, ones, 1 + ramp * 8 * limits.eps])
+    spectra = with_singular_values(torch.cat([sizes, sizes * torch.randn(n).sign()]), True)
+    plain = torch.randn(n, n).double()
+    plain = plain + plain.T
+    plain /= plain.abs().max()
+    roots = limits.tiny ** (ramp / 2)
+    sides = roots, roots.flip(0), roots[torch.randperm(n)], roots**0.2, roots.flip(0) ** 0.2
+    others = [
+        plain,
+        plain * 0,
+        ones.outer(ones),
+        1 + plain / 100,
+        plain * (1 - torch.eye(n)),
+        tridiagonal((index - n // 2).abs(), ones[1:]),  # Wilkinson's, with close pairs
+        tridiagonal(ones * 0, ones[1:]),
+        tridiagonal(ones * 0, roots[1:]),
+        tridiagonal(ones, (index[1:] % 3 > 0) + limits.eps * ramp[1:]),
+        *(plain * side * side[:, None] for side in sides),
+        plain * (limits.max / n),
+        spectra[9] * (limits.max / 2),
+        plain * limits.tiny,
+        spectra[1] * n * limits.tiny,
+    ]
+    return torch.cat([spectra, torch.stack(others)]).to(dtype)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 31, 32])
+def test_hard_matrices(n, device):
+    for dtype in (torch.float32, torch.float64)[: 1 + (device == "cpu")]:
+        a = hard_matrices(n, dtype)
+        a = a.tril() + a.tril(-1).mT
+        values, vectors = eigh(a.to(device))
+        found = contract.errors(a, values, vectors)
+        assert all(error <= contract.bound(a) for error in found.values()), found
+        assert (values.cpu().diff() >= 0).all()
+        assert_same(eigvalsh(a.to(device)), values)
+        for alone, among in zip(eigh(a[1:3].to(device)), (values, vectors), strict=True):
+            assert_same(alone, among.cpu()[1:3])
+
+
+@pytest.mark.parametrize("n", [3, 9])
+def test_a_graded_matrix_keeps_its_small_eigenvalues(n, device):
+    side = torch.logspace(0, -5, n)
+    a = (torch.eye(n) + 0.3) * side * side[:, None]
+    a = a.tril() + a.tril(-1).T
+    with mpmath.workdps(40):
+        exact = sorted(map(float, mpmath.eigsy(mpmath.matrix(a.tolist()), eigvals_only=True)))
+    torch.testing.assert_close(eigvalsh(a.to(device)).tolist(), exact, rtol=1e-4, atol=0)
+
+
+def test_a_diagonal_matrix_is_solved_exactly_at_every_order(device):
+    for n in range(1, 33):
+        entries = torch.randn(8, n) * 10 ** (74 * torch.rand(8, n) - 37)
+        entries[0], entries[1, ::2] = 1, torch.finfo().max
+        values, vectors = (x.cpu() for x in eigh(entries.diag_embed().to(device)))
+        assert_same(values, entries.sort().values)
+        assert_same(vectors[0], torch.eye(n))
+        assert_same(vectors.sum(-1), torch.ones(8, n))
+        assert torch.equal(vectors * values[:, None] @ vectors.mT, entries.diag_embed())
+
+
+@pytest.mark.parametrize("n", [3, 6])
+def test_subnormal_entries(n, device):
+    a = torch.ones(n, n) * 2.0**-140
+    values, vectors = (x.cpu() for x in eigh(a.to(device)))
+    assert values.tolist() == [0] * (n - 1) + [n * 2.0**-140]
+    torch.testing.assert_close(vectors[:, -1].abs(), torch.full((n,), n**-0.5))
+
+
+def test_only_a_value_that_does_not_fit_overflows(device):
+    values, vectors = (x.cpu() for x in eigh(torch.full((2, 2), 3e38).to(device)))
+    assert values[0].abs() < 1e32
+    assert values[1] == torch.inf
+    torch.testing.assert_close(vectors.abs(), torch.full((2, 2), 0.5**0.5))
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(3, None), (6, None), (33, None), (3, torch.complex64)])
+@pytest.mark.parametrize("triangle", "LUu")
+def test_only_the_named_triangle_is_read(n, dtype, triangle, device):
+    (a,) = well_separated((3,), n, dtype)
+    a[1, 1, 1] = torch.inf
+    unread = torch.full((n, n), torch.nan).triu(1)
+    spoilt = a + (unread if triangle == "L" else unread.T)
+    for found, clean in zip(*(eigh(x.to(device), triangle) for x in (spoilt, a)), strict=True):
+        assert_same(found, clean)
+        assert found.cpu()[1].isnan().all()
+        assert found.cpu()[::2].isfinite().all()
+
+
+@pytest.mark.parametrize("function", [eigh, eigvalsh])
+def test_a_bad_triangle(function):
+    with pytest.raises(RuntimeError, match=f"^{function.__name__}: takes UPLO .* got 'lower'"):
+        function(torch.eye(2), "lower")
+    assert_left_to_torch(lambda: getattr(torch.linalg, function.__name__)(torch.eye(2), "X"))
+
+
+@pytest.mark.parametrize("triangle", "LU")
+def test_the_route(triangle, device):
+    a = torch.randn(2, 3, 5, 5)  # not symmetric, so the triangle matters
+    check_route(partial(torch.linalg.eigvalsh, UPLO=triangle), a, device=device)
+    a, outs = a.to(device), (torch.empty(0, device=device), torch.empty(0, device=device))
+    routed(lambda: torch.linalg.eigh(a, triangle, out=outs))
+    for out, ours in zip(outs, eigh(a, triangle), strict=True):
+        assert_same(out, ours)
+    assert routed(lambda: torch.ops.aten._linalg_eigh(a, triangle, False))[1].shape == (0,)
+
+
+@pytest.mark.parametrize("function", [torch.linalg.eigh, torch.linalg.eigvalsh])
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_the_cpu_route_treats_a_matrix_that_is_not_finite_as_torch_does(function, value):
+    def outcome():
+        try:
+            return repr(function(a))
+        except torch.linalg.LinAlgError as error:
+            return str(error)
+
+    for n in (2, 5):
+        (a,) = well_separated((3,), n)
+        a[2, 1, 0] = value
+        theirs = outcome()
+        with omf.override():
+            assert outcome() == theirs
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+def test_the_npu_route_gives_nan_and_never_waits():
+    (a,) = well_separated((3,), 4)
+    a[1, 2, 0] = torch.nan
+    a = a.npu()
+    with omf.override(), never_waiting():
+        results = *torch.linalg.eigh(a), torch.linalg.eigvalsh(a)
+    for result in results:
+        assert result.cpu().flatten(1).isnan().float().mean(1).tolist() == [0, 1, 0]
+
+
+def test_opcheck():
+    (a,) = well_separated((2,), 3, torch.float64)
+    ours = torch.ops.ops_multimodal_fusion
+    for operator in ours.eigh, ours.eigvalsh:
+        torch.library.opcheck(operator, (a.requires_grad_(), "U"))
+
+
+def test_the_kernel_refuses_what_it_does_not_cover(device):
+    eigh(torch.eye(2).to(device))  # loads it
+    for a, why in (torch.eye(33), "too large"), (torch.ones(2, 3), "not square"):
+        with pytest.raises(RuntimeError, match=why):
+            private_kernel("eigh")(a.to(device), False, True)

@@ -68,7 +68,8 @@ def main() -> None:
     device = parser.parse_args().device
 
     (points,) = load()
-    ours, theirs = torch.cat(solve(points.to(device))).tolist(), np.concatenate(reference(points))
+    ours = [x for result in solve(points.to(device)) for x in result.tolist()]
+    theirs = np.concatenate(reference(points))
     print(f"{f'mean of {len(points):,} windows':<24}{'eigh':>10}{'SciPy':>10}")
     names = ["normal, right", "normal, down", "normal, forward", "roughness in per cent"]
     for name, found, expected in zip(names, ours, theirs, strict=True):

@@ -2,4 +2,28 @@
 
 #include "binding/kernels.h"
 
-STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, library) { omf::eigh::bind({library}); }
+namespace omf::eigh {
+
+static Refusal differentiate(Call& call, const Tensor& vectors, const Tensor& of_vectors,
+                             const Tensor& rows) {
+  OMF_OR_REFUSE(linalg::refuse_squares(vectors, kMaxOrder));
+  const int64_t n = linalg::rows_of(vectors);
+  const auto is_by_n = [n](const Tensor& x, int64_t height) {
+    return x.dim() >= 2 && linalg::rows_of(x) == height && linalg::columns_of(x) == n &&
+           x.numel() > 0;
+  };
+  if (!is_by_n(of_vectors, n) || !is_by_n(rows, 2)) return linalg::kMismatch;
+  OMF_OR_REFUSE(call.input(kMatrix, vectors));
+  OMF_OR_REFUSE(call.input(kOfVectors, of_vectors));
+  OMF_OR_REFUSE(call.input(kValuesAndSlopes, rows));
+  call.output(kGradient, linalg::row_major(n, n));
+  return call.run(kDifferentiate, {int32_t(n * n + n)});
+}
+
+}  // namespace omf::eigh
+
+STABLE_TORCH_LIBRARY_IMPL(_omf, CPU, library) {
+  const omf::linalg::Binder binder{library};
+  omf::eigh::bind(binder);
+  binder.kernel<omf::eigh::differentiate>("_eigh_gradient");
+}

@@ -15,7 +15,7 @@ inline Refusal decompose(Call& call, const Tensor& a, bool upper, bool with_vect
   call.output(kValues, linalg::vector_of(n));
   call.output(kVectors, with_vectors ? linalg::column_major(n, n).transposed() : linalg::kNothing,
               1);
-  return call.run(0, needs_of(int32_t(n)));
+  return call.run(kDecompose, needs_of(int32_t(n)));
 }
 
 inline Refusal routed(Call& call, const Tensor& a, std::string_view triangle, bool with_vectors) {

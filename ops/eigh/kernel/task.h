@@ -9,6 +9,10 @@ namespace omf::eigh {
 enum Input { kMatrix };             // only its lower triangle counts
 enum Output { kValues, kVectors };  // a vector in each row
 
+// The CPU's other task takes the vectors as kMatrix.
+enum Option { kDecompose, kDifferentiate };
+constexpr int kOfVectors = 1, kValuesAndSlopes = 2, kGradient = 0;
+
 constexpr linalg::Needs needs_of(int32_t n) {
   return n <= kMaxJacobiOrder ? linalg::Needs{n * n + 2 * n, 14} : linalg::Needs{4 * n, 20};
 }

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.func import grad, hessian, jacfwd, jacrev
 
+from ops_multimodal_fusion.testing.checks import kernels_run
 from ops_multimodal_fusion_eigh import eigh, eigvalsh
 
 WEIGHTS = torch.tensor([[1.0, 2, -1], [0, 3, 1], [2, -2, 1]]).double()
@@ -41,6 +42,16 @@ def of_the_plane(a):
     return (plane[:, None] * plane * WEIGHTS.to(a)[..., None]).sum()
 
 
+def once(loss):
+    """A gradient that cannot be differentiated again, which on the CPU is a kernel's."""
+
+    def gradient(a):
+        a = a.detach().requires_grad_()
+        return torch.autograd.grad(loss(a), a)[0]
+
+    return gradient
+
+
 def assert_near(found, exact):
     tolerance = 500 * torch.finfo(found.dtype).eps * max(exact.abs().max(), 1)
     torch.testing.assert_close(found.cpu().double(), exact, rtol=0, atol=tolerance)
@@ -61,6 +72,7 @@ def test_the_top_pair_of_a_diagonal_matrix(device):
 def test_first_and_second_derivatives_beside_an_unused_tie(a, device):
     ours, reference, given = of_the_top(by_eigh), of_the_top(by_squaring), placed(a, device)
     first, second = grad(reference)(a), hessian(reference)(a)
+    assert_near(once(ours)(given), first)
     for inner in jacrev, jacfwd:
         assert_near(inner(ours)(given), first)
         for outer in jacrev, jacfwd:
@@ -71,9 +83,8 @@ def test_first_and_second_derivatives_beside_an_unused_tie(a, device):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 def test_a_projector_onto_the_tied_space(a, dtype, device):
     exact = grad(lambda a: -(by_squaring(a)[1] * WEIGHTS).sum())(a)
-    given = placed(a.to(dtype), device).clone().requires_grad_()
-    assert_near(torch.autograd.grad(of_the_plane(given), given)[0], exact)
-    assert_near(grad(of_the_plane)(given), exact)
+    for transform in once, grad:
+        assert_near(transform(of_the_plane)(placed(a.to(dtype), device)), exact)
 
 
 @TIES
@@ -98,7 +109,7 @@ def square_root(a):
 
 
 @pytest.mark.parametrize("loss", [lambda a: eigh(a)[1][:, 0].sum() ** 2, square_root])
-@pytest.mark.parametrize("transform", [jacrev, jacfwd])
+@pytest.mark.parametrize("transform", [once, jacrev, jacfwd])
 def test_a_loss_that_uses_a_tied_vector_has_no_finite_gradient(loss, transform):
     assert not transform(loss)(EXACT).isfinite().all()
 
@@ -115,7 +126,7 @@ def test_small_eigenvalues_that_differ_are_no_tie():
     def loss(decompose):
         return lambda a: (decompose((a + a.mT) / 2)[1][:, 0] @ WEIGHTS[0]) ** 2
 
-    for transform in grad, jacfwd, hessian, lambda f: jacfwd(jacfwd(f)):
+    for transform in once, grad, jacfwd, hessian, lambda f: jacfwd(jacfwd(f)):
         assert_near(transform(loss(eigh))(a), transform(loss(torch.linalg.eigh))(a))
 
 
@@ -126,8 +137,21 @@ def test_the_gradient_at_any_scale(scale, device):
     def loss(a, decompose=eigh):
         return (decompose(a)[1].square() * WEIGHTS.to(a)).sum() * scale**0.5
 
-    found = grad(loss)((a * scale).float().to(device))
-    assert_near(found * scale**0.5, grad(loss)(a, torch.linalg.eigh) / scale**0.5)
+    for transform in once, grad:
+        found = transform(loss)((a * scale).float().to(device))
+        assert_near(found * scale**0.5, grad(loss)(a, torch.linalg.eigh) / scale**0.5)
+
+
+@pytest.mark.parametrize("n", [1, 2, 5, 9, 32, 33])
+def test_the_kernels_gradient_is_torchs(n):
+    a, weights = torch.randn(2, 19, n, n).double()
+
+    def loss(a, decompose=eigh):
+        values, vectors = decompose(a + a.mT)
+        return (vectors.square() * weights * values.unsqueeze(-2)).sum()
+
+    assert ("_eigh_gradient" in kernels_run(lambda: once(loss)(a))) == (n <= 32)
+    torch.testing.assert_close(once(loss)(a), grad(loss)(a, torch.linalg.eigh))
 
 
 def test_a_loss_of_a_complex_phase_is_an_error():

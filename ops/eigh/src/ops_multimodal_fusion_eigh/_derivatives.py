@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Derivative, Operator, matrices
+from ops_multimodal_fusion.plugin import Derivative, Native, Operator, matrices
 
 from ._frame import half_gaps, hermitian_part, in_frame, on_diagonal, over_gaps, solve_for_turns
 
@@ -59,11 +59,29 @@ def _backward(
 ) -> tuple[Tensor]:
     a, row, vectors = _restored(saved)
     slopes = torch.zeros_like(row) if of_values is None else of_values.to(row.dtype).unsqueeze(-2)
-    again, dtype = matrices.may_be_differentiated(), saved[0].dtype
-    if again or of_vectors is not None:
+    dtype = saved[0].dtype
+    if matrices.may_be_differentiated():
+        return (_gradient(row, vectors, slopes, of_vectors, dtype, a),)
+    if not a.is_cpu or dtype not in (torch.float32, torch.float64):
+        return (_gradient(row, vectors, slopes, of_vectors, dtype),)
+    of_vectors = torch.zeros_like(vectors) if of_vectors is None else of_vectors
+    rows = torch.cat([row, slopes], -2)
+    return (torch.ops.ops_multimodal_fusion._eigh_gradient.default(vectors, of_vectors, rows),)
+
+
+def _gradient(
+    row: Tensor,
+    vectors: Tensor,
+    slopes: Tensor,
+    of_vectors: Tensor | None,
+    dtype: torch.dtype,
+    a: Tensor | None = None,
+) -> Tensor:
+    """Given `a`, it can be differentiated again."""
+    if a is not None or of_vectors is not None:
         gaps, diagonal = half_gaps(row.detach()), on_diagonal(row)
         close, exact = _within_rounding(row.detach(), gaps), matrices.is_tie(gaps)
-    if again:
+    if a is not None:
         idle = close & (slopes == slopes.mT)
         if of_vectors is not None:
             unused = matrices.unused_columns(of_vectors)
@@ -77,14 +95,37 @@ def _backward(
         skew = (x - x.mH) * 0.5
         rounding = _rounding(row) / 4 + torch.finfo(dtype).eps
         ignored = close & _ignored(x.detach(), skew.detach(), slopes.detach(), exact, rounding)
-        if again:
+        if a is not None:
             # Only the noise goes: across a gap that is not zero, the quotient keeps its derivative.
             skew = skew - skew.detach().masked_fill(~ignored, 0)
             turns = solve_for_turns(skew, block, diagonal | (ignored & exact))
         else:
             turns = over_gaps(skew, gaps, diagonal | ignored)
         moved = moved + _product(vectors, turns)
-    return (_product(moved, vectors.mH).to(dtype),)
+    return _product(moved, vectors.mH).to(dtype)
+
+
+def gradient_operator(native: Native, most: int) -> Operator:
+    """`_gradient` as one CPU kernel. `rows` holds the eigenvalues and then their slopes."""
+
+    def fake(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> Tensor:
+        batch = torch.broadcast_shapes(*(x.shape[:-2] for x in (vectors, of_vectors, rows)))
+        return vectors.new_empty(*batch, *vectors.shape[-2:])
+
+    def by_torch(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> list[Tensor]:
+        row, slopes = rows.split(1, -2)
+        return [_gradient(row, vectors, slopes, of_vectors, vectors.dtype)]
+
+    signature = "_eigh_gradient(Tensor vectors, Tensor of_vectors, Tensor rows)"
+    solve = matrices.Solver(
+        native, signature, most=most, by_torch=by_torch, fake=lambda *given: [fake(*given)]
+    )
+    return Operator(
+        schema=f"{signature} -> Tensor",
+        compute=lambda *given: solve("eigh", *given)[0],
+        fake=fake,
+        core_dims=2,
+    )
 
 
 def _of_values(vectors: Tensor, moved: Tensor, like: Tensor) -> Tensor:

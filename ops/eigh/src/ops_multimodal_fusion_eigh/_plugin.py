@@ -79,6 +79,7 @@ def omf_plugin() -> Plugin:
             autocast_to_float32=True,
         ),
         _frame.OPERATOR,
+        _derivatives.gradient_operator(native, MAX_ORDER),
         _derivatives.PHASE_CHECK,
     ]
     routes = [matrices.route(native, "_linalg_eigh")]

@@ -45,6 +45,12 @@ def _symmetric(n: int) -> Callable[[int], tuple[Tensor, ...]]:
     return draw
 
 
+def _training_step(decompose: Callable[[Tensor], tuple[Tensor, Tensor]], a: Tensor) -> Tensor:
+    a = a.detach().requires_grad_()
+    values, vectors = decompose(a)
+    return torch.autograd.grad((values[:, 0] * vectors[:, 0, 0].square()).sum(), a)[0]
+
+
 def _case(batch: int, n: int, over_torch: float | None = None, **fields: Any) -> Benchmark:
     shared: dict[str, Any] = {
         "name": f"eigh {n}x{n}",
@@ -73,6 +79,13 @@ BENCHMARKS = [
         torch=torch.linalg.eigvalsh,
         scipy=np.linalg.eigvalsh,
         jax=lambda jax, a: jax.numpy.linalg.eigvalsh(a),
+    ),
+    Benchmark(
+        name="eigh 3x3 and backward",
+        ours=partial(_training_step, eigh),
+        torch=partial(_training_step, torch.linalg.eigh),
+        draw=_symmetric(3),
+        size=100_000,
     ),
 ]
 ROUTED = [

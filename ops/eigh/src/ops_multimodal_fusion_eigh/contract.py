@@ -51,12 +51,17 @@ def _training_step(decompose: Callable[[Tensor], tuple[Tensor, Tensor]], a: Tens
     return torch.autograd.grad((values[:, 0] * vectors[:, 0, 0].square()).sum(), a)[0]
 
 
+def _values_second(decompose: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Peers are compared by their second result, and the vectors' signs are arbitrary."""
+    return lambda a: tuple(decompose(a))[::-1]
+
+
 def _case(batch: int, n: int, over_torch: float | None = None, **fields: Any) -> Benchmark:
     shared: dict[str, Any] = {
         "name": f"eigh {n}x{n}",
-        "ours": eigh,
-        "torch": torch.linalg.eigh,
-        "scipy": np.linalg.eigh,
+        "ours": _values_second(eigh),
+        "torch": _values_second(torch.linalg.eigh),
+        "scipy": _values_second(np.linalg.eigh),
         "jax": lambda jax, a: jax.numpy.linalg.eigh(a),
         "over_torch": {"float32": over_torch} if over_torch else {},
     }

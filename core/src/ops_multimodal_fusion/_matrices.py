@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -164,21 +165,36 @@ def _filled(result: Tensor, values: Tensor) -> Tensor:
     return result
 
 
-def route(native: Native, aten: str) -> Route:
-    """The route that `Binder::route` bound. On the CPU it is all in C++."""
+@dataclass(frozen=True, kw_only=True)
+class _BoundRoute(Route):
+    habit: Callable[[], bool] | None
+
+    def _scalars(self) -> tuple[float, ...]:
+        return (self.habit(),) if self.habit else ()
+
+
+def route(native: Native, aten: str, habit: Callable[[], bool] | None = None) -> Route:
+    """The route that `Binder::route` bound. On the CPU it is all in C++.
+
+    `habit` finds out something in which torch's releases differ. It is called once, before the
+    route is first used, and its answer is the kernel's last argument.
+    """
+    habit = habit and cache(habit)
     schema = _torch.schema_of(getattr(torch.ops.aten, aten).default)
     parameters = str(schema).partition("(")[2].partition(") ->")[0]
-    kernel = native.kernel(f"{aten}({parameters}) -> Tensor[]")
+    kernel = native.kernel(f"{aten}({parameters}{', bool habit' * bool(habit)}) -> Tensor[]")
 
     def compute(*arguments: Any, **keywords: Any) -> Any:
         if arguments[0].dtype is not torch.float32:  # torch documents that it refuses half types
             return "the type is not float32"
         if not native.serves(arguments[0]):
             return "this wheel has no kernels for the chip"
+        if habit:
+            keywords["habit"] = habit()
         try:
             results = kernel(*arguments, **keywords)
         except NotImplementedError as refusal:
             return str(refusal).partition("\n")[0].rpartition(": ")[2]
         return tuple(results) if len(schema.returns) > 1 else results[0]
 
-    return Route(aten=aten, compute=compute)
+    return _BoundRoute(aten=aten, compute=compute, habit=habit)

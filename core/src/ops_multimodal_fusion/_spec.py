@@ -101,6 +101,10 @@ class Route:
             raise ValueError(f"{self.aten}: a route is for 'cpu', 'npu' or both, got {devices!r}")
         object.__setattr__(self, "devices", devices)
 
+    def _scalars(self) -> tuple[float, ...]:
+        """What a route in C++ is given beside each call's arguments."""
+        return ()
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plugin:

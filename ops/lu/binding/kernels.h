@@ -26,15 +26,23 @@ inline void give_factors(Call& call, const Tensor& a, size_t first) {
   call.output(kPivots, linalg::vector_of(std::min(rows_of(a), columns_of(a))).whole(), first + 1);
 }
 
-// torch's derivatives expect the factors of A^T if A is contiguous. Without factors we always take
-// A^T, so that no layout changes the bits.
-template <Goal kGoal, bool kGivesFactors>
+// Always from A^T, as torch does for a contiguous A, so that no layout changes the bits.
+template <Goal kGoal>
 Refusal determinant(Call& call, const Tensor& a) {
-  OMF_OR_REFUSE(read_squares(call, a, !kGivesFactors || a.is_contiguous()));
+  OMF_OR_REFUSE(read_squares(call, a, true));
   call.output(kResult, kNumber);
   if (kGoal == kSignAndLogarithm) call.output(kLogarithm, kNumber, 1);
-  if (kGivesFactors) give_factors(call, a, kGoal == kSignAndLogarithm ? 2 : 1);
-  return run(call, kGoal, a, kGivesFactors);
+  return run(call, kGoal, a);
+}
+
+// `transposes` says that torch's derivative expects the factors of A^T if A is contiguous.
+template <Goal kGoal>
+Refusal determinant_and_factors(Call& call, const Tensor& a, bool transposes) {
+  OMF_OR_REFUSE(read_squares(call, a, transposes && a.is_contiguous()));
+  call.output(kResult, kNumber);
+  if (kGoal == kSignAndLogarithm) call.output(kLogarithm, kNumber, 1);
+  give_factors(call, a, kGoal == kSignAndLogarithm ? 2 : 1);
+  return run(call, kGoal, a, true);
 }
 
 // The adjugate of A^T.
@@ -97,18 +105,20 @@ inline bool holds_vectors(const Tensor& a, const Tensor& b) {
   return b.dim() == 1 || std::ranges::equal(b.sizes(), a.sizes().slice(0, a.dim() - 1));
 }
 
-// X A = B is A^T X^T = B^T. The factors are always A's own, with A's batch.
-inline Refusal solve_ex(Call& call, const Tensor& a, const Tensor& b, bool left,
-                        bool check_errors) {
+// X A = B is A^T X^T = B^T. The factors have A's own batch.
+inline Refusal solve_ex(Call& call, const Tensor& a, const Tensor& b, bool left, bool check_errors,
+                        bool transposes) {
+  transposes = transposes && a.is_contiguous();
   OMF_OR_REFUSE(read_squares(call, a, !left));
   const View view = holds_vectors(a, b) ? View::kVector : view_of(!left);
   if (view == View::kVector && !left) return linalg::kMismatch;
   OMF_OR_REFUSE(pose_right_side(call, a, b, view));
-  const bool at_once = left && std::ranges::equal(call.batch(), linalg::batch_sizes(a));
+  const bool at_once =
+      transposes == !left && std::ranges::equal(call.batch(), linalg::batch_sizes(a));
   if (!at_once) {
     OMF_OR_REFUSE(run(call, kSolution, a));
     call.start_another_run();
-    OMF_OR_REFUSE(call.input(kMatrix, a));
+    OMF_OR_REFUSE(call.input(kMatrix, a, view_of(transposes)));
   }
   give_factors(call, a, 1);
   call.output(kInfo, kNumber.whole(), 3);
@@ -130,13 +140,13 @@ inline Refusal lu_solve(Call& call, const Tensor& lu, const Tensor& pivots, cons
 }
 
 inline void bind(const linalg::Binder& binder) {
-  binder.kernel<determinant<kDeterminant, false>>("det");
-  binder.kernel<determinant<kSignAndLogarithm, false>>("slogdet");
+  binder.kernel<determinant<kDeterminant>>("det");
+  binder.kernel<determinant<kSignAndLogarithm>>("slogdet");
   binder.kernel<cofactors>("_cofactors");
   binder.kernel<inv>("inv");
   binder.kernel<solve>("solve");
-  binder.route<determinant<kDeterminant, true>>("_linalg_det");
-  binder.route<determinant<kSignAndLogarithm, true>>("_linalg_slogdet");
+  binder.route<determinant_and_factors<kDeterminant>>("_linalg_det");
+  binder.route<determinant_and_factors<kSignAndLogarithm>>("_linalg_slogdet");
   binder.route<inv_ex>("linalg_inv_ex");
   binder.route<factor_ex>("linalg_lu_factor_ex");
   binder.route<solve_ex>("_linalg_solve_ex");

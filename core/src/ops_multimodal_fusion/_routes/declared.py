@@ -34,6 +34,9 @@ class DeclaredRoute(Route):
     derivative: Derivative | None
     saves: tuple[str, ...]
 
+    def _scalars(self) -> tuple[float, ...]:
+        return self.fixed
+
 
 def declared_route(
     aten: str,

@@ -73,7 +73,7 @@ class Slot:
     def __init__(self, library: ctypes.CDLL, route: Route, overload: Any) -> None:
         self.kernel: Kernel
         self._library, self._schema = library, _torch.schema_of(overload)
-        fixed = route.fixed if isinstance(route, DeclaredRoute) else ()
+        fixed = route._scalars()
         self._index = library.omf_route_add(
             _name_in_library(route),
             overload.name().encode(),

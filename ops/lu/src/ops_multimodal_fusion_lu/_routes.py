@@ -4,8 +4,10 @@ On the NPU, where the other choice is the host, any number of right-hand sides i
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Route, matrices
@@ -20,17 +22,27 @@ def _has_many_sides(a: Tensor, b: Tensor, left: bool) -> bool:
     return b.shape[-1 if left else -2] > MAX_RIGHT_SIDES
 
 
+def _factors_the_transpose(aten: str, operands: int, place: int) -> bool:
+    """Whether torch's operator, and so its derivative, has the LU of Aᵀ for a contiguous A.
+
+    Its solve has in 2.10 and has not in 2.13, and the wrong one would give wrong gradients.
+    """
+    lower = torch.tensor([[1, 0], [0.5, 1]], dtype=torch.float32, device="cpu")
+    return bool(getattr(torch.ops.aten, aten)(*[lower] * operands)[place][0, 1])
+
+
 def routes(native: Native) -> list[Route]:
-    factor, substitute, solve, *others = (
+    factor, substitute, invert = (
         matrices.route(native, aten)
-        for aten in (
-            "linalg_lu_factor_ex",
-            "linalg_lu_solve",
-            "_linalg_solve_ex",
-            "linalg_inv_ex",
-            "_linalg_det",
-            "_linalg_slogdet",
-        )
+        for aten in ("linalg_lu_factor_ex", "linalg_lu_solve", "linalg_inv_ex")
+    )
+    solve, *determinants = (
+        matrices.route(native, aten, partial(_factors_the_transpose, aten, operands, place))
+        for aten, operands, place in [
+            ("_linalg_solve_ex", 2, 1),
+            ("_linalg_det", 1, 1),
+            ("_linalg_slogdet", 1, 2),
+        ]
     )
 
     def lu_solve(
@@ -56,11 +68,13 @@ def routes(native: Native) -> list[Route]:
         first = solve.compute(a, few, left=left, check_errors=check_errors)
         if isinstance(first, str):
             return first
-        return lu_solve(first[1], first[2], b, left=left), *first[1:]
+        lu, pivots, _ = factor.compute(a)  # those in `first` may be the transpose's
+        return lu_solve(lu, pivots, b, left=left), *first[1:]
 
     return [
         factor,
         replace(substitute, compute=lu_solve),
         replace(solve, compute=solve_ex),
-        *others,
+        invert,
+        *determinants,
     ]

@@ -167,7 +167,7 @@ Argument argument_of(const engine::RouteCall& call, int place) {
   } else if constexpr (std::is_same_v<Argument, std::string_view>) {
     return call.text(place);
   } else {
-    return call.number<Argument>(place);
+    return place < call.arguments ? call.number<Argument>(place) : call.fixed[0];  // its habit
   }
 }
 

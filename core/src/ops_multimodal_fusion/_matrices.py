@@ -173,13 +173,18 @@ class _BoundRoute(Route):
         return (self.habit(),) if self.habit else ()
 
 
+def _on_real_tensors(habit: Callable[[], bool]) -> bool:
+    with _torch.without_dispatch_modes():  # override() may first be entered under fake tensors
+        return habit()
+
+
 def route(native: Native, aten: str, habit: Callable[[], bool] | None = None) -> Route:
     """The route that `Binder::route` bound. On the CPU it is all in C++.
 
     `habit` finds out something in which torch's releases differ. It is called once, before the
     route is first used, and its answer is the kernel's last argument.
     """
-    habit = habit and cache(habit)
+    habit = habit and cache(partial(_on_real_tensors, habit))
     schema = _torch.schema_of(getattr(torch.ops.aten, aten).default)
     parameters = str(schema).partition("(")[2].partition(") ->")[0]
     kernel = native.kernel(f"{aten}({parameters}{', bool habit' * bool(habit)}) -> Tensor[]")

@@ -41,6 +41,7 @@ _FEATURES = {
         "resize_out": "torch._prims_common.wrappers:_maybe_resize_out",
         "ModeKey": "torch._C:_TorchDispatchModeKey",
         "dispatch_mode": "torch._C:_get_dispatch_mode",
+        "without_dispatch_modes": "torch._C:_DisableTorchDispatch",
         "dispatch_keys": "torch._C:_dispatch_keys",
         "set_frame_strategy": "torch._C:_dynamo.eval_frame.set_code_exec_strategy",
         "FrameStrategy": "torch._C:_dynamo.eval_frame._FrameExecStrategy",

@@ -16,6 +16,27 @@ OMF_INLINE V half_shift(const V& diagonal) {
                T(0.5f));
 }
 
+// If so, the entry is finite and its half_shift is 0.
+template <class V>
+OMF_INLINE auto is_ordinary(const V& diagonal) {
+  using Of = Limits<typename V::Scalar>;
+  constexpr auto kLeast = Of::kMinNormal / Of::kEpsilon / Of::kEpsilon / Of::kEpsilon;
+  constexpr auto kMost = Of::kMax / 4;
+  return (diagonal >= kLeast) & (diagonal <= kMost);
+}
+
+// rest -= column column^T, in the lower triangle at least.
+template <class B>
+OMF_INLINE void subtract_square(const B& rest, const B& column) {
+  if constexpr (B::Value::kOnTile) {  // twice the entries, but a third of the calls
+    subtract_outer(rest, column, column.transposed());
+  } else {
+    for (int32_t i = 0; i < rest.rows; ++i) {
+      subtract_outer(rest.part(i, 0, 1, i + 1), column.row(i), column.above(i + 1).transposed());
+    }
+  }
+}
+
 // Overwrites the lower triangle with L, and returns LAPACK's info: 0, or the order of the first
 // minor that is not positive. From that column on, the result is finite for finite input.
 template <class Group, class B>
@@ -30,11 +51,7 @@ OMF_INLINE auto factor(Group& group, const B& a) {
     const V root = select(positive, sqrt(pivot), Limits<T>::kInfinity);
     a.set(k, k, select(positive, root, pivot));
     divide(a.column(k).below(k), root);
-    for (int32_t i = k + 1; i < a.rows; ++i) {
-      const int32_t width = i - k;
-      subtract_outer(a.part(i, k + 1, 1, width), a.part(i, k, 1, 1),
-                     a.part(k + 1, k, width, 1).transposed());
-    }
+    subtract_square(a.below(k).right_of(k), a.column(k).below(k));
   }
   return info;
 }
@@ -54,15 +71,18 @@ struct Solver {
     }
 
     const auto shifts = group.block(n, 1);
-    V moved = group.splat(0), poison = moved;
-    for (int32_t i = 0; i < n; ++i) {
-      const V diagonal = a(i, i), shift = half_shift(diagonal);
-      shifts.set(i, 0, shift);
-      moved = moved + abs(shift);
-      poison = poison + diagonal * T(0);  // an inf anywhere else makes a pivot fail
+    auto ordinary = is_ordinary(a(0, 0));
+    for (int32_t i = 1; i < n; ++i) ordinary = ordinary & is_ordinary(a(i, i));
+    const bool is_scaled = group.any(~ordinary);
+    V poison = group.splat(0);
+    if (is_scaled) {
+      for (int32_t i = 0; i < n; ++i) {
+        const V diagonal = a(i, i);
+        shifts.set(i, 0, half_shift(diagonal));
+        poison = poison + diagonal * T(0);  // an inf anywhere else makes a pivot fail
+      }
+      linalg::shift_entries(a, shifts, shifts);
     }
-    const bool is_scaled = group.any(moved > T(0));
-    if (is_scaled) linalg::shift_entries(a, shifts, shifts);
     const V info = factor(group, a);
     for (int32_t i = 0; i < n; ++i) {
       if (is_scaled) linalg::shift_all(a.row(i), -shifts(i));

@@ -10,4 +10,4 @@ def cholesky(a: Tensor, upper: bool = False) -> Tensor:
     With `upper`, Lᴴ. As in `torch.linalg.cholesky`, only that triangle of `a` is read. A matrix
     that is not finite and positive definite gives NaN in its own result only, and raises no error.
     """
-    return torch.ops.ops_multimodal_fusion.cholesky.default(a, upper)
+    return torch.ops.ops_multimodal_fusion.cholesky(a, upper)

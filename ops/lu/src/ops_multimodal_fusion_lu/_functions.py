@@ -19,13 +19,21 @@ def det(a: Tensor) -> Tensor:
 
     It overflows only if the result does. Its derivatives are right at singular matrices too.
     """
-    return torch.ops.ops_multimodal_fusion.det.default(a)
+    return torch.ops.ops_multimodal_fusion.det(a)
 
 
 def slogdet(a: Tensor) -> _SignAndLogarithm:
     """The named tuple (sign, logabsdet) of each determinant. A singular matrix gives (0, -inf)."""
-    parts = torch.ops.ops_multimodal_fusion.slogdet.default(a)
-    return _SignAndLogarithm(parts)  # type: ignore[call-arg]
+    parts = torch.ops.ops_multimodal_fusion.slogdet(a)
+    return _SignAndLogarithm((parts[0], parts[1]))  # type: ignore  # torch.fx cannot iterate
+
+
+def _scripted_slogdet(a: Tensor):  # type: ignore[no-untyped-def]
+    """TorchScript cannot read torch's return types, and makes a named tuple from the schema."""
+    return torch.ops.ops_multimodal_fusion.slogdet(a)
+
+
+slogdet.__prepare_scriptable__ = lambda: _scripted_slogdet  # type: ignore[attr-defined]
 
 
 def inv(a: Tensor) -> Tensor:
@@ -33,7 +41,7 @@ def inv(a: Tensor) -> Tensor:
 
     A matrix that is singular or not finite gives inf or NaN in its own result, and raises no error.
     """
-    return torch.ops.ops_multimodal_fusion.inv.default(a)
+    return torch.ops.ops_multimodal_fusion.inv(a)
 
 
 def solve(a: Tensor, b: Tensor) -> Tensor:
@@ -43,4 +51,4 @@ def solve(a: Tensor, b: Tensor) -> Tensor:
     last. A matrix that is singular or not finite gives inf or NaN in its own result, and raises no
     error.
     """
-    return torch.ops.ops_multimodal_fusion.solve.default(a, b)
+    return torch.ops.ops_multimodal_fusion.solve(a, b)

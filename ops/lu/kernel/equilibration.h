@@ -106,4 +106,25 @@ OMF_INLINE void equilibrate_right_side(Group& group, const B& a, const B& b,
   shift_columns(b, shifts.rows, shifts.right_sides, T(Range<T>::kHighest) - ratio);
 }
 
+template <class B>
+OMF_INLINE B column_of_u(const B& lu, int32_t j) {
+  return lu.column(j).above(j < lu.rows ? j + 1 : lu.rows);
+}
+
+// Scaling U's columns scales A's. That shifts the rows of the solution or, for A^T, those of b.
+template <class B>
+OMF_SELDOM void equilibrate_factors(const B lu, const B b, const Shifts<B> shifts,
+                                    bool transposed) {
+  using T = typename B::Value::Scalar;
+  fill(shifts.rows, 0);
+  fill(shifts.columns, 0);
+  for (int32_t j = 0; j < lu.columns; ++j) {
+    const B column = column_of_u(lu, j);
+    const auto shift = line_shift(size_exponent(largest(column)), T(Range<T>::kHighest));
+    linalg::shift_all(column, shift);
+    (transposed ? shifts.rows : shifts.columns).set(j, 0, shift);
+  }
+  shift_columns(b, shifts.rows, shifts.right_sides, T(Range<T>::kHighest));
+}
+
 }  // namespace omf::lu

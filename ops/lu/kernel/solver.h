@@ -55,7 +55,7 @@ class Problem {
     if (is_scaled_) equilibrate(lu, shifts_, false);
     linalg::write_value(group_, kInfo, factor(group_, lu, pivots_));
     for (int32_t j = 0; is_scaled_ && j < lu.columns; ++j) {
-      linalg::shift_all(lu.column(j).above(j < lu.rows ? j + 1 : lu.rows), -shifts_.columns(j));
+      linalg::shift_all(column_of_u(lu, j), -shifts_.columns(j));
     }
     group_.write(kFactors, lu);
     add(pivots_, group_.splat(1));
@@ -78,7 +78,7 @@ class Problem {
     }
     constexpr T kLn2 = T(0.6931471805599453094);
     linalg::write_value(group_, kLogarithm, fma(exponent, kLn2, log(abs(mantissa))));
-    // What is left is zero or NaN. torch, which takes the factors, calls the sign of both 0.
+    // Routed calls, which alone want factors, give NaN the sign 0, as torch does.
     const V neither = group_.wants(kFactors) ? group_.splat(0) : abs(mantissa);
     linalg::write_value(group_, kResult,
                         select(mantissa > T(0), T(1), select(mantissa < T(0), T(-1), neither)));
@@ -114,24 +114,12 @@ class Problem {
     if (group_.any(~(zero_or_nan == T(0)))) multiply(x, zero_or_nan + T(1));
   }
 
-  // U is scaled as a whole, which serves A and its transpose alike.
   OMF_INLINE void solve_from_factors() {
-    const int32_t n = a_.rows;
-    V size = group_.splat(0);
-    for (int32_t k = 0; k < n; ++k) size = max(size, largest(a_.row(k).right_of(k - 1)));
     Extremes<V> sizes = no_extremes(group_);
-    sizes.include(size);
+    for (int32_t j = 0; j < a_.columns; ++j) sizes.include(largest(column_of_u(a_, j)));
     sizes.include_rows(b_.transposed());
     is_scaled_ = group_.any(sizes.are_out_of_range());
-    if (is_scaled_) {
-      const V shift = line_shift(size_exponent(size), T(Range<T>::kHighest));
-      for (int32_t k = 0; k < n; ++k) {
-        linalg::shift_all(a_.row(k).right_of(k - 1), shift);
-        shifts_.columns.set(k, 0, shift);
-      }
-      fill(shifts_.rows, 0);
-      shift_columns(b_, shifts_.rows, shifts_.right_sides, T(Range<T>::kHighest));
-    }
+    if (is_scaled_) equilibrate_factors(a_, b_, shifts_, goal_ == kTransposedSolution);
 
     add(pivots_, group_.splat(-1));
     if (goal_ == kTransposedSolution) {

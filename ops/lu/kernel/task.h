@@ -24,7 +24,8 @@ enum Goal {
 
 constexpr int32_t kLiveTiles = 16;  // equilibrating a right side takes the most
 
-// `side` is the matrix's longer one.
+// `side` is the matrix's longer one. The blocks are the result, a copy to factor, the pivots, the
+// shifts, and three numbers.
 constexpr linalg::Needs needs_of(Goal goal, int32_t side, bool gives_factors) {
   const int32_t squares =
       (goal == kInverse || goal == kAdjugate) + (gives_factors && goal != kOnlyFactors);

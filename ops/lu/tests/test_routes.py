@@ -3,8 +3,10 @@ from functools import partial
 import pytest
 import torch
 from torch import linalg
+from torch._subclasses import FakeTensorMode
 
 import ops_multimodal_fusion as omf
+from ops_multimodal_fusion import _registry
 from ops_multimodal_fusion.testing import route_safety
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.matrices import check_route, never_waiting
@@ -86,6 +88,27 @@ def test_factors_at_the_ends_of_the_range(scale, device):
     assert_same(found[2], pivots)
 
 
+@pytest.mark.parametrize("adjoint", [False, True])
+def test_lu_solve_with_columns_of_any_size(adjoint, device):
+    plain, b = shuffled(5, 4, 4), torch.randn(5, 4, 2)
+    sizes = torch.tensor([115.0, -115, 0, -60]).exp2()
+    exact = linalg.solve(plain.double().mT if adjoint else plain.double(), b.double())
+    of_b, of_x = (sizes[:, None], 1) if adjoint else (1, sizes[:, None])
+    given = [x.to(device) for x in (*linalg.lu_factor(plain * sizes), b * of_b)]
+    x = routed(lambda: linalg.lu_solve(*given, adjoint=adjoint))
+    torch.testing.assert_close(x.cpu() * of_x, exact.float())
+
+
+@pytest.mark.npu
+@pytest.mark.parametrize("left", [True, False])
+def test_many_right_hand_sides_with_rows_of_any_size(left):
+    plain, b = shuffled(4, 4), torch.randn(4, 20)
+    sizes = torch.tensor([[115.0], [-115], [0], [-60]]).exp2()
+    given = [(x * sizes if left else (x * sizes).mT).npu() for x in (plain, b)]
+    x = routed(lambda: linalg.solve(*given, left=left)).cpu()
+    torch.testing.assert_close(x if left else x.mT, linalg.solve(plain, b))
+
+
 def singular_at_each_step(n):
     """Matrix k has a zero column k, counting from 1. Matrix 0 is sound."""
     a = shuffled(n + 1, n, n)
@@ -110,7 +133,7 @@ def test_info(n, device):
 def test_errors_are_torchs(device):
     calls = [partial(function, check_errors=True) for function in CHECKED]
     calls += [linalg.lu_factor, lambda a: linalg.solve(a, a), linalg.inv]
-    for call in calls[: None if device == "cpu" else -1]:  # torch_npu has a kernel for the last
+    for call in calls:
         for a in singular_at_each_step(3), singular_at_each_step(3)[2]:
             with pytest.raises(RuntimeError) as theirs:
                 call(a)
@@ -126,6 +149,13 @@ def test_a_matrix_that_is_not_finite_gives_what_torch_gives(value, device):
         torch.testing.assert_close(
             routed(partial(function, a.to(device))), function(a), equal_nan=True, check_device=False
         )
+
+
+def test_nan_is_no_pivot(device):
+    a = torch.tensor([[[0, 1, 0], [torch.nan, 1, 0], [last, 0, 1]] for last in (0, 2)])
+    _, pivots, info = routed(lambda: linalg.lu_factor_ex(a.to(device)))
+    assert pivots[:, 0].tolist() == [1, 3]
+    assert info.tolist() == [1, 0]
 
 
 def test_what_the_kernel_lacks_or_torch_refuses_is_left_to_torch():
@@ -160,6 +190,14 @@ def test_lazily_negated_input_is_read_with_its_sign():
     a = shuffled(2, 3, 3)
     for function in linalg.det, linalg.inv, lambda b: linalg.lu_solve(*linalg.lu_factor(a), b):
         torch.testing.assert_close(routed(partial(function, torch._neg_view(a))), function(-a))
+
+
+def test_torchs_habits_are_found_under_fake_tensors_too():
+    habits = [route.habit for route in _registry.loaded["lu"].plugin.routes if route.habit]
+    assert len(habits) == 3
+    with FakeTensorMode():
+        found = [habit.__wrapped__() for habit in habits]  # past the cache
+    assert found == [habit() for habit in habits]
 
 
 def test_autograd_and_compiled_code():

@@ -64,5 +64,9 @@ def omf_plugin() -> Plugin:
         ),
     ]
     return Plugin(
-        api=1, self_test=_self_test, native=native, operators=operators, routes=routes(native)
+        api=1,
+        self_test=_self_test,
+        native=native,
+        operators=operators,
+        routes=routes(native, solvers),
     )

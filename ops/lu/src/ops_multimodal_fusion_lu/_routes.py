@@ -13,7 +13,7 @@ from torch import Tensor
 from ops_multimodal_fusion.plugin import Native, Route, matrices
 
 from ._shapes import MAX_RIGHT_SIDES
-from ._solvers import in_strips
+from ._solvers import Solvers, in_strips
 
 
 def _has_many_sides(a: Tensor, b: Tensor, left: bool) -> bool:
@@ -31,7 +31,7 @@ def _factors_the_transpose(aten: str, operands: int, place: int) -> bool:
     return bool(getattr(torch.ops.aten, aten)(*[lower] * operands)[place][0, 1])
 
 
-def routes(native: Native) -> list[Route]:
+def routes(native: Native, solvers: Solvers) -> list[Route]:
     factor, substitute, invert = (
         matrices.route(native, aten)
         for aten in ("linalg_lu_factor_ex", "linalg_lu_solve", "linalg_inv_ex")
@@ -68,8 +68,8 @@ def routes(native: Native) -> list[Route]:
         first = solve.compute(a, few, left=left, check_errors=check_errors)
         if isinstance(first, str):
             return first
-        lu, pivots, _ = factor.compute(a)  # those in `first` may be the transpose's
-        return lu_solve(lu, pivots, b, left=left), *first[1:]
+        # Not from the factors, whose rows are not scaled.
+        return solvers.solve(a, b) if left else solvers.solve(a.mT, b.mT).mT, *first[1:]
 
     return [
         factor,

@@ -58,8 +58,8 @@ struct Form {
   bool by_rows = false;
   bool is_transposed = false;  // whether the solver gives its transpose
   bool is_whole = false;       // int32, and not the inputs' type
-  bool is_interleaved =
-      false;  // the last batch dimension is innermost, as in torch's solved vectors
+  // Whether the last batch dimension is innermost, as in torch's solved vectors.
+  bool is_interleaved = false;
 
   Form transposed(bool so = true) const { return with(&Form::is_transposed, so); }
   Form whole() const { return with(&Form::is_whole, true); }

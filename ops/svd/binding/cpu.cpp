@@ -1,23 +1,16 @@
-#include <torch/csrc/stable/library.h>
-#include <torch/csrc/stable/ops.h>
-
 #include <atomic>
 #include <complex>
 #include <optional>
 #include <tuple>
-#include <utility>
-#include <vector>
 
 #include "kernel/cpu_batch.h"
 #include "kernel/cpu_routed_shapes.h"
-#include "omf/cpu/allocate.h"
-#include "omf/engine/cpu_route.h"
+#include "omf/linalg/cpu_call.h"
 
 namespace omf::svd {
 namespace {
 
-using torch::headeronly::ScalarType;
-using torch::stable::Tensor;
+using linalg::Form, linalg::Layout, linalg::ScalarType, linalg::Tensor;
 
 Batch describe(const char* name, const Tensor& a, bool full_matrices) {
   const auto sizes = a.sizes(), strides = a.strides();
@@ -41,19 +34,7 @@ Batch describe(const char* name, const Tensor& a, bool full_matrices) {
                   ": on the CPU min(m, n) may be at most ", kMaxLapackOrder,
                   ", and one matrix or factor may have at most 2^31 - 1 entries, got ", batch.m,
                   " x ", batch.n, batch.full_matrices ? " with full_matrices=True" : "");
-
-  // Merged where possible, since each further dimension costs a division for every matrix.
-  batch.dimensions = {{1, 0}};
-  for (int d = last - 2; d >= 0; --d) {
-    Batch::Dimension& inner = batch.dimensions.back();
-    if (inner.size == 1) {
-      inner = {sizes[d], strides[d]};
-    } else if (strides[d] == inner.size * inner.stride) {
-      inner.size *= sizes[d];
-    } else if (sizes[d] > 1) {
-      batch.dimensions.push_back({sizes[d], strides[d]});
-    }
-  }
+  batch.dimensions = linalg::walk_of(a, linalg::View::kMatrix, linalg::batch_sizes(a));
   return batch;
 }
 
@@ -63,45 +44,20 @@ const char* advice(const Batch& batch) {
              : "";
 }
 
-struct Layout {
-  std::vector<int64_t> sizes, strides;
-};
+Form form_of_u(const Batch& batch) { return linalg::column_major(batch.m, batch.u_columns()); }
+Form form_of_s(const Batch& batch) { return linalg::vector_of(batch.rank()); }
+Form form_of_vh(const Batch& batch) { return linalg::column_major(batch.vh_rows(), batch.n); }
 
-// The batch shape of `a` followed by `shape`, a vector or a column-major matrix.
-Layout layout_of(const Tensor& a, std::initializer_list<int64_t> shape) {
-  const auto a_sizes = a.sizes();
-  std::vector<int64_t> sizes(a_sizes.begin(), a_sizes.end() - 2);
-  const size_t batch_rank = sizes.size();
-  sizes.insert(sizes.end(), shape);
-  std::vector<int64_t> strides(sizes.size());
-  int64_t step = 1;
-  for (size_t d = batch_rank; d < sizes.size(); ++d)
-    strides[d] = std::exchange(step, step * sizes[d]);
-  for (size_t d = batch_rank; d-- > 0;) strides[d] = std::exchange(step, step * sizes[d]);
-  return {std::move(sizes), std::move(strides)};
-}
-
-Tensor allocate(const Batch& batch, const Tensor& a, std::initializer_list<int64_t> shape,
-                ScalarType type) {
-  const Layout layout = layout_of(a, shape);
+Tensor allocate(const Batch& batch, const Tensor& a, const Form& form, ScalarType type) {
+  const Layout layout = layout_of(linalg::batch_sizes(a), form);
   return cpu::allocate(batch.name, layout.sizes, layout.strides, type, advice(batch));
 }
 
 // Gives each thread whole groups, and at least the 10 microseconds that waking it costs.
 template <class F>
 void share_out(const Batch& batch, int64_t count, int64_t group, const F& solve) {
-  const int64_t work = batch.m * batch.n * batch.rank();
-  const int64_t grain = std::max<int64_t>(1, 512 / work);
-  std::atomic<int64_t> refused = 0;  // an exception would reach the caller without its message
-  torch::stable::parallel_for(0, (count + group - 1) / group, grain, [&](int64_t from, int64_t to) {
-    try {
-      solve(from * group, std::min(count, to * group));
-    } catch (const NoWorkspace& failure) {
-      refused = failure.bytes;
-    }
-  });
-  STD_TORCH_CHECK(refused == 0, batch.name, ": out of memory: asked for a workspace of ",
-                  refused.load(), " bytes", advice(batch));
+  const int64_t grain = 512 / (batch.m * batch.n * batch.rank());
+  linalg::share_out(batch.name, count, group, grain, solve, advice(batch));
 }
 
 template <class T>
@@ -133,7 +89,7 @@ void run_complex128(const Batch& batch, int64_t count) {
 Tensor run(const Tensor& a, Batch& batch) {
   const ScalarType type = a.scalar_type();
   const bool single = type == ScalarType::Float || type == ScalarType::ComplexFloat;
-  Tensor s = allocate(batch, a, {batch.rank()}, single ? ScalarType::Float : ScalarType::Double);
+  Tensor s = allocate(batch, a, form_of_s(batch), single ? ScalarType::Float : ScalarType::Double);
   batch.s = s.mutable_data_ptr();
   const int64_t count = a.numel() / (batch.m * batch.n);
   if (type == ScalarType::Float) {
@@ -151,8 +107,8 @@ Tensor run(const Tensor& a, Batch& batch) {
 
 std::tuple<Tensor, Tensor, Tensor> svd(Tensor a, bool full_matrices) {
   Batch batch = describe("svd", a, full_matrices);
-  Tensor u = allocate(batch, a, {batch.m, batch.u_columns()}, a.scalar_type());
-  Tensor vh = allocate(batch, a, {batch.vh_rows(), batch.n}, a.scalar_type());
+  Tensor u = allocate(batch, a, form_of_u(batch), a.scalar_type());
+  Tensor vh = allocate(batch, a, form_of_vh(batch), a.scalar_type());
   batch.u = u.mutable_data_ptr();
   batch.vh = vh.mutable_data_ptr();
   return {u, run(a, batch), vh};
@@ -179,9 +135,7 @@ Tensor nearest_rotation(Tensor a, std::optional<Tensor> direction) {
                     "nearest_rotation: this kernel takes a contiguous direction like the matrices");
     batch.direction = direction->const_data_ptr();
   }
-  std::vector<int64_t> strides(a.dim(), 1);
-  for (int64_t d = a.dim() - 1; d > 0; --d) strides[d - 1] = strides[d] * a.size(d);
-  Tensor result = cpu::allocate(batch.name, a.sizes(), strides, type);
+  Tensor result = allocate(batch, a, linalg::row_major(batch.m, batch.n), type);
   batch.rotation = result.mutable_data_ptr();
   (single ? run_real<float> : run_real<double>)(batch, a.numel() / (batch.m * batch.n));
   return result;
@@ -201,7 +155,7 @@ const char* route(engine::RouteCall& call) {
   const ScalarType type = a.scalar_type();
   const bool single = type == ScalarType::Float, vectors = call.number<bool>(2);
   if (!single && type != ScalarType::Double) return "the type is not float32 or float64";
-  if (a.dim() < 2 || a.numel() == 0) return "there is no matrix, or it is empty";
+  if (a.dim() < 2 || a.numel() == 0) return linalg::kNoMatrix;
   if (!call.is_none(3)) return "a driver is named";
   const int64_t m = a.size(a.dim() - 2), n = a.size(a.dim() - 1);
   if (!(single ? beats_lapack<float>(m, n) : beats_lapack<double>(m, n))) {
@@ -209,10 +163,10 @@ const char* route(engine::RouteCall& call) {
   }
 
   Batch batch = describe("svd", a, vectors && call.number<bool>(1));
-  const Layout none{{0}, {1}};
-  const Layout layouts[] = {vectors ? layout_of(a, {batch.m, batch.u_columns()}) : none,
-                            layout_of(a, {batch.rank()}),
-                            vectors ? layout_of(a, {batch.vh_rows(), batch.n}) : none};
+  const auto sizes = linalg::batch_sizes(a);
+  const Layout layouts[] = {layout_of(sizes, vectors ? form_of_u(batch) : linalg::kNothing),
+                            layout_of(sizes, form_of_s(batch)),
+                            layout_of(sizes, vectors ? form_of_vh(batch) : linalg::kNothing)};
   void** places[] = {&batch.u, &batch.s, &batch.vh};
   for (int i = 0; i < 3; ++i) {
     const Tensor* out =

@@ -3,22 +3,20 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <vector>
 
 #include "kernel/size_limits.h"
+#include "omf/linalg/cpu_batch.h"
 
 namespace omf::svd {
+
+using linalg::Workspace;
 
 // Matrices to decompose, none empty. The input has any strides. The outputs are dense, with each
 // U and Vh in column-major order as torch.linalg.svd returns them.
 struct Batch {
-  struct Dimension {
-    int64_t size, stride;
-  };
-
   const char* name;  // of the operator, for errors
   const void* a;
-  std::vector<Dimension> dimensions;  // of the batch, innermost first; at least one
+  linalg::BatchWalk dimensions;
   int64_t m, n, row_stride, column_stride;
   bool full_matrices;
   void* u;  // null, with vh, when only the singular values are wanted
@@ -33,14 +31,9 @@ struct Batch {
   int64_t u_columns() const { return full_matrices ? m : rank(); }
   int64_t vh_rows() const { return full_matrices ? n : rank(); }
 
-  // Where a matrix starts in `a`, in elements.
-  int64_t offset(int64_t index) const {
-    int64_t result = 0;
-    for (size_t d = 0; d + 1 < dimensions.size(); ++d) {
-      result += index % dimensions[d].size * dimensions[d].stride;
-      index /= dimensions[d].size;
-    }
-    return result + index * dimensions.back().stride;
+  template <class T>
+  const T* matrix(int64_t index) const {
+    return static_cast<const T*>(a) + dimensions.offset(index);
   }
 };
 
@@ -74,11 +67,6 @@ bool suits_jacobi(int64_t m, int64_t n) {
 // How many matrices jacobi solves at once; threads should share out whole groups.
 template <class T>
 int64_t jacobi_group_size(const Batch& batch);
-
-// What a solver throws when memory runs out.
-struct NoWorkspace {
-  int64_t bytes;
-};
 
 // These solve matrices [begin, end). lapack returns false if one of them did not converge.
 template <class T>

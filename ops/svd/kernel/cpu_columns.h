@@ -6,10 +6,11 @@
 #include <cmath>
 #include <concepts>
 
-#include "kernel/cpu_lanes.h"
+#include "omf/linalg/cpu_lanes.h"
 
 namespace omf::svd {
 
+using linalg::SolverLanes;
 using std::copysign;
 using std::sqrt;
 

@@ -5,15 +5,14 @@
 #include <cmath>
 
 #include "kernel/cpu_graded.h"
+#include "kernel/cpu_group.h"
 #include "kernel/cpu_jacobi.h"
-#include "kernel/cpu_scaling.h"
 
 namespace omf::svd {
 namespace {
 
-using V = SolverLanes<double>;
+using V = linalg::SolverLanes<double>;
 
-constexpr int kLanes = V::kSize;
 constexpr int kMaxParts = 2 * kMaxComplexSide * kMaxComplexSide;
 
 void multiply(V* column, int length, const V& real, const V& imaginary) {
@@ -31,53 +30,36 @@ class Solver {
 
   // Matrices [first, first + count), at most one for each lane.
   void solve(int64_t first, int count) {
-    first_ = first;
-    count_ = count;
-    const V unit = read();
+    group_ = {first, count};
+    for (int part = 0; part < 2; ++part) {
+      group_.read(w_ + part * m_, static_cast<const double*>(batch_.a) + part, batch_.dimensions,
+                  {m_, 2 * tall_.down, 1}, {n_, 2 * tall_.across, 2 * m_}, 2);
+    }
+    group_.scale(w_, 2 * m_, n_, 2 * m_);
     std::fill_n(v_, 2 * n_ * n_, V(0.0));
     for (int j = 0; j < n_; ++j) v(j)[j] = V(1.0);
     orthogonalize();
     for (int j = 0; j < n_; ++j) squares_[j] = short_dot(w(j), w(j), 2 * m_);
     sort();
-    for (int j = 0; j < n_; ++j) {
-      write(sqrt(squares_[j]) * double(1 / kScale) * unit, batch_.s, n_, j);
-    }
+    V values[kMaxComplexSide];
+    for (int j = 0; j < n_; ++j) values[j] = sqrt(squares_[j]) * double(1 / kScale) * group_.unit;
+    group_.write(values, static_cast<double*>(batch_.s), n_, {n_, 1, 1});
     if (batch_.u) {
       // For a tall A = L S R^H the factors are L and R^H. For its transpose, conj(R) and L^T.
       find_left_vectors();
-      write_factor(u_, 4 * m_, m_, int(tall_.columns), tall_.wide, 1, tall_.long_factor);
-      write_factor(v_, 2 * n_, n_, n_, !tall_.wide, -1, tall_.short_factor);
+      write_factor(u_, 4 * m_, m_, int(tall_.columns), tall_.wide, tall_.long_factor);
+      for (int j = 0; j < n_; ++j) {
+        for (int i = n_; i < 2 * n_; ++i) v(j)[i] = -v(j)[i];
+      }
+      write_factor(v_, 2 * n_, n_, n_, !tall_.wide, tall_.short_factor);
     }
     redo_graded_lanes<std::complex<double>>(batch_, tall_, first, count, sqrt(squares_[0]),
-                                            sqrt(squares_[n_ - 1]), unit, false);
+                                            sqrt(squares_[n_ - 1]), group_.unit, false);
   }
 
  private:
   V* w(int j) { return w_ + 2 * m_ * j; }
   V* v(int j) { return v_ + 2 * n_ * j; }
-
-  // Loads and scales the matrices, and returns what kScale stands for in each. One that holds NaN
-  // or inf is solved as a zero matrix and marked in poison_. Spare lanes repeat the last matrix.
-  V read() {
-    double entries[kMaxParts][kLanes], units[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const int64_t offset = batch_.offset(first_ + std::min(lane, count_ - 1));
-      const double* matrix = static_cast<const double*>(batch_.a) + 2 * offset;
-      double parts[kMaxParts];
-      for (int part = 0; part < 2; ++part) {
-        copy_to_columns(matrix + part, 2 * tall_.down, 2 * tall_.across, m_, n_, parts + part * m_,
-                        2 * m_);
-      }
-      units[lane] = unit_of(parts, 2 * m_, n_, 2 * m_);
-      const double inverse = 1 / units[lane];
-      for (int i = 0; i < 2 * m_ * n_; ++i) {
-        entries[i][lane] = std::isnan(inverse) ? 0 : parts[i] * inverse * double(kScale);
-      }
-    }
-    for (int i = 0; i < 2 * m_ * n_; ++i) w_[i] = V::load(entries[i]);
-    poison_ = V::load(units) * 0.0;
-    return V::load(units);
-  }
 
   // Turns the phase of q until p^H q is real, and then rotates as for real columns.
   bool rotate_pair(int p, int q) {
@@ -134,41 +116,26 @@ class Solver {
     }
   }
 
-  // Stores position `at` of each matrix's output, which holds `size` doubles.
-  void write(const V& value, void* output, int size, int at) const {
-    double entries[kLanes];
-    (value + poison_).store(entries);
-    double* out = static_cast<double*>(output) + first_ * size + at;
-    for (int lane = 0; lane < count_; ++lane) out[lane * size] = entries[lane];
-  }
-
-  void write_factor(const V* factor, int stride, int rows, int columns, bool transposed,
-                    double imaginary_sign, void* output) const {
-    for (int j = 0; j < columns; ++j) {
-      for (int i = 0; i < rows; ++i) {
-        const int size = 2 * rows * columns, at = 2 * (transposed ? i * columns + j : j * rows + i);
-        write(factor[j * stride + i], output, size, at);
-        write(factor[j * stride + rows + i] * imaginary_sign, output, size, at + 1);
-      }
+  void write_factor(V* factor, int stride, int rows, int columns, bool transposed,
+                    void* output) const {
+    for (int part = 0; part < 2; ++part) {
+      group_.write(factor + part * rows, static_cast<double*>(output) + part, 2 * rows * columns,
+                   {rows, transposed ? 2 * columns : 2, 1},
+                   {columns, transposed ? 2 : 2 * rows, stride});
     }
   }
 
   V w_[kMaxParts], v_[kMaxParts], u_[2 * kMaxParts], squares_[kMaxComplexSide];
-  V poison_;  // NaN or +0, added to every output
+  Group<V> group_{};
   const Batch& batch_;
   const TallForm tall_;
   const int m_, n_;
-  int64_t first_ = 0;
-  int count_ = 0;
 };
 
 }  // namespace
 
 void complex_jacobi(const Batch& batch, int64_t begin, int64_t end) {
-  Solver solver(batch);
-  for (int64_t first = begin; first < end; first += kLanes) {
-    solver.solve(first, int(std::min<int64_t>(kLanes, end - first)));
-  }
+  solve_groups<V>(Solver(batch), begin, end);
 }
 
 }  // namespace omf::svd

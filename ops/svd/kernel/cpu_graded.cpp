@@ -12,7 +12,6 @@
 #include <numeric>
 
 #include "kernel/cpu_batch.h"
-#include "kernel/cpu_workspace.h"
 #include "kernel/rotation.h"
 
 namespace omf::svd {
@@ -165,7 +164,7 @@ class GradedSolver {
   E* w(int j) const { return stacked_ + 2 * n_ * j; }
 
   E* read() const {
-    const T* matrix = static_cast<const T*>(batch_.a) + batch_.offset(index_);
+    const T* matrix = batch_.matrix<T>(index_);
     for (int j = 0; j < n_; ++j) {
       for (int i = 0; i < m_; ++i) {
         workspace_[j * m_ + i] = matrix[i * tall_.down + j * tall_.across];

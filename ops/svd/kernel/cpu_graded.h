@@ -48,7 +48,7 @@ bool lacks_large_lines(const T* matrix, int64_t count, int64_t line_stride, int6
 template <class T, class Real>
 void redo_if_graded(const Batch& batch, const TallForm& tall, int64_t index, Real least,
                     Real unit) {
-  const T* matrix = static_cast<const T*>(batch.a) + batch.offset(index);
+  const T* matrix = batch.matrix<T>(index);
   const Real large = unit * kSmallShare;
   if (lacks_large_lines(matrix, tall.m, tall.down, tall.n, tall.across, tall.n, large) ||
       (least < kLeastKept<Real> &&

@@ -8,8 +8,8 @@
 #include <algorithm>
 
 #include "kernel/cpu_batch.h"
-#include "kernel/cpu_lanes.h"
 #include "kernel/rotation.h"
+#include "omf/linalg/cpu_lanes.h"
 
 namespace omf::svd {
 

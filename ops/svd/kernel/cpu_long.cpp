@@ -4,10 +4,10 @@
 
 #include "kernel/cpu_batch.h"
 #include "kernel/cpu_graded.h"
+#include "kernel/cpu_group.h"
 #include "kernel/cpu_householder.h"
 #include "kernel/cpu_jacobi.h"
-#include "kernel/cpu_scaling.h"
-#include "kernel/cpu_workspace.h"
+#include "omf/linalg/cpu_single.h"
 
 namespace omf::svd {
 namespace {
@@ -54,9 +54,8 @@ class LongSolver {
 
   // Returns what kScale stands for. A matrix that is not finite gives NaN, and is solved as zero.
   T read(int64_t index, T* y) const {
-    const T* matrix = static_cast<const T*>(batch_.a) + batch_.offset(index);
-    copy_to_columns(matrix, tall_.down, tall_.across, m_, n_, y, stride_);
-    const T unit = unit_of(y, m_, n_, stride_), inverse = 1 / unit;
+    linalg::copy_to_columns(batch_.matrix<T>(index), tall_.down, tall_.across, m_, n_, y, stride_);
+    const T unit = linalg::unit_of(y, m_, n_, stride_), inverse = 1 / unit;
     for (T* column = y; column < y + n_ * stride_; column += stride_) {
       if (std::isnan(unit)) {
         std::fill_n(column, m_, T(0));
@@ -104,11 +103,7 @@ class LongSolver {
 
 template <class T>
 void jacobi_long(const Batch& batch, int64_t begin, int64_t end) {
-  constexpr int kLanes = SolverLanes<T>::kSize;
-  LongSolver<T> solver(batch, end - begin);
-  for (int64_t first = begin; first < end; first += kLanes) {
-    solver.solve(first, int(std::min<int64_t>(kLanes, end - first)));
-  }
+  solve_groups<SolverLanes<T>>(LongSolver<T>(batch, end - begin), begin, end);
 }
 
 template void jacobi_long<float>(const Batch&, int64_t, int64_t);

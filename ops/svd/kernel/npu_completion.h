@@ -1,11 +1,11 @@
 // Gram-Schmidt for the columns of U that A does not determine.
 #pragma once
 
-#include "kernel/npu_rows.h"
+#include "kernel/npu_jacobi.h"
 
 namespace omf::svd {
 
-// Works in group.matrices, on a U whose columns are in their natural order.
+// Works in the room after U, whose columns are in their natural order.
 class Completion {
  public:
   OMF_INLINE Completion(const Group& group, const Rows& u)
@@ -13,10 +13,10 @@ class Completion {
         m_(group.rows),
         lanes_(group.lanes),
         size_(group.rows * group.lanes),
-        x_(group.matrices),
+        x_(u.first[m_ * u.pitch]),
         spare_(x_[size_]),
         row_numbers_(spare_[size_]),
-        products_(row_numbers_[size_]),
+        products_(group.scratch),
         along_(group.line(1)) {
     write_quotients(spare_, lanes_, size_);
     ordered::Cast(row_numbers_, spare_, AscendC::RoundMode::CAST_FLOOR, uint32_t(size_));
@@ -48,7 +48,7 @@ class Completion {
       copy({spare_, lanes_}, squares, m_, lanes_);
       ordered::Muls(spare_, spare_, 1024.0f, size_);
       ordered::Cast(x_, spare_, AscendC::RoundMode::CAST_FLOOR, uint32_t(size_));
-      ordered::Muls(x_, x_, float(kMaxNpuSide), size_);
+      ordered::Muls(x_, x_, float(kMaxLaneRows), size_);
       ordered::Add(x_, x_, row_numbers_, size_);
     }
     copy(spare_, x_, size_);
@@ -76,5 +76,15 @@ class Completion {
   const int32_t m_, lanes_, size_;
   const Floats x_, spare_, row_numbers_, products_, along_;
 };
+
+// `missing` has an entry for each column. Those are sorted, so the missing ones are the last.
+OMF_INLINE void complete(const Group& group, const Rows& u, const Floats& missing) {
+  const int32_t lanes = group.lanes;
+  int32_t j = group.columns;
+  while (j > 0 && any_positive(missing[(j - 1) * lanes], group.line(0), group.line(1), lanes)) --j;
+  if (j == group.long_columns) return;
+  const Completion completion(group, u);
+  for (; j < group.long_columns; ++j) completion.fill(j, missing[j * lanes]);
+}
 
 }  // namespace omf::svd

@@ -7,10 +7,39 @@
 // Sweeps that only its neighbours need just reverse a converged matrix, which sorting undoes.
 #pragma once
 
-#include "kernel/npu_rows.h"
+#include "kernel/npu_task.h"
 #include "kernel/rotation.h"
+#include "omf/linalg/npu_block.h"
+#include "omf/linalg/npu_transfer.h"
 
 namespace omf::svd {
+
+using namespace linalg;
+
+// One core's view of the matrices that it is solving. `room` follows `a`, as tiling.h lays it out.
+struct Group {
+  OMF_INLINE Group(const NpuBlock& a, const NpuBlock& room, int32_t wanted_columns)
+      : rows(a.rows),
+        columns(a.columns),
+        long_columns(wanted_columns),
+        lanes(a.first.buffers->lanes),
+        first(a.first),
+        unit(room.place(room.rows - 1)),
+        matrices(first.floats()),
+        scratch(first.buffers->scratch) {}
+
+  OMF_INLINE int32_t pitch() const { return columns * lanes; }
+  OMF_INLINE NpuPlace line_place(int32_t index) const {
+    return unit + (index - kLines) * (long_columns > columns ? long_columns : columns);
+  }
+  OMF_INLINE Floats line(int32_t index) const { return line_place(index).floats(); }
+  // Where column j starts in a row while Jacobi runs.
+  OMF_INLINE int32_t slot(int32_t j) const { return place_with_evens_first(j, columns) * lanes; }
+
+  int32_t rows, columns, long_columns, lanes;
+  NpuPlace first, unit;
+  Floats matrices, scratch;
+};
 
 // With no wider type to turn to, the NPU spends float32's range on squares of column norms alone.
 // The largest entry is about kNpuScale. A column below 2^-82 of that is left alone, which moves the
@@ -36,26 +65,27 @@ OMF_INLINE void measure_columns(const Group& group) {
 
 // Div and Sqrt may be 1 ULP off, always the same way, and a column meets hundreds of rotations. One
 // Newton step brings cos^2 + sin^2 back to 1, and leaves (1, 0) as it is.
-OMF_INLINE Rotation<npu::Tile> renormalized(const Rotation<npu::Tile>& by) {
-  const npu::Tile change = fma(by.sin, by.sin, by.cos * by.cos - 1.0f) * -0.5f;
+OMF_INLINE Rotation<Tile> renormalized(const Rotation<Tile>& by) {
+  const Tile change = fma(by.sin, by.sin, by.cos * by.cos - 1.0f) * -0.5f;
   return {by.cos * change + by.cos, by.sin * change + by.sin};
 }
 
-OMF_INLINE Rotation<npu::Tile> find_rotations(const Group& group, npu::Pool& pool, const Rows& p,
-                                              const Rows& q, const Round& round) {
+OMF_INLINE Rotation<Tile> find_rotations(const Group& group, const Rows& p, const Rows& q,
+                                         const Round& round) {
   measure_columns(group);
   const Floats products = group.scratch[group.pitch()];
   apply<Op::kMul>({products, round.width}, p, q, group.rows, round.width);
   fold<Op::kAdd>(products, group.rows, round.width);
 
+  npu::Pool& pool = group.first.buffers->pool;
   pool.count = int32_t(whole_repeats(round.width));
   pool.inputs[0] = group.scratch[round.p];
   pool.inputs[1] = group.scratch[round.q];
-  const npu::Tile pp(pool, 0), qq(pool, 1);
+  const Tile pp(pool, 0), qq(pool, 1);
   const npu::Mask matters = min(pp, qq) > kNpuNegligible;
   // Each pair gets a scale of its own, at which the products of its squares are normal. It is
   // applied in place, because two more tiles would make the groups smaller.
-  const ColumnPair<npu::Tile> pair{pp, qq, 0x1p52f / max(pp, qq)};
+  const ColumnPair<Tile> pair{pp, qq, 0x1p52f / max(pp, qq)};
   const Floats factor = pair.pq.data();
   ordered::Mul(pp.data(), pp.data(), factor, round.width);
   ordered::Mul(qq.data(), qq.data(), factor, round.width);
@@ -66,14 +96,14 @@ OMF_INLINE Rotation<npu::Tile> find_rotations(const Group& group, npu::Pool& poo
 
 // Rotates a round's pairs in the first `height` rows and makes p and q change places. Adds a
 // positive number to `moved` for each pair that needed it.
-OMF_INLINE void rotate_and_swap(const Group& group, npu::Pool& pool, const Round& round,
-                                int32_t height, const Floats& moved) {
+OMF_INLINE void rotate_and_swap(const Group& group, const Round& round, int32_t height,
+                                const Floats& moved) {
   const int32_t width = round.width;
   const Rows p{group.matrices[round.p], group.pitch()}, q{group.matrices[round.q], group.pitch()};
-  const Rotation<npu::Tile> by = renormalized(find_rotations(group, pool, p, q, round));
+  const Rotation<Tile> by = renormalized(find_rotations(group, p, q, round));
   ordered::Add(moved, moved, abs(by.sin).data(), width);
 
-  const npu::Tile minus_sin = -by.sin;
+  const Tile minus_sin = -by.sin;
   const Rows cos{by.cos.data(), 0}, p_cos{group.scratch, width};
   apply<Op::kMul>(p_cos, p, cos, height, width);
   apply<Op::kMul>(p, p, {minus_sin.data(), 0}, height, width);
@@ -83,7 +113,7 @@ OMF_INLINE void rotate_and_swap(const Group& group, npu::Pool& pool, const Round
 
 // Makes the columns of A orthogonal, and rotates any rows below A (those of V) with them. Returns
 // whether the columns are left reversed. Uses lines 0 to 2.
-OMF_INLINE bool orthogonalize(const Group& group, npu::Pool& pool, int32_t height) {
+OMF_INLINE bool orthogonalize(const Group& group, int32_t height) {
   const int32_t n = group.columns, widest = n / 2 * group.lanes;
   const Floats moved = group.line(2);
   bool reversed = false;
@@ -92,7 +122,7 @@ OMF_INLINE bool orthogonalize(const Group& group, npu::Pool& pool, int32_t heigh
     for (int32_t step = 0; step < n; ++step) {
       const Round round = round_of(group, sweep * n + step);
       if (round.width == 0) continue;
-      rotate_and_swap(group, pool, reversed ? Round{round.q, round.p, round.width} : round, height,
+      rotate_and_swap(group, reversed ? Round{round.q, round.p, round.width} : round, height,
                       moved);
     }
     reversed = !reversed;
@@ -110,7 +140,7 @@ OMF_INLINE void swap_marked(const Floats& line, const Round& round, const Bits& 
 }
 
 // A stable odd-even sort of the columns by falling norm, which moves no column. Leaves the norms in
-// line 0, and in line 1 the byte offset in a row of the column that has each. Uses lines 0 to 4.
+// line 0, and in line 1 the byte offset in a row of the column that has each. Uses every line.
 OMF_INLINE void sort_columns(const Group& group, bool reversed) {
   const int32_t n = group.columns, lanes = group.lanes;
   const Floats norms = group.line(2), places = group.line(3), lane = group.line(0);
@@ -121,7 +151,7 @@ OMF_INLINE void sort_columns(const Group& group, bool reversed) {
     ordered::Sqrt(norms[group.slot(j)], group.scratch[from], lanes);
     ordered::Adds(places[group.slot(j)], lane, float(from), lanes);
   }
-  const Bits rising = as_bits(group.line(4));
+  const Bits rising = as_bits(group.scratch);
   for (int32_t step = 0; step < n; ++step) {
     const Round round = round_of(group, step);
     if (round.width == 0) continue;

@@ -14,6 +14,9 @@ static_assert(kMaxDoubleOrder <= kMaxOrder && kMaxComplexSide <= kMaxOrder, "it 
 // LAPACK counts a workspace of up to 5 min(m, n)^2 in 32 bits.
 constexpr int kMaxLapackOrder = 20000;
 
+// The NPU takes any factors up to one size, and reduced ones up to another.
 constexpr int kMaxNpuSide = 32;
+constexpr int kMaxNpuLongSide = 2048;
+constexpr int kMaxNpuShortSide = 16;
 
 }  // namespace omf::svd

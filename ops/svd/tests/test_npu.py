@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion import _registry, override
 from ops_multimodal_fusion.testing.checks import (
     assert_same,
     kernels_run,
@@ -11,6 +11,7 @@ from ops_multimodal_fusion.testing.checks import (
     operators_called,
     private_kernel,
 )
+from ops_multimodal_fusion.testing.matrices import never_waiting
 from ops_multimodal_fusion_svd import contract, svd, svdvals
 
 pytestmark = pytest.mark.npu
@@ -49,13 +50,51 @@ def test_several_groups_on_each_core(shape):
     assert_accurate(a, True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, *HALVES], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3100, 60, 3), (131, 301, 3), (67, 5, 513), (2, 16, 2047)], ids=str
+)
+def test_batches_of_long_matrices(shape, dtype):
+    a = torch.randn(shape).to(dtype)
+    a[::7, 0], a[::5, :, 0] = 0, 0
+    assert_accurate(a, False)
+    whole = svd(a.npu(), False)
+    for part, wide, expected in zip(
+        svd(a.mT.contiguous()[-2:].npu().mT, False),
+        svd(a[-2:].float().npu(), False),
+        whole,
+        strict=True,
+    ):
+        assert_same(part, expected[-2:])
+        assert_same(part, wide.to(dtype))
+
+
 @pytest.mark.simulator
-@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (3, 3), (7, 4), (31, 32)], ids=str)
+@pytest.mark.parametrize("shape", [(60, 3), (4, 300), (2048, 16)], ids=str)
+def test_long_matrices_never_visit_the_host(shape):
+    def slopes(a, svd, svdvals):
+        u, _, vh = svd(a.requires_grad_(), False)
+        return torch.autograd.grad((u @ vh).sum() + svdvals(a).square().sum(), a)[0]
+
+    host = torch.randn(2, *shape)
+    a, before = host.npu(), npu_launches()["svd"]
+    with override("npu"), never_waiting():
+        found = slopes(a, svd, svdvals), slopes(a, torch.linalg.svd, torch.linalg.svdvals)
+    exact = slopes(host.double(), torch.linalg.svd, torch.linalg.svdvals).float()
+    for slope in found:
+        torch.testing.assert_close(slope.cpu(), exact, rtol=1e-4, atol=1e-4)
+    assert npu_launches()["svd"] == before + 5  # our svdvals' derivative runs an svd
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (2, 2), (3, 3), (7, 4), (31, 32), (240, 4), (700, 16)], ids=str
+)
 def test_with_div_and_sqrt_off_by_an_ulp(shape, monkeypatch):
     monkeypatch.setenv("OMF_SIM_PERTURB", "1")
     a = torch.randn(4000 // (shape[0] * shape[1]) + 4, *shape)
     a[0], a[1], a[2] = 0, 1, torch.eye(*shape) + 1e-7 * a[2]
-    assert_accurate(a, True)
+    assert_accurate(a, max(shape) <= 32)
 
 
 @pytest.mark.parametrize("saturation", ["on", "off"])

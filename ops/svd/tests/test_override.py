@@ -82,7 +82,7 @@ def test_a_driver_is_torchs(function):
 @pytest.mark.npu
 @BOTH
 def test_what_the_npu_kernel_lacks_is_torch_npus(function):
-    for a in (torch.randn(33, 2), torch.randn(3, 3, dtype=torch.float64)):
+    for a in (torch.randn(33, 17), torch.randn(2, 2049), torch.randn(3, 3, dtype=torch.float64)):
         assert_left_to_torch(partial(function, a.to("npu")), "npu")
 
 

@@ -67,11 +67,10 @@ def assert_relatively_accurate(a, found):
         (3, 7, "rows"),
         (101, 4, "columns"),
         (4, 101, "rows"),
+        (3, 241, "rows"),
     ],
 )
 def test_scaled_rows_or_columns(m, n, lines, device):
-    if device == "npu":
-        m, n = min(m, 32), min(n, 32)
     for dtype, ranges in RANGES[device].items():
         if dtype.is_complex and max(m, n) > 8:
             continue
@@ -88,10 +87,10 @@ def test_the_largest_order(lines, device):
     assert_relatively_accurate(a, svd(a.to(device)))
 
 
-@pytest.mark.parametrize("shape", [(5, 3), (12, 6), (32, 4), (200, 3)], ids=str)
+@pytest.mark.parametrize("shape", [(5, 3), (12, 6), (32, 4), (200, 3), (241, 3)], ids=str)
 @pytest.mark.parametrize("least", [-3, -8, -17])
 def test_tall_with_scaled_rows_is_no_worse_than_torch(shape, least, device):
-    m, n = shape if device == "cpu" else (min(shape[0], 32), shape[1])
+    m, n = shape
     a = torch.stack([scaled(m, n, "rows", (0, least), torch.float32) for _ in range(40)])
     by_falling_rows = a.take_along_dim(a.abs().amax(-1, True).argsort(-2, descending=True), -2)
     exact = torch.linalg.svdvals(by_falling_rows.double())

@@ -49,7 +49,7 @@ def assert_accurate(a, device, full_matrices=False, label=""):
     u, s, vh = svd(a.to(device), full_matrices)
     for name, error in contract.errors(a, u, s, vh).items():
         assert error <= contract.bound(a), f"{label} {tuple(a.shape)}: {name}"
-    if contract.is_jacobi(a, device):
+    if contract.is_jacobi(a, device, full_matrices):
         assert_same(svdvals(a.to(device)), s)
     s = s.cpu()
     assert (s[..., :-1] >= s[..., 1:]).all()
@@ -143,6 +143,22 @@ def test_types_shapes_and_strides_are_those_of_torch(shape, dtype, device):
     assert (svdvals(a.to(device)).cpu() - theirs.S).abs().max() <= tolerance
 
 
+# Either side of each change of the NPU's solver, and the largest.
+@pytest.mark.npu
+@each("shape", [(33, 1), (3, 60), (240, 4), (64, 16), (65, 16), (1, 241), (7, 333), (2048, 16)])
+def test_hard_long_matrices_stay_on_the_npu(shape):
+    a = torch.cat(list(hard_matrices(*shape, count=1).values())).float()
+    a = torch.cat([a, a[:1] * 1e-36, a[:1] * 1e36])
+    assert contract.is_jacobi(a, "npu")
+    assert_accurate(a, "npu")
+    clean = svd(a[:3].npu(), False)
+    a = a[[0, 0, 1, 0, 2, 0]].mT.contiguous().mT
+    a[1, 0, 0], a[3, -1, -1], a[5, -1, 0] = math.nan, math.inf, -math.inf
+    found = [x.cpu() for x in svd(a.npu(), False)]
+    assert all(x[1::2].isnan().all() for x in found)
+    assert_same_bits([x[::2] for x in found], clean)
+
+
 @each("shape", [(2000, 9), (9, 2000), (4096, 32), (131072, 1), (131073, 1), (2, 70000), (95, 32)])
 def test_long_matrices(shape, device):
     assert_accurate(1 + torch.randn(2, *shape), device)
@@ -194,8 +210,6 @@ def test_jacobi_keeps_the_digits_of_small_columns(shape, device):
     """Which shows that Jacobi ran: LAPACK's bidiagonal form loses them."""
     columns = torch.linalg.qr(torch.randn(50, *shape)).Q + 0.02 * torch.randn(50, *shape)
     a = columns * torch.logspace(-8, 0, shape[1])
-    if goes_to_torch_npu(a, device):
-        a = a[:, :32]
     exact = torch.linalg.svdvals(a.double())
     torch.testing.assert_close(svdvals(a.to(device)).cpu().double(), exact, rtol=1e-5, atol=0)
 

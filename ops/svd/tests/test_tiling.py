@@ -46,6 +46,14 @@ def test_every_shape_fits(plan, device):
         assert found.lanes * largest <= 255 * 64  # what one Gather takes
 
 
+@pytest.mark.parametrize("device", DEVICES, ids=str)
+def test_every_long_shape_fits(plan, device):
+    for case in itertools.product(range(33, 2049), range(1, 17), [2, 4], [NONE, REDUCED]):
+        found = plan(1 << 30, *case, device)
+        assert found.lanes >= 8
+        assert case[0] * case[1] * 4 < found.bytes <= device[1]
+
+
 @settings(max_examples=300)
 @given(st.integers(1, 1 << 40) | st.integers(1, 5000), st.integers(1, 32), st.sampled_from(DEVICES))
 def test_the_batch_is_shared_out_evenly(plan, count, side, device):
@@ -57,6 +65,7 @@ def test_the_batch_is_shared_out_evenly(plan, count, side, device):
 
 def test_small_matrices_fill_whole_instructions(plan):
     assert plan(1_000_000, 3, 3, 4, FULL, DEVICES[0]).lanes >= 512
+    assert plan(1_000_000, 60, 3, 4, REDUCED, DEVICES[0]).lanes >= 48
 
 
 def test_no_lanes_are_planned_without_room(plan):

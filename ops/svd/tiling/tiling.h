@@ -1,84 +1,50 @@
-// How a batch is cut across vector cores, and how each divides its Unified Buffer. Pure host code.
+// Which NPU solver takes a shape, and how it divides a core's Unified Buffer. Pure host code.
 #pragma once
 
 #include <algorithm>
 
-#include "omf/npu/tiling.h"
-#include "tiling/plan.h"
+#include "kernel/npu_task.h"
+#include "omf/linalg/npu_tiling.h"
 
 namespace omf::svd {
 
-constexpr int32_t kMaxGathered = 255 * kRepeat;  // by one Gather on dav-2201
-
-enum class Factors { kNone, kReduced, kFull };
-
-// Dense matrices, at least one and none empty, with m and n at most kMaxNpuSide.
-struct Problem {
-  int64_t count;
-  int32_t m, n;
-  bool column_major;
-  Element type;
-  Factors factors;
-};
-
-namespace detail {
-
-template <class T>
-constexpr T round_up(T x, int32_t step) {
-  return (x + step - 1) / step * step;
+// Here m >= n. The rule ignores the factors, so that svdvals gives the bits of svd.
+constexpr Option solver_for(int32_t m, int32_t n) {
+  return m <= kMaxLaneRows && m * n <= kMaxNpuSide * kMaxNpuSide ? kInLanes : kAlone;
 }
 
-constexpr Plan with_lanes(Plan plan, int32_t lanes) {
-  const int32_t m = plan.rows, n = plan.columns, long_size = m * plan.long_columns;
-  plan.lanes = lanes;
-  plan.input = round_up(m * n * lanes, kRepeat);
-  plan.output = round_up(std::max(long_size, n) * lanes, kRepeat);
-  plan.staged = plan.type == Element::kFloat32 ? 0 : std::max(plan.input, plan.output);
-  // Products of entries, and later the long factor. Tiles and Compare read on to the end of a
-  // repeat, from any block of the scratch or of a line.
-  plan.scratch = std::max({m * n, n + m * (n / 2), long_size}) * lanes + kRepeat;
-  plan.line = std::max(n, plan.long_columns) * lanes + kRepeat;
-  // A above V, and later room to complete the long factor.
-  plan.matrices = (long_size ? std::max((m + n) * n, long_size + 3 * m) : m * n) * lanes;
-  plan.tile = round_up(std::max(n / 2 * lanes, 1), npu::kTileGranule);
+// After A come V, or later room to complete the long factor, and last the lines and the unit.
+constexpr linalg::Needs needs_in_lanes(int32_t m, int32_t n, int32_t long_columns) {
+  const int32_t long_size = m * long_columns;
+  const int32_t spare = long_size ? std::max(n * n, long_size + 3 * m - m * n) : 0;
+  return {spare + kLines * std::max(n, long_columns) + 1, kLiveTiles, std::max(n / 2, 1),
+          std::max(n + m * (n / 2), long_size)};
+}
+
+// A matrix that is alone solves its triangle in lanes.
+constexpr linalg::Needs needs_of(int32_t m, int32_t n, int32_t long_columns) {
+  if (solver_for(m, n) == kInLanes) return needs_in_lanes(m, n, long_columns);
+  return needs_in_lanes(n, n, std::min(n, long_columns));
+}
+
+constexpr linalg::Plan make_plan(const linalg::Task& task, int64_t count,
+                                 const npu::Device& device) {
+  using linalg::kLaneStep, linalg::kRepeat;
+  if (task.options == kInLanes) return linalg::make_plan(task, count, device);
+  const linalg::Operand& a = task.inputs[kMatrix];
+  const int32_t triangle = (a.columns * a.columns + task.needs.blocks) * kLaneStep + kRepeat;
+  linalg::Plan plan{};
+  plan.task = task;
+  plan.input_bytes[kMatrix] = plan.output_bytes = kChunk * size_of(a.type);
+  plan.staged = size_of(a.type) == 2 ? kChunk : 0;
+  plan.scratch = kChunk + kSumRoom;
+  // While the matrix moves in or out, the triangle's room holds offsets.
+  plan.blocks = linalg::round_up(a.rows, kRepeat) * a.columns + std::max(triangle, 2 * kChunk);
+  plan.tile = npu::kTileGranule;
+  const int64_t per_core = npu::divide_up(count, device.cores);
+  plan.share = {count, per_core, int32_t(npu::divide_up(count, per_core)),
+                buffer_bytes(plan) <= device.buffer_bytes ? kLaneStep : 0};
   return plan;
-}
-
-}  // namespace detail
-
-constexpr int64_t buffer_bytes(const Plan& plan) {
-  const int64_t floats =
-      plan.staged + plan.scratch + plan.matrices + kLines * plan.line + kLiveTiles * plan.tile;
-  return 4 * floats + size_of(plan.type) * (plan.input + plan.output) +
-         (npu::kMaskSlots + npu::kMaskScratchBits) * plan.tile / 8;
-}
-
-// Spreads the batch over as many cores as get a block of lanes, in the fewest groups that fit.
-constexpr Plan make_plan(const Problem& problem, const npu::Device& device) {
-  using detail::round_up, detail::with_lanes, npu::divide_up;
-  Plan plan{};
-  plan.count = problem.count;
-  plan.type = problem.type;
-  plan.wide = problem.m <= problem.n;
-  plan.rows = std::max(problem.m, problem.n);
-  plan.columns = std::min(problem.m, problem.n);
-  if (problem.factors == Factors::kReduced) plan.long_columns = plan.columns;
-  if (problem.factors == Factors::kFull) plan.long_columns = plan.rows;
-  const bool columns_are_dense = problem.column_major != bool(plan.wide);
-  plan.down = columns_are_dense ? 1 : plan.columns;
-  plan.across = columns_are_dense ? plan.rows : 1;
-  plan.per_core = round_up(divide_up(problem.count, device.cores), kLaneStep);
-  plan.cores = int32_t(divide_up(problem.count, plan.per_core));
-
-  int32_t most = 0;
-  for (; most < plan.per_core; most += kLaneStep) {
-    const Plan next = with_lanes(plan, most + kLaneStep);
-    if (buffer_bytes(next) > device.buffer_bytes) break;
-    if (std::max(next.input, next.output) > kMaxGathered) break;
-  }
-  if (most == 0) return plan;
-  const int64_t groups = divide_up(plan.per_core, most);
-  return with_lanes(plan, int32_t(round_up(divide_up(plan.per_core, groups), kLaneStep)));
 }
 
 }  // namespace omf::svd

@@ -18,7 +18,9 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, matrices
 
-from ._shapes import HALVES, Factors, product, widened
+from ._shapes import Factors
+
+product, widened = matrices.product, matrices.widened
 
 
 def _svd(a: Tensor, full_matrices: bool) -> Factors:
@@ -27,15 +29,15 @@ def _svd(a: Tensor, full_matrices: bool) -> Factors:
 
 def _save(arguments: tuple[Any, ...], factors: Factors) -> tuple[Any, ...]:
     # Rounding to a half type makes distinct singular values equal, so those are computed again.
-    return arguments if arguments[0].dtype in HALVES else tuple(factors)
+    return arguments if arguments[0].dtype in matrices.HALVES else tuple(factors)
 
 
 def _factors(saved: tuple[Any, ...]) -> Factors:
-    return _svd(*saved) if saved[0].dtype in HALVES else saved
+    return _svd(*saved) if saved[0].dtype in matrices.HALVES else saved
 
 
 def _like(saved: tuple[Any, ...], x: Tensor) -> Tensor:
-    return x.to(saved[0].dtype) if saved[0].dtype in HALVES else x
+    return x.to(saved[0].dtype) if saved[0].dtype in matrices.HALVES else x
 
 
 def _divisors(s: Tensor, is_complex: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -71,7 +73,7 @@ def _svd_forward(saved: tuple[Any, ...], da: Tensor) -> tuple[Tensor, ...]:
     else:
         dv, ds, du = _tall_forward(vh.mH, s, u, da.mH)
     # A tangent takes its result's layout, which for U and Vh is column-major.
-    du, dvh = du.mT.contiguous().mT, dv.conj().resolve_conj().contiguous().mT
+    du, dvh = matrices.column_major(du), dv.conj().resolve_conj().contiguous().mT
     return tuple(_like(saved, x) for x in (du, ds.contiguous(), dvh))
 
 

@@ -13,12 +13,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Derivative, Native
+from ops_multimodal_fusion.plugin import Derivative, Native, matrices
 
 from . import _limits
 from ._functions import nearest_rotation
-from ._shapes import Factors, check_real_and_square, product, widened
+from ._shapes import Factors, check_real_and_square
 from ._solvers import Solvers
+
+product, widened = matrices.product, matrices.widened
 
 
 def fake_rotation(a: Tensor) -> Tensor:

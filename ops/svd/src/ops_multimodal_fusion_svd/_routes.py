@@ -16,8 +16,13 @@ def routes(native: Native) -> list[Route]:
             return "the type is not float32"
         if driver is not None:
             return "a driver is named"
-        if a.dim() < 2 or max(a.shape[-2:]) > _limits.NPU_SIDE:
-            return f"it is not a matrix of up to {_limits.NPU_SIDE} rows and columns"
+        if a.dim() < 2 or not _limits.suits_npu(
+            a.size(-2), a.size(-1), compute_uv and full_matrices
+        ):
+            return (
+                f"it is not a matrix of up to {_limits.NPU_SIDE} rows and columns, "
+                f"or {_limits.NPU_REDUCED}"
+            )
         if not native.serves(a):
             return "this wheel has no kernels for the chip"
         ours = torch.ops.ops_multimodal_fusion

@@ -5,12 +5,12 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Native
+from ops_multimodal_fusion.plugin import Native, matrices
 
 from . import _limits
-from ._shapes import HALVES, Factors, check_matrices, fake_svd, fake_svdvals, widened
+from ._shapes import Factors, fake_svd, fake_svdvals
 
-_NPU_TYPES = HALVES | {torch.float32}
+_NPU_TYPES = matrices.HALVES | {torch.float32}
 
 
 def _svd_of_empty(a: Tensor, full_matrices: bool) -> Factors:
@@ -66,14 +66,18 @@ class Solvers:
         self._svd = native.kernel("svd(Tensor a, bool full_matrices) -> (Tensor, Tensor, Tensor)")
         self._svdvals = native.kernel("svdvals(Tensor a) -> Tensor")
 
-    def _pick(self, name: str, a: Tensor) -> Literal["ours", "cpu", "torch_npu", "torch"]:
+    def _pick(
+        self, name: str, a: Tensor, full_matrices: bool
+    ) -> Literal["ours", "cpu", "torch_npu", "torch"]:
         if a.device.type != "npu":
             return "ours" if self._native.serves(a) else "torch"
         if a.dtype not in _NPU_TYPES:
             self._native.hand_over(name, "float64 or complex types", "the CPU")
             return "cpu"
-        if max(a.shape[-2:]) > _limits.NPU_SIDE or not self._native.serves(a):
-            case = f"more than {_limits.NPU_SIDE} rows or columns"
+        if not _limits.suits_npu(a.size(-2), a.size(-1), full_matrices) or not self._native.serves(
+            a
+        ):
+            case = f"(except in {_limits.NPU_REDUCED}) more than {_limits.NPU_SIDE} rows or columns"
             if not _has_vendor_svd(a.device):
                 self._native.hand_over(name, case, "the CPU")
                 return "cpu"
@@ -82,32 +86,32 @@ class Solvers:
         return "ours"
 
     def svd(self, a: Tensor, full_matrices: bool = True, name: str = "svd") -> Factors:
-        check_matrices(name, a)
+        matrices.check_matrices(name, a)
         if a.numel() == 0:
             return _svd_of_empty(a, full_matrices)
-        solver = self._pick(name, a)
+        solver = self._pick(name, a, full_matrices)
         if solver == "cpu":
-            return _laid_out(a, full_matrices, self._svd(widened(a.cpu()), full_matrices))
+            return _laid_out(a, full_matrices, self._svd(matrices.widened(a.cpu()), full_matrices))
         if solver == "torch_npu":
             return _laid_out(a, full_matrices, _torch_npu_svd(a, full_matrices))
         if solver == "torch":
-            return _laid_out(a, full_matrices, torch.linalg.svd(widened(a), full_matrices))
-        if a.dtype not in HALVES or not a.is_cpu:
+            return _laid_out(a, full_matrices, torch.linalg.svd(matrices.widened(a), full_matrices))
+        if a.dtype not in matrices.HALVES or not a.is_cpu:
             return self._svd(a, full_matrices)
         u, s, vh = self._svd(a.float(), full_matrices)
         return u.to(a.dtype), s.to(a.dtype), vh.to(a.dtype)
 
     def svdvals(self, a: Tensor) -> Tensor:
-        check_matrices("svdvals", a)
+        matrices.check_matrices("svdvals", a)
         if a.numel() == 0:
             return fake_svdvals(a)
-        solver = self._pick("svdvals", a)
+        solver = self._pick("svdvals", a, False)
         if solver == "cpu":
-            return fake_svdvals(a).copy_(self._svdvals(widened(a.cpu())))
+            return fake_svdvals(a).copy_(self._svdvals(matrices.widened(a.cpu())))
         if solver == "torch_npu":
             return fake_svdvals(a).copy_(_torch_npu_svdvals(a).view(*a.shape[:-2], -1))
         if solver == "torch":
-            return fake_svdvals(a).copy_(torch.linalg.svdvals(widened(a)))
-        if a.dtype not in HALVES or not a.is_cpu:
+            return fake_svdvals(a).copy_(torch.linalg.svdvals(matrices.widened(a)))
+        if a.dtype not in matrices.HALVES or not a.is_cpu:
             return self._svdvals(a)
         return self._svdvals(a.float()).to(a.dtype)

@@ -23,13 +23,13 @@ def relative_bound(a: Tensor) -> float:
     return 100 * torch.finfo(a.dtype).eps
 
 
-def is_jacobi(a: Tensor, device: str) -> bool:
+def is_jacobi(a: Tensor, device: str, full_matrices: bool = False) -> bool:
     """The README's rule."""
     m, n = a.shape[-2:]
     if a.is_complex():
         return a.dtype is torch.complex128 and max(m, n) <= _limits.COMPLEX_SIDE
     if device == "npu" and a.dtype is not torch.float64:
-        return max(m, n) <= _limits.NPU_SIDE
+        return _limits.suits_npu(m, n, full_matrices)
     return _limits.suits_cpu_jacobi(m, n, torch.promote_types(a.dtype, torch.float32))
 
 
@@ -39,7 +39,7 @@ def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, float]:
     Jacobi's reconstruction is relative to the largest entry. That of any other solver is relative
     to the largest singular value, which is up to sqrt(m n) times as large.
     """
-    jacobi = is_jacobi(a, u.device.type)
+    jacobi = is_jacobi(a, u.device.type, full_matrices=u.shape[-1] != vh.shape[-2])
     wide = torch.promote_types(a.dtype, torch.float64)
     a, u, vh = (x.cpu().to(wide) for x in (a, u, vh))
     size = a.abs().amax((-2, -1), keepdim=True)

@@ -13,7 +13,12 @@ namespace omf::linalg {
 // Where each matrix of a tensor starts.
 class BatchWalk {
  public:
+  struct Dimension {
+    int64_t size, stride;
+  };
+
   BatchWalk() = default;
+  BatchWalk(Dimension only) : outermost_(only) {}
   explicit BatchWalk(int64_t stride) : outermost_{1, stride} {}
 
   // Adds a dimension outside the others. Each that cannot be merged costs a division per matrix.
@@ -58,9 +63,6 @@ class BatchWalk {
   }
 
  private:
-  struct Dimension {
-    int64_t size, stride;
-  };
   std::vector<Dimension> inner_;  // innermost first
   Dimension outermost_{1, 0};
 };
@@ -88,6 +90,8 @@ struct NoWorkspace {
 template <class T>
 class Workspace {
  public:
+  static constexpr uintptr_t kLine = 64;
+
   Workspace() = default;
   explicit Workspace(int64_t size) : bytes_(new (std::nothrow) char[size * sizeof(T) + kLine]) {
     if (!bytes_) throw NoWorkspace{int64_t(size * sizeof(T))};
@@ -99,7 +103,6 @@ class Workspace {
   T& operator[](int64_t i) const { return get()[i]; }
 
  private:
-  static constexpr uintptr_t kLine = 64;
   std::unique_ptr<char[]> bytes_;
 };
 

@@ -58,7 +58,9 @@ class Call {
     task_.outputs[slot] = form.operand(element_named_by(inputs_[0].scalar_type()));
   }
 
-  [[nodiscard]] Refusal run(int32_t options, const Needs& needs) {
+  // A kernel that is not npu_group.h's brings its own `planner`.
+  [[nodiscard]] Refusal run(int32_t options, const Needs& needs,
+                            decltype(make_plan)* planner = make_plan) {
     task_.options = options;
     task_.needs = needs;
     Launch launch{};
@@ -74,7 +76,7 @@ class Call {
     std::ranges::transform(outputs_, launch.outputs, address_of);
 
     const npu::Device device = npu::query_device(inputs_[0].device().index());
-    launch.plan = make_plan(task_, c10::multiply_integers(batch_), device);
+    launch.plan = planner(task_, c10::multiply_integers(batch_), device);
     TORCH_CHECK(launch.plan.share.lanes > 0, name_,
                 ": these matrices do not fit a Unified Buffer of ", device.buffer_bytes, " bytes");
     static Launcher* const launcher = npu::find_launcher<Launcher>(plugin, "omf_launch_solver");

@@ -18,6 +18,11 @@ class Progress {
     advance();
   }
 
+  OMF_INLINE Progress(int64_t begin, int64_t end, int32_t most)
+      : first(begin), end_(end), most_(most) {
+    advance();
+  }
+
   // To the next group. Past the last one, count is 0.
   OMF_INLINE void advance() {
     first += count;
@@ -104,7 +109,7 @@ class Reader {
     if (next.count > 0) fetch(next);
   }
 
- private:
+  // After the last group of one Progress has been read, this begins another.
   OMF_INLINE void fetch(const Progress& group) {
     const detail::Span span(base_, operand_, group);
     const Units units = queue_.AllocTensor<uint16_t>();
@@ -113,6 +118,7 @@ class Reader {
     queue_.EnQue(units);
   }
 
+ private:
   AscendC::TQue<AscendC::TPosition::VECIN, 1> queue_;
   GM_ADDR base_;
   Operand operand_;

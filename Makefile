@@ -25,7 +25,7 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint coefficients clean
+.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint reference coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
@@ -222,6 +222,9 @@ accuracy: setup sim
 
 accuracy-bounds: setup
 	$(ACCURACY) $(BIN)/python -m tools accuracy-page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))
+
+reference:
+	$(PYTHON) -m tools reference
 
 coefficients: .venv/.core
 	for script in core/fit*.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \

@@ -20,6 +20,7 @@ COMMANDS = {
     "npu-tests": ("npu_tests", "run the NPU tests on the device that torch_npu finds"),
     "opp": ("opp.package", "write the aclnn APIs as a custom operator package"),
     "other-torch-npu": ("other_torch_npu.sh", "compile the bindings against another torch_npu"),
+    "reference": ("reference", "write the reference pages from the docstrings"),
     "sanitize": ("sanitize.sh", "fuzz under AddressSanitizer and UBSan"),
 }
 

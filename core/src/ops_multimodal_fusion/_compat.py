@@ -31,6 +31,8 @@ def elementwise(
 ) -> Operator:
     """An operator `name(Tensor x, ...)` that applies `kernel(x, order(...))` to each element.
 
+    It is kept for plugins written for core 0.1. New ones use `Kernels`.
+
     `order` checks the arguments after `x` and picks the kernel's order. `portable(x, ...)` is the
     same function in torch's operators, for float32 and float64 on devices without our kernels.
     `slope(x, ...)` is its derivative, in differentiable operators.

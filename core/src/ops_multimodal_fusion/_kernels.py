@@ -58,7 +58,10 @@ class Kernels:
         }
 
     def run(self, name: str, *arguments: Any, out: Tensor | None = None) -> Tensor:
-        """Call a kernel's operator with its inputs, its scalars and, if it is private, a factor."""
+        """Call a kernel's operator with its inputs, its scalars and, if it is private, a factor.
+
+        This is the body of a public function. Python numbers may stand beside a tensor.
+        """
         inputs = arguments[: self._input_counts[name]]
         for x in inputs:
             if not isinstance(x, Tensor):

@@ -5,6 +5,7 @@ from torch import Tensor
 
 
 def require_strided(operator: str, x: Tensor) -> None:
+    """Raise an error that names `operator` if `x` is sparse, or otherwise not strided."""
     if x.layout is not torch.strided:
         raise RuntimeError(f"{operator}: takes strided tensors, got {x.layout}; call .to_dense()")
 

@@ -16,7 +16,9 @@ from ._native import Native
 from ._spec import Route
 
 HALVES = frozenset({torch.float16, torch.bfloat16})
+"""The set of float16 and bfloat16."""
 REALS = HALVES | {torch.float32, torch.float64}
+"""The set of the four real float types."""
 _TYPES = REALS | {torch.complex64, torch.complex128}
 
 
@@ -27,6 +29,7 @@ def size_limits(module_file: str) -> dict[str, int]:
 
 
 def check_matrices(name: str, a: Tensor) -> None:
+    """Raise unless `a` holds strided float or complex matrices. `name` is the user's function."""
     require_strided(name, a)
     if a.dim() < 2:
         raise RuntimeError(f"{name}: takes at least 2 dimensions, got shape {tuple(a.shape)}")
@@ -38,6 +41,7 @@ def check_matrices(name: str, a: Tensor) -> None:
 
 
 def check_squares(name: str, a: Tensor) -> None:
+    """As `check_matrices`, and the matrices must be square."""
     check_matrices(name, a)
     if a.shape[-2] != a.shape[-1]:
         raise RuntimeError(
@@ -46,10 +50,12 @@ def check_squares(name: str, a: Tensor) -> None:
 
 
 def real_type(a: Tensor) -> torch.dtype:
+    """The type of `a`'s real part, and so of its singular values."""
     return {torch.complex64: torch.float32, torch.complex128: torch.float64}.get(a.dtype, a.dtype)
 
 
 def widened(a: Tensor) -> Tensor:
+    """`a` in float32 if it has a half type, and otherwise `a` itself."""
     return a.float() if a.dtype in HALVES else a
 
 
@@ -69,7 +75,7 @@ def empty_column_major(like: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def column_major(a: Tensor) -> Tensor:
-    """For a tangent, which takes the layout of its result."""
+    """`a` as dense column-major matrices: a tangent must have the layout of its result."""
     return a.mT.contiguous().mT
 
 
@@ -84,7 +90,7 @@ def unused_columns(gradient: Tensor) -> Tensor:
 
 
 def is_tie(gaps: Tensor) -> Tensor:
-    """Subnormal gaps count, since complex division and that of some chips take them for zero."""
+    """Where a gap is zero or subnormal, which complex division and some chips take for zero."""
     return gaps.abs() < torch.finfo(gaps.dtype).tiny
 
 
@@ -98,8 +104,8 @@ def zero_without_slope(x: Tensor, mask: Tensor) -> Tensor:
 def divide_at_ties(x: Tensor, gaps: Tensor, unused: Tensor) -> Tensor:
     """x / gaps for a reverse rule, but 0 at a tie where `unused`. Other ties give inf or NaN.
 
-    For a pair of vectors, `unused` is `c & c.mT` with c from `unused_columns`. That x is zero would
-    not do: so it is for a loss of V diag(w) Vᴴ, where the quotient has a limit that is not zero.
+    For a pair of vectors, `unused` is `c & c.mT` with c from `unused_columns`. Testing x for zero
+    would be wrong: x is also zero for a loss of V diag(w) Vᴴ, where the quotient's limit is not.
     A forward rule divides plainly, which spoils the tangents of the tied columns alone.
     """
     idle = unused & is_tie(gaps)
@@ -130,10 +136,11 @@ class Solver:
         self._by_torch, self._fake, self._if_empty = by_torch, fake, if_empty
 
     def takes(self, a: Tensor) -> bool:
+        """Whether our kernel computes `a`, on its own device."""
         return a.dtype in REALS and a.shape[-1] <= self._most and self._native.serves(a)
 
     def __call__(self, name: str, a: Tensor, *others: Any) -> Sequence[Tensor]:
-        """`name` is the user's function. The arguments have been checked."""
+        """The list of results, for checked arguments. `name` is the user's function."""
         arguments = (a, *others)
         if any(isinstance(x, Tensor) and x.numel() == 0 for x in arguments):
             results = self._fake(*arguments)

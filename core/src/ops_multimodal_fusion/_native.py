@@ -50,7 +50,7 @@ class Native:
         self._warned: set[str] = set()
 
     def kernel(self, schema: str) -> Callable[..., Any]:
-        """Declare a kernel that the bindings implement, and return it."""
+        """Declare a kernel that the bindings implement in the library `_omf`, and return it."""
         _KERNELS.define(schema)
         name = schema.partition("(")[0].strip()
         _KERNELS.impl(name, torch.library.fallthrough_kernel, "Autograd")

@@ -15,6 +15,7 @@ NAMESPACE = "ops_multimodal_fusion"
 API_VERSION = 1
 
 hookimpl = pluggy.HookimplMarker(NAMESPACE)
+"""Decorates a hand-written `omf_plugin()`, the hook that gives core the `Plugin`."""
 _hookspec = pluggy.HookspecMarker(NAMESPACE)
 
 
@@ -27,7 +28,7 @@ _UNSTATED = _Unstated()
 
 @dataclass(frozen=True, kw_only=True)
 class Derivative:
-    """Written in differentiable operators, which is what gives the higher orders."""
+    """An operator's rules for autograd. Written in differentiable operators, they give all orders."""
 
     save: Callable[[tuple[Any, ...], Any], tuple[Any, ...]]
     """From the arguments and the result, picks the tensors and other values that the rules need."""
@@ -43,7 +44,7 @@ class Operator:
     """One entry of `torch.ops.ops_multimodal_fusion`."""
 
     schema: str
-    """Such as "name(Tensor x) -> Tensor". A name that starts with an underscore is not listed."""
+    """Such as `name(Tensor x) -> Tensor`. A name that starts with an underscore is not listed."""
     compute: Callable[..., Any]
     """Checks the arguments and gives the result, for real tensors on any device."""
     fake: Callable[..., Any]
@@ -58,9 +59,12 @@ class Operator:
     says that it has no such dimensions. Unstated, it counts as 0 if every argument is a `Tensor` or
     a `Tensor?`, and otherwise as None, because another argument may name a dimension."""
     vmap_rule: Callable[..., Any] | None = None
-    """As for `torch.library.register_vmap`. With neither this nor `core_dims`, `vmap` loops."""
+    """`(info, in_dims, *arguments) -> (results, out_dims)`, as for `torch.library.register_vmap`.
+    It takes precedence over `core_dims`. With neither, `vmap` loops over the samples."""
     sharding_rule: Callable[..., Any] | None = None
-    """As for DTensor's `register_sharding`. With neither this nor `core_dims`, a DTensor raises."""
+    """`(*arguments) -> [(results' placements, arguments' placements), ...]`, as for DTensor's
+    `register_sharding`. It takes precedence over `core_dims`. With neither, a DTensor raises
+    `NotImplementedError`."""
     autocast_to_float32: bool = False
     """Whether autocast widens half types first, as it does for torch's linear algebra."""
     composite: bool = False
@@ -69,6 +73,7 @@ class Operator:
 
     @property
     def name(self) -> str:
+        """The name in `schema`."""
         return self.schema.partition("(")[0]
 
     def _register_forms(self, library: torch.library.Library, overload: Any) -> None:
@@ -94,6 +99,7 @@ class Route:
     """Whether autograd differentiates `compute`, in place of using torch's formula. It should then
     save the tensors that torch saves."""
     devices: Sequence[str] = ("cpu", "npu")
+    """The devices on which it is routed."""
 
     def __post_init__(self) -> None:
         devices = (self.devices,) if isinstance(self.devices, str) else tuple(self.devices)
@@ -111,10 +117,13 @@ class Plugin:
     """Everything that one wheel adds."""
 
     api: int
-    """The version of this contract that the plugin was written for."""
+    """The contract's version, now 1. Write the number itself: core loads only its own version."""
     native: Native
+    """`Native(__file__)`: the plugin's compiled libraries."""
     operators: Sequence[Operator]
+    """What core registers in `torch.ops.ops_multimodal_fusion`."""
     routes: Sequence[Route] = ()
+    """torch's operators that `override()` sends here."""
     self_test: Callable[[str], tuple[Tensor, Any]] | None = None
     """For `omf doctor`: given a device, a small float32 result and the numbers it should equal."""
     functions: Sequence[Callable[..., Any]] = ()

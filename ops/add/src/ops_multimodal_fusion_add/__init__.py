@@ -41,9 +41,9 @@ def _forward(saved: tuple[Any, ...], dx: Tensor | None, dy: Tensor | None) -> Te
 def add(
     x: Tensor | complex, y: Tensor | complex, alpha: complex = 1, out: Tensor | None = None
 ) -> Tensor:
-    """x + alpha y, with the broadcasting and type promotion of `torch.add`.
+    """x + alpha·y, with the broadcasting and type promotion of `torch.add`.
 
-    Either of x and y may be a Python number.
+    Either of x and y may be a Python number. It has derivatives of every order.
     """
     return _kernels.run("add", x, y, alpha, out=out)
 

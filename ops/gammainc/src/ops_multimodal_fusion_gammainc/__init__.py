@@ -16,14 +16,18 @@ _kernels = Kernels(__name__)
 def gammainc(a: Tensor | float, x: Tensor | float, out: Tensor | None = None) -> Tensor:
     """P(a, x), the regularised lower incomplete gamma function: the CDF of a gamma variable.
 
-    The inputs broadcast, and both have a gradient. Gives NaN if either is negative.
+    It stands in for `torch.igamma`, and gives NaN if a or x is negative. It has a first derivative
+    in both, and the slope in x has one more.
     """
     return _kernels.run("gammainc", a, x, out=out)
 
 
 @_kernels.function(known={(1, 20): math.exp(-20), (0.5, 1): math.erfc(1)})
 def gammaincc(a: Tensor | float, x: Tensor | float, out: Tensor | None = None) -> Tensor:
-    """Q(a, x) = 1 - `gammainc(a, x)`, which keeps its digits where it is small."""
+    """Q(a, x) = 1 - `gammainc(a, x)`, which keeps its digits where it is small.
+
+    It stands in for `torch.igammac`, and has the same orders of derivative as `gammainc`.
+    """
     return _kernels.run("gammaincc", a, x, out=out)
 
 
@@ -31,7 +35,7 @@ def gammaincc(a: Tensor | float, x: Tensor | float, out: Tensor | None = None) -
 def gammaincinv(a: Tensor | float, p: Tensor | float, out: Tensor | None = None) -> Tensor:
     """The x at which `gammainc(a, x)` is p: the quantile of a gamma variable.
 
-    The inputs broadcast, and both have a gradient. Gives NaN if a < 0 or p is outside [0, 1].
+    Gives NaN if a < 0 or p is outside [0, 1]. It has a first derivative in both, and no second.
     """
     return _kernels.run("gammaincinv", a, p, out=out)
 

@@ -12,10 +12,10 @@ _kernels = Kernels(__name__)
 
 @_kernels.function(portable=torch.lgamma, known={x: math.lgamma(x) for x in (-0.5, 0.25, 3, 100)})
 def lgamma(x: Tensor, out: Tensor | None = None) -> Tensor:
-    """The logarithm of the absolute value of the gamma function of each element.
+    """log |Γ(x)| of each element, on the whole real line, as `torch.lgamma`.
 
-    Gives +inf at the poles 0, -1, -2, ... and at both infinities. Integers promote to the default
-    float type.
+    Gives +inf at the poles 0, -1, -2, ... and at both infinities. It has derivatives up to the
+    fourth.
     """
     return _kernels.run("lgamma", x, out=out)
 
@@ -24,8 +24,8 @@ def lgamma(x: Tensor, out: Tensor | None = None) -> Tensor:
 def lbeta(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     """The logarithm of the beta function, accurate for huge and very unequal arguments too.
 
-    It is lgamma(a) + lgamma(b) - lgamma(a + b), and NaN if a or b is negative. The inputs
-    broadcast, and either may be a Python number.
+    It is lgamma(a) + lgamma(b) - lgamma(a + b), and NaN if a or b is negative. It has derivatives
+    up to the third.
     """
     return _kernels.run("lbeta", a, b, out=out)
 

@@ -15,9 +15,10 @@ _kernels = Kernels(__name__)
     known={x: math.log(math.erfc(-x / math.sqrt(2)) / 2) for x in (-20, 0, 3)},
 )
 def logndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
-    """The logarithm of the standard normal CDF of each element, accurate in both tails.
+    """log Φ(x), the logarithm of the standard normal CDF, accurate in both tails.
 
-    Gives -inf at -inf and 0 at +inf. Integers promote to the default float type.
+    It stands in for `torch.special.log_ndtr`. Gives -inf at -inf and 0 at +inf. It has derivatives
+    up to the third.
     """
     return _kernels.run("logndtr", x, out=out)
 
@@ -31,9 +32,10 @@ def log_ndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
 def logndtr_interval(
     lower: Tensor | float, upper: Tensor | float, out: Tensor | None = None
 ) -> Tensor:
-    """log(Φ(upper) - Φ(lower)), for any width and with either end infinite. The ends broadcast.
+    """log(Φ(upper) - Φ(lower)), for any width and with either end infinite.
 
-    Gives -inf where they are equal, and NaN where lower > upper.
+    This is the likelihood of ordered probit, and a truncated normal's normaliser. Gives -inf where
+    the ends are equal, and NaN where lower > upper. It has derivatives up to the second.
     """
     return _kernels.run("logndtr_interval", lower, upper, out=out)
 

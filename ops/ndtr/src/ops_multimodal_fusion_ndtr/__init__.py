@@ -14,7 +14,10 @@ _kernels = Kernels(__name__)
     known={x: math.erfc(-x / math.sqrt(2)) / 2 for x in (-6, 0, 1)},
 )
 def ndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
-    """The standard normal CDF of each element, which keeps its digits in the lower tail."""
+    """Φ(x), the standard normal CDF of each element, which keeps its digits in the lower tail.
+
+    It stands in for `torch.special.ndtr`, and has derivatives of every order.
+    """
     return _kernels.run("ndtr", x, out=out)
 
 
@@ -22,7 +25,10 @@ def ndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
     portable=torch.special.erfcx, known={x: math.exp(x * x) * math.erfc(x) for x in (-2, 0, 20)}
 )
 def erfcx(x: Tensor, out: Tensor | None = None) -> Tensor:
-    """exp(x^2) erfc(x) of each element: +inf at -inf and 0 at +inf."""
+    """exp(x²) erfc(x) of each element, as `torch.special.erfcx`.
+
+    Gives +inf at -inf and 0 at +inf. It has derivatives up to the third.
+    """
     return _kernels.run("erfcx", x, out=out)
 
 

@@ -10,13 +10,19 @@ _kernels = Kernels(__name__)
 
 @_kernels.function(portable=torch.special.ndtri, known={0.25: -0.67448975, 1e-20: -9.2623401})
 def ndtri(x: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
-    """The standard normal quantile: -inf at 0, +inf at 1, and NaN outside [0, 1]."""
+    """The standard normal quantile, the y with Φ(y) = x, as `torch.special.ndtri`.
+
+    Gives -inf at 0, +inf at 1, and NaN outside [0, 1]. It has derivatives of every order.
+    """
     return _kernels.run("ndtri", x, out=out)
 
 
 @_kernels.function(known={math.log(0.25): -0.67448975, -800: -39.884695})
 def ndtri_exp(y: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
-    """`ndtri(exp(y))` without rounding exp(y): -inf at -inf, +inf at 0, and NaN above 0."""
+    """`ndtri(exp(y))` without rounding exp(y): the inverse of `logndtr`, as in SciPy.
+
+    Gives -inf at -inf, +inf at 0, and NaN above 0. It has derivatives up to the second.
+    """
     return _kernels.run("ndtri_exp", y, out=out)
 
 

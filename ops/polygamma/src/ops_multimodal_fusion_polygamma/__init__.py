@@ -16,7 +16,8 @@ _kernels = Kernels(__name__)
 def polygamma(x: Tensor, n: int, out: Tensor | None = None) -> Tensor:
     """The n-th derivative of digamma at each element, for n from 1 to 6.
 
-    The same function as `polygamma_any`, which also takes the other orders.
+    The tensor comes first, unlike in `torch.polygamma(n, x)`. Any other order raises
+    `RuntimeError`: `polygamma_any` is the same function, and takes those too.
     """
     return _kernels.run("polygamma", x, n, out=out)
 
@@ -26,13 +27,16 @@ def polygamma_any(x: Tensor, n: int, out: Tensor | None = None) -> Tensor:
     """The n-th derivative of digamma at each element, for n from 0 (digamma itself) to 200.
 
     Takes the whole real line. At the poles 0, -1, -2, ... odd orders give +inf, and even orders
-    what torch gives. Integers promote to the default float type.
+    what torch gives. Its derivative is the next order, which may go up to 203.
     """
     return _kernels.run("polygamma_any", x, n, out=out)
 
 
 def digamma(x: Tensor, out: Tensor | None = None) -> Tensor:
-    """The derivative of log-gamma at each element: `polygamma_any` of order 0."""
+    """The derivative of log-gamma at each element: `polygamma_any` of order 0.
+
+    It is a Python function only, with no operator of its own in `torch.ops`.
+    """
     return polygamma_any(x, 0, out)
 
 

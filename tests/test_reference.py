@@ -1,0 +1,48 @@
+"""The pages that `make reference` writes are current, and leave out no public name."""
+
+import dataclasses
+import inspect
+import re
+
+import pytest
+
+from ops_multimodal_fusion import _registry, plugin
+from tools import reference
+
+STALE = "the page is stale: run `make reference`"
+FUNCTIONS = (reference.ROOT / "docs/functions.md").read_text()
+PLUGIN_API = (reference.ROOT / "docs/plugin-api.md").read_text()
+
+
+def wheels_linked_from(text):
+    return set(re.findall(r"\((?:\.\./)?ops/(\w+)/README\.md\)", text))
+
+
+# A folder fresh from `omf new` needs no change outside it, until the README announces it.
+WHEELS = wheels_linked_from(FUNCTIONS + (reference.ROOT / "README.md").read_text())
+
+
+def test_the_page_of_functions_is_current():
+    assert reference.functions_page(WHEELS) == FUNCTIONS, STALE
+
+
+def test_the_page_of_the_plugin_api_is_current():
+    assert reference.plugin_page() == PLUGIN_API, STALE
+
+
+@pytest.mark.parametrize("wheel", sorted(WHEELS & _registry.loaded.keys()))
+def test_each_function_that_a_wheel_publishes_is_listed(wheel):
+    loaded = _registry.loaded[wheel].plugin
+    functions = [*filter(None, (op.function for op in loaded.operators)), *loaded.functions]
+    listed = re.findall(r"^\*\*`(\w+)\(", reference.wheel_section(wheel), re.M)
+    assert sorted(listed) == sorted(function.__name__ for function in functions)
+
+
+@pytest.mark.parametrize("name", plugin.__all__)
+def test_each_name_and_field_of_the_plugin_api_is_listed(name):
+    member = getattr(plugin, name)
+    assert f"**`{name}" in PLUGIN_API
+    if inspect.isclass(member) and dataclasses.is_dataclass(member):
+        section = PLUGIN_API.partition(f"## {name}\n")[2].partition("\n## ")[0]
+        listed = re.findall(r"^\| `(\w+)`", section, re.M)
+        assert listed == [field.name for field in dataclasses.fields(member)]

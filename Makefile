@@ -33,12 +33,16 @@ demo: setup
 
 # --- Environments
 
-# $(call install_wheel,environment,project,folder in build/,what pip runs under,pip's other options)
-# Builds may overlap, but two pips must not change one environment at once.
-define install_wheel
+# $(call build_wheel,environment,project,folder in build/,what pip runs under,pip's other options)
+define build_wheel
 @rm -rf build/$(3)/wheel
 $(4) $(1)/bin/pip wheel $(PIP_BUILD) $(2) --wheel-dir build/$(3)/wheel --config-settings=build-dir="$(CURDIR)/build/$(3)" \
   $(DEFINE)OMF_WERROR=ON $(5)
+endef
+
+# The same arguments. Builds may overlap, but two pips must not change one environment at once.
+define install_wheel
+$(build_wheel)
 flock $(1) $(1)/bin/pip install --quiet --no-deps --force-reinstall build/$(3)/wheel/*.whl
 @touch $@
 endef
@@ -57,6 +61,10 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 
 .venv/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
 	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none)
+
+.venv/.packaging: | .venv/.core
+	flock .venv $(BIN)/pip install --quiet --no-compile build 'auditwheel>=6.8' twine
+	@touch $@
 
 # The simulator has an environment of its own: beside torch_npu, `import torch` needs CANN.
 SIM_OPS := $(OP:%=.venv-sim/.op-%)
@@ -155,7 +163,7 @@ npu-report:
 test-neon: setup
 	$(BIN)/python -m tools neon $(OP) --build build/neon
 
-# Outside CI: it builds every operator several times. ROUTES picks among the tool's checks.
+# Outside CI: it compiles every operator again. ROUTES picks among the tool's checks.
 check-installs: wheels sdists
 	$(BIN)/python -m tools check-installs $(ROUTES)
 
@@ -190,8 +198,15 @@ lint: setup sim
 # --- Products and measurements
 
 ifeq ($(WITH_CANN),)
-wheels: .venv/.requirements
-	$(BIN)/pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(OP_FOLDERS)
+wheels: $(OP:%=wheel-%)
+	$(BIN)/pip wheel $(PIP_BUILD) --wheel-dir dist ./core
+
+# Set-up's libraries, packed again for the README, which set-up does not watch.
+# With no patcher auditwheel can only tag: it fails where it would graft a library or set an RPATH.
+wheel-%: .venv/.op-% .venv/.packaging
+	$(call build_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none)
+	$(BIN)/auditwheel repair --patcher none --exclude libtorch_cpu.so --allow-pure-python-wheel \
+	  --wheel-dir dist build/cpu/$*/wheel/*.whl
 else
 wheels:
 	@simulated=$$(PYTHONPATH=core/src $(PYTHON) -m _omf_cli.build is-simulated) && { test $$simulated = no || \
@@ -200,8 +215,7 @@ wheels:
 	$(PYTHON) -m pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(OP_FOLDERS)
 endif
 
-sdists: .venv/.requirements
-	$(BIN)/pip install --quiet build
+sdists: .venv/.packaging
 	for folder in core $(OP_FOLDERS); do \
 	  NPU_ARCH=none $(BIN)/python -m build --quiet --sdist --no-isolation --outdir dist $$folder || exit; done
 

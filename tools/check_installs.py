@@ -6,6 +6,7 @@ isolated ones too, borrows this interpreter's torch, and the routes compile with
 """
 
 import argparse
+import json
 import os
 import re
 import shutil
@@ -25,6 +26,7 @@ ROOT = Path(__file__).resolve().parents[1]
 DIST = ROOT / "dist"
 CORE = "ops-multimodal-fusion"
 OPERATORS = sorted(path.parent.name for path in ROOT.glob("ops/*/pyproject.toml"))
+PROJECTS = [CORE, *(f"{CORE}-{name}" for name in OPERATORS)]
 SAMPLE = "ndtri"  # the manual's example
 SAMPLE_CALL = """
 import sys, torch, ops_multimodal_fusion as omf
@@ -35,6 +37,8 @@ TORCH = "torch filelock fsspec jinja2 markupsafe mpmath networkx setuptools symp
 PRESENT = [*TORCH.split(), "numpy", "pluggy"]
 BUILD_TOOLS = ["scikit-build-core", "hatchling"]
 NO_ISOLATION = "--no-build-isolation"
+AUDITWHEEL_SHOW = [sys.executable, "-m", "auditwheel", "show", "--json"]
+SYSTEM_OR_TORCH = re.compile(r"ld-linux|lib(c|m|dl|pthread|gcc_s|stdc\+\+|torch_cpu)\.so")
 
 
 def run(*command: str | Path, cwd: Path | None = None) -> str:
@@ -64,9 +68,26 @@ class Environment:
         self.folder, self.source, self.url = folder, source, f"git+{source.as_uri()}"
         (self.site,) = folder.glob("lib/python*/site-packages")
         link([*PRESENT, "pip"], self.site)
+        self.cmake_arguments = "-DCMAKE_CXX_FLAGS_RELEASE=-O0"
 
     def pip(self, *arguments: str | Path) -> None:
-        run(self.folder / "bin/python", "-m", "pip", *arguments, cwd=self.source)
+        python = "env", f"CMAKE_ARGS={self.cmake_arguments}", self.folder / "bin/python"
+        run(*python, "-m", "pip", *arguments, cwd=self.source)
+
+    def borrow_libraries(self) -> None:
+        """From now on only the sample is compiled, and the others take their wheels' libraries.
+
+        The wheels prove that each compiles in a checkout, and the sdists that it does outside one.
+        """
+        for name in OPERATORS:
+            shutil.unpack_archive(archive(f"{CORE}-{name}", ".whl"), self.folder / "built", "zip")
+        libraries = self.folder / "built/ops_multimodal_fusion_${PROJECT_NAME}/lib"
+        (self.folder / "borrow.cmake").write_text(
+            f'if(NOT PROJECT_NAME STREQUAL "{SAMPLE}")\n'
+            f'  set(OMF_CPU_LIBRARIES "{libraries}" CACHE PATH "")\n'
+            "endif()\n"
+        )
+        self.cmake_arguments += f" -DCMAKE_PROJECT_INCLUDE={self.folder / 'borrow.cmake'}"
 
     def expect(self, *operators: str) -> None:
         """Exactly these are installed, a distribution each, and they give right answers."""
@@ -81,7 +102,7 @@ class Environment:
 
 def wheel_contents(env: Environment) -> None:
     build_path = re.compile(rb"/tmp/|site-packages|" + re.escape(bytes(ROOT)))
-    for name in [CORE, *(f"{CORE}-{name}" for name in OPERATORS)]:
+    for name in PROJECTS:
         wheel = archive(name, ".whl")
         assert "-py3-none-" in wheel.name, wheel
         shutil.unpack_archive(wheel, env.folder / name, "zip")
@@ -92,6 +113,26 @@ def wheel_contents(env: Environment) -> None:
         for library in libraries:
             assert not build_path.search(library.read_bytes()), f"{library} holds a build path"
             assert not re.search("RPATH|RUNPATH|libpython", run("readelf", "-d", library)), library
+
+
+def publishable(env: Environment) -> None:
+    """An index would take every archive, and each wheel's tag is the one that its symbols allow."""
+    archives = [archive(name, suffix) for name in PROJECTS for suffix in (".whl", ".tar.gz")]
+    run(sys.executable, "-m", "twine", "check", "--strict", *archives)
+    for wheel in (archive(name, ".whl") for name in PROJECTS):
+        shutil.unpack_archive(wheel, env.folder / wheel.stem, "zip")
+        (found,) = distributions(path=[str(env.folder / wheel.stem)])
+        assert not re.search(r"\]\(\.\./|\]\([\w/]+\.md", found.read_text("METADATA") or ""), wheel
+        needed = set()
+        for library in (env.folder / wheel.stem).rglob("*.so"):
+            needed |= set(re.findall(r"NEEDED.*\[(.+)\]", run("readelf", "-d", library)))
+        if needed:
+            foreign = {name for name in needed if not SYSTEM_OR_TORCH.match(name)}
+            assert not foreign, f"{wheel} needs {foreign}"
+            audit = subprocess.check_output([*AUDITWHEEL_SHOW, wheel], stderr=subprocess.DEVNULL)
+            tag = json.loads(audit)["sym_tag"]
+            assert tag.startswith("manylinux"), (wheel, tag)
+            assert tag in wheel.stem.rpartition("-")[2].split("."), (wheel, tag)
 
 
 def wheels(env: Environment) -> None:
@@ -118,7 +159,7 @@ def no_core(env: Environment) -> None:
 
 def sdists(env: Environment) -> None:
     env.pip("install", *BUILD_TOOLS)
-    for name in [CORE, *(f"{CORE}-{name}" for name in OPERATORS)]:
+    for name in PROJECTS:
         with tarfile.open(archive(name, ".tar.gz")) as sdist:
             assert not [file for file in sdist.getnames() if file.endswith((".pyc", ".so"))], name
         env.pip("install", NO_ISOLATION, archive(name, ".tar.gz"))
@@ -146,11 +187,13 @@ def git_folders(env: Environment) -> None:
 
 
 def root(env: Environment) -> None:
+    env.borrow_libraries()
     env.pip("install", ".")
     env.expect(*OPERATORS)
 
 
 def git_root(env: Environment) -> None:
+    env.borrow_libraries()
     env.pip("install", *BUILD_TOOLS)
     env.pip("install", NO_ISOLATION, env.url)
     env.expect(*OPERATORS)
@@ -159,7 +202,7 @@ def git_root(env: Environment) -> None:
 ROUTES = {
     route.__name__: route
     for route in (
-        *(wheel_contents, wheels, no_core, sdists),
+        *(wheel_contents, publishable, wheels, no_core, sdists),
         *(folders, upgrade, git_folders, root, git_root),
     )
 }
@@ -216,7 +259,6 @@ def main(argv: list[str]) -> None:
             PIP_EXTRA_INDEX_URL="",
             PIP_FIND_LINKS=str(scratch / "wheelhouse"),
             NPU_ARCH="none",
-            CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-O0",
             PATH=f"{os.environ['PATH']}:{cmake}:{Path(sys.executable).parent}",  # ninja is there
         )
         for name in chosen:

@@ -87,3 +87,15 @@ def test_torch_is_fetched_only_for_an_isolated_cpu_build(machine):
     assert requirements({}) == ["torch==2.13.0"]
     machine(npu_arch="dav-3510", **PAIR)
     assert requirements({}) == []
+
+
+def test_the_readme_in_the_metadata_has_no_relative_links(machine, monkeypatch, tmp_path):
+    machine(cann=False)
+    monkeypatch.chdir(tmp_path)
+    kept = "[DLMF](https://dlmf.nist.gov), [up](#top), `f[0](x)`\n```python\nf[1](x)\n```\n"
+    links = "[`lu`](../../a.md#det), [b.md](../b.md), ![A\nplot](c.svg)"
+    (tmp_path / "README.md").write_text(kept + links)
+    answer = build.Provider().dynamic_metadata
+    readme = answer({"version": "1"}, {"dynamic": ["version", "readme"]})["readme"]
+    assert readme["text"] == kept + "`lu` (`a.md#det`), `b.md`, A\nplot (`c.svg`)"
+    assert answer({"version": "1"}, {"dynamic": ["version"]}) == {"version": "1"}

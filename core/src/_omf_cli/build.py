@@ -122,8 +122,22 @@ def manifest(folder: Path = Path()) -> dict[str, Any] | None:
     }
 
 
+def _readme() -> dict[str, str]:
+    """README.md for an index's page, where a link into the repository would lead nowhere."""
+
+    def unlink(found: re.Match[str]) -> str:
+        code, label, path = found.groups()
+        if code:
+            return found[0]
+        return f"`{path}`" if label == path else f"{label} (`{path}`)"
+
+    code_or_link = r"(`+)[\s\S]*?\1|!?\[([^][]*)\]\((?!\w+:|#)(?:\.\./)*([^()\s]+)\)"
+    text = re.sub(code_or_link, unlink, Path("README.md").read_text("utf-8"))
+    return {"text": text, "content-type": "text/markdown"}
+
+
 class Provider:
-    """scikit-build-core's dynamic-metadata hooks: the version's label, and build requirements."""
+    """scikit-build-core's dynamic-metadata hooks: version, README and build requirements."""
 
     def __init__(self) -> None:
         self._is_sdist = False
@@ -135,14 +149,18 @@ class Provider:
 
     def dynamic_metadata(
         self, settings: Mapping[str, Any], project: Mapping[str, Any]
-    ) -> dict[str, str]:
+    ) -> dict[str, Any]:
+        readme = {"readme": _readme()} if "readme" in project.get("dynamic", ()) else {}
+        return {"version": settings["version"] + self._local_version(), **readme}
+
+    def _local_version(self) -> str:
         build = None if self._is_sdist else manifest()
         if build is None:
-            return {"version": settings["version"]}
+            return ""
         label = [chip.replace("-", "") for chip in build["chips"]]
         label.append("torchnpu" + build["torch_npu"].partition("+")[0])
         label += ["sim"] * is_simulated(build["compiler"])
-        return {"version": f"{settings['version']}+{'.'.join(label)}"}
+        return "+" + ".".join(label)
 
     def get_requires_for_dynamic_metadata(self, settings: Mapping[str, Any]) -> list[str]:
         return [] if manifest() or _installed("torch") else [_TORCH_FOR_ISOLATED_BUILDS]

@@ -5,6 +5,7 @@ Both public ways to add a derivative give silent zeros: `register_autograd` unde
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -39,6 +40,24 @@ def _without_autocast(x: Tensor) -> Any:
     if torch.compiler.is_dynamo_compiling():  # compiled autograd, which cannot trace the fast way
         return torch.autocast(x.device.type, enabled=False)
     return _torch.without_autocast()
+
+
+@contextmanager
+def _autocast_at_float32(tangents: list[Tensor | None]) -> Iterator[None]:
+    """Under `torch.func`, each call inside a forward rule gets the caller's autocast back.
+
+    That restores whether autocast is on, but not its type, and in float32 it rounds nothing.
+    """
+    device = next((x.device.type for x in tangents if x is not None), "cpu")
+    if not torch.amp.is_autocast_available(device):
+        yield
+        return
+    before = torch.get_autocast_dtype(device)
+    torch.set_autocast_dtype(device, torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_autocast_dtype(device, before)
 
 
 def _function(operator: Operator, overload: Any) -> Any:
@@ -93,7 +112,7 @@ def _function(operator: Operator, overload: Any) -> Any:
         while len(given) > required and given[-1] is None:
             given.pop()
         # Outer levels need forward mode on, and this level must then see no tangents of its own.
-        with _torch.set_forward_mode(True), _torch.without_autocast():
+        with _torch.set_forward_mode(True), _torch.without_autocast(), _autocast_at_float32(given):
             primals = (_torch.unpack_dual(x, 0).primal for x in ctx.saved_tensors)
             return rule(restore(ctx, primals), *given)
 

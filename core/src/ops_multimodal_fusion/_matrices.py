@@ -13,7 +13,30 @@ from torch import Tensor
 from . import _torch
 from ._layout import require_strided
 from ._native import Native
+from ._scripting import scripted_as_operator
 from ._spec import Route
+
+__all__ = [
+    "HALVES",
+    "REALS",
+    "Solver",
+    "check_matrices",
+    "check_squares",
+    "column_major",
+    "divide_at_ties",
+    "empty_column_major",
+    "hermitian_part",
+    "is_tie",
+    "may_be_differentiated",
+    "product",
+    "real_type",
+    "route",
+    "scripted_as_operator",
+    "size_limits",
+    "unused_columns",
+    "widened",
+    "zero_without_slope",
+]
 
 HALVES = frozenset({torch.float16, torch.bfloat16})
 """The set of float16 and bfloat16."""
@@ -62,6 +85,11 @@ def widened(a: Tensor) -> Tensor:
 def product(a: Tensor, b: Tensor) -> Tensor:
     """a @ b. The backward of torch_npu's own `@` drops tangents, which that of `bmm` keeps."""
     return a @ b if a.is_cpu else torch.einsum("...ij,...jk->...ik", a, b)
+
+
+def hermitian_part(x: Tensor) -> Tensor:
+    """(x + xᴴ) / 2, without overflow."""
+    return x * 0.5 + x.mH * 0.5
 
 
 def empty_column_major(like: Tensor, shape: Sequence[int]) -> Tensor:

@@ -1,15 +1,19 @@
-"""What `torch.jit.script` compiles in place of a declared function, whose body it cannot read."""
+"""What `torch.jit.script` compiles in place of a function whose body it cannot read."""
 
 import __future__
 
+import inspect
 import linecache
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import torch
 
 from ._declaration import Declared
 from ._spec import NAMESPACE
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def twin(declared: Declared, module: str) -> Callable[..., Any]:
@@ -26,10 +30,30 @@ def twin(declared: Declared, module: str) -> Callable[..., Any]:
         f"    if out is None:\n        return {call})\n"
         f"    return {call}, out=out)\n"
     )
-    # TorchScript reads source through linecache. The names in it were checked by the build.
-    file = f"<{declared.name} for TorchScript>"
+    return _defined(declared.name, source, module)  # the build has checked the names in it
+
+
+def scripted_as_operator(function: _Function) -> _Function:
+    """Decorates a function that only calls the operator of its name, with the same parameters.
+
+    TorchScript can read neither `.default` nor `torch.return_types`, so it is given the bare call,
+    and names the results from the schema. `torch.fx` cannot iterate: unpack them into variables.
+    """
+
+    def only_the_call() -> Callable[..., Any]:
+        name, signature = function.__name__, inspect.signature(function)
+        parameters = signature.replace(return_annotation=signature.empty)
+        call = f"torch.ops.{NAMESPACE}.{name}({', '.join(signature.parameters)})"
+        return _defined(name, f"def {name}{parameters}:\n    return {call}\n", function.__module__)
+
+    vars(function)["__prepare_scriptable__"] = cache(only_the_call)
+    return function
+
+
+def _defined(name: str, source: str, module: str) -> Callable[..., Any]:
+    file = f"<{name} for TorchScript>"  # it reads source through linecache
     linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
     namespace: dict[str, Any] = {"torch": torch, "__name__": module}
     # `number` is TorchScript's name for a Scalar, and Python must not evaluate it.
     exec(compile(source, file, "exec", __future__.annotations.compiler_flag), namespace)
-    return namespace[declared.name]
+    return namespace[name]

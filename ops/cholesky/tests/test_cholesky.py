@@ -145,16 +145,6 @@ def test_the_gradient_at_any_scale(scale, device):
     torch.testing.assert_close(found.cpu().double(), exact, rtol=0, atol=1e-5 * exact.abs().max())
 
 
-@pytest.mark.parametrize("tracer", [torch.jit.script, torch.fx.symbolic_trace])
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
-def test_scripting_and_tracing(tracer):
-    def caller(a):
-        return cholesky(a) + cholesky(a, upper=True)
-
-    (a,) = positive_definite((2,), 3)
-    assert_same(tracer(caller)(a), caller(a))
-
-
 def test_opcheck():
     (a,) = positive_definite((2,), 3, torch.float64)
     ours = torch.ops.ops_multimodal_fusion

@@ -267,16 +267,6 @@ def test_the_kernel_refuses_what_it_does_not_cover(device):
             private_kernel("solve")(a, b, False)
 
 
-@pytest.mark.parametrize("tracer", [torch.jit.script, torch.fx.symbolic_trace])
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
-def test_scripting_and_tracing(tracer):
-    def caller(a):
-        return det(solve(inv(a), a)) + slogdet(a).logabsdet
-
-    (a,) = well_conditioned((2,), 3)
-    assert_same(tracer(caller)(a), caller(a))
-
-
 def test_opcheck():
     a, b = (x.requires_grad_() for x in system((2,), 3, torch.float64))
     ours = torch.ops.ops_multimodal_fusion

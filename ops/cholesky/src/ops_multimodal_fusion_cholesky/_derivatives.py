@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, matrices
 
-_product = matrices.product
+_product, _hermitian_part = matrices.product, matrices.hermitian_part
 
 
 def _save(arguments: tuple[Any, ...], factor: Tensor) -> tuple[Any, ...]:
@@ -27,25 +27,22 @@ def _lower_and_inverse(saved: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
     return lower, ours._cholesky_inverse_factor.default(lower)
 
 
-def _half_of(x: Tensor) -> Tensor:
+def _lower_half(x: Tensor) -> Tensor:
+    """Φ."""
     return (x.tril() + x.tril(-1)) * 0.5
-
-
-def _hermitian_part(x: Tensor) -> Tensor:
-    return x * 0.5 + x.mH * 0.5
 
 
 def _forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
     lower, inverse = _lower_and_inverse(*saved)
     whitened = _product(_product(inverse, _hermitian_part(matrices.widened(da))), inverse.mH)
-    moved = _product(lower, _half_of(whitened))
+    moved = _product(lower, _lower_half(whitened))
     return matrices.column_major(moved.mH.resolve_conj() if saved[1] else moved).to(da.dtype)
 
 
 def _backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Tensor]:
     lower, inverse = _lower_and_inverse(*saved)
     of_lower = matrices.widened(gradient.mH if saved[1] else gradient).tril()
-    whitened = _half_of(_product(lower.mH, of_lower))
+    whitened = _lower_half(_product(lower.mH, of_lower))
     return (_hermitian_part(_product(_product(inverse.mH, whitened), inverse)).to(gradient.dtype),)
 
 

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, Native, Operator, matrices
 
-from ._frame import half_gaps, hermitian_part, in_frame, on_diagonal, over_gaps, solve_for_turns
+from ._frame import half_gaps, in_frame, on_diagonal, over_gaps, solve_for_turns
 
-_product = matrices.product
+_product, _hermitian_part = matrices.product, matrices.hermitian_part
 
 
 def _save(arguments: tuple[Any, ...], results: Any) -> tuple[Any, ...]:
@@ -135,12 +135,12 @@ def _of_values(vectors: Tensor, moved: Tensor, like: Tensor) -> Tensor:
 
 def _eigvalsh_forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
     _, _, vectors = _restored(saved)
-    return _of_values(vectors, _product(hermitian_part(matrices.widened(da)), vectors), da)
+    return _of_values(vectors, _product(_hermitian_part(matrices.widened(da)), vectors), da)
 
 
 def _eigh_forward(saved: tuple[Any, ...], tangent: Tensor) -> tuple[Tensor, Tensor]:
     a, row, vectors = _restored(saved)
-    da, gaps = hermitian_part(matrices.widened(tangent)), half_gaps(row)
+    da, gaps = _hermitian_part(matrices.widened(tangent)), half_gaps(row)
     close, exact, beside = _within_rounding(row, gaps), matrices.is_tie(gaps), ~on_diagonal(row)
     moved = _product(da, vectors)
     p = _product(vectors.mH, moved)

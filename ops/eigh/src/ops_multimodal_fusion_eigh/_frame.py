@@ -19,10 +19,6 @@ from ops_multimodal_fusion.plugin import Derivative, Operator, matrices
 _product = matrices.product
 
 
-def hermitian_part(x: Tensor) -> Tensor:
-    return x * 0.5 + x.mH * 0.5
-
-
 def half_gaps(row: Tensor) -> Tensor:
     """(w_j - w_i) / 2 at (i, j), which cannot overflow, for eigenvalues w in a row."""
     half = row * 0.5
@@ -38,7 +34,7 @@ def over_gaps(x: Tensor, gaps: Tensor, left_out: Tensor) -> Tensor:
     return (x * 0.5).masked_fill(left_out, 0) / gaps.masked_fill(left_out, 1)
 
 
-def real_diagonal(x: Tensor) -> Tensor:
+def _real_diagonal(x: Tensor) -> Tensor:
     """As a row."""
     return torch.real(x.diagonal(0, -2, -1)).unsqueeze(-2)
 
@@ -52,7 +48,7 @@ def in_frame(a: Tensor, row: Tensor, vectors: Tensor, tied: Tensor, slopes: Tens
 
 def solve_for_turns(x: Tensor, block: Tensor, left_out: Tensor) -> Tensor:
     """C with C Λ - Λ C = x where not `left_out`, to first order in Λ's entries off the diagonal."""
-    row = real_diagonal(block)
+    row = _real_diagonal(block)
     gaps, beside = half_gaps(row), block.masked_fill(on_diagonal(row), 0)
     turns = over_gaps(x, gaps, left_out)
     return turns + over_gaps(_product(beside, turns) - _product(turns, beside), gaps, left_out)
@@ -70,7 +66,7 @@ def _compute(a: Tensor, slopes: Tensor, row: Tensor, vectors: Tensor, tied: Tens
 
 
 def _turns(x: Tensor, block: Tensor, tied: Tensor) -> Tensor:
-    gaps = half_gaps(real_diagonal(block))
+    gaps = half_gaps(_real_diagonal(block))
     return over_gaps(x, gaps, tied | (matrices.is_tie(gaps) & (x == 0)))
 
 
@@ -81,7 +77,7 @@ def _unless_coupled(change: Tensor, slopes: Tensor, x: Tensor, tied: Tensor) -> 
 
 def _forward(saved: tuple[Any, ...], da: Tensor | None, d_slopes: Tensor | None, *_: Any) -> Any:
     block, vectors, slopes, tied = saved
-    da = torch.zeros_like(block) if da is None else hermitian_part(da)
+    da = torch.zeros_like(block) if da is None else matrices.hermitian_part(da)
     p = _product(vectors.mH, _product(da, vectors))
     return (
         p.masked_fill(~tied, 0),
@@ -102,7 +98,7 @@ def _backward(
     x = torch.zeros_like(block) if of_vectors is None else _product(vectors.mH, of_vectors)
     p = _turns((x - x.mH) * 0.5, block, tied)
     if of_block is not None:
-        p = p + hermitian_part(of_block).masked_fill(~tied, 0)
+        p = p + matrices.hermitian_part(of_block).masked_fill(~tied, 0)
     gradient = _product(_product(vectors, p), vectors.mH)
     if of_slopes is not None:
         of_slopes = _unless_coupled(of_slopes, slopes, x, tied)

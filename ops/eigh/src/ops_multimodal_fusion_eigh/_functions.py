@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
+from ops_multimodal_fusion.plugin import matrices
+
 if TYPE_CHECKING:  # torch's stubs lack this type
 
     class _Result(NamedTuple):
@@ -14,15 +16,18 @@ else:
     _Result = torch.return_types.linalg_eigh
 
 
+@matrices.scripted_as_operator
 def eigh(a: Tensor, UPLO: str = "L") -> _Result:
     """Rising eigenvalues w and eigenvectors V, with a = V diag(w) Vᴴ in the last two dimensions.
 
     As in `torch.linalg.eigh`, only the lower triangle is read, or with UPLO="U" the upper one. NaN
     or inf there gives NaN in that matrix's results only. Half types are computed in float32.
     """
-    return _Result(torch.ops.ops_multimodal_fusion.eigh.default(a, UPLO))  # type: ignore[call-arg]
+    values, vectors = torch.ops.ops_multimodal_fusion.eigh.default(a, UPLO)
+    return _Result((values, vectors))  # type: ignore[arg-type, call-arg]
 
 
+@matrices.scripted_as_operator
 def eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
     """The rising eigenvalues of each symmetric or Hermitian matrix, as `eigh` gives them."""
     return torch.ops.ops_multimodal_fusion.eigvalsh.default(a, UPLO)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
+from ops_multimodal_fusion.plugin import matrices
+
 if TYPE_CHECKING:  # torch's stubs lack this type
 
     class _SignAndLogarithm(NamedTuple):
@@ -22,18 +24,11 @@ def det(a: Tensor) -> Tensor:
     return torch.ops.ops_multimodal_fusion.det(a)
 
 
+@matrices.scripted_as_operator
 def slogdet(a: Tensor) -> _SignAndLogarithm:
     """The named tuple (sign, logabsdet) of each determinant. A singular matrix gives (0, -inf)."""
-    parts = torch.ops.ops_multimodal_fusion.slogdet(a)
-    return _SignAndLogarithm((parts[0], parts[1]))  # type: ignore  # torch.fx cannot iterate
-
-
-def _scripted_slogdet(a: Tensor):  # type: ignore[no-untyped-def]
-    """TorchScript cannot read torch's return types, and makes a named tuple from the schema."""
-    return torch.ops.ops_multimodal_fusion.slogdet(a)
-
-
-slogdet.__prepare_scriptable__ = lambda: _scripted_slogdet  # type: ignore[attr-defined]
+    sign, logabsdet = torch.ops.ops_multimodal_fusion.slogdet(a)
+    return _SignAndLogarithm((sign, logabsdet))  # type: ignore[arg-type, call-arg]
 
 
 def inv(a: Tensor) -> Tensor:

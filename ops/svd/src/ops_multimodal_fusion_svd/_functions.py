@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
+from ops_multimodal_fusion.plugin import matrices
+
 if TYPE_CHECKING:  # torch's stubs lack this type
 
     class _Result(NamedTuple):
@@ -15,21 +17,24 @@ else:
     _Result = torch.return_types.linalg_svd
 
 
+@matrices.scripted_as_operator
 def svd(a: Tensor, full_matrices: bool = True) -> _Result:
     """The named tuple (U, S, Vh) with a = U diag(S) Vh, for each matrix in the last two dimensions.
 
     Shapes and conventions are those of `torch.linalg.svd`. A matrix that holds NaN or inf gives
     NaN in its own outputs only. float16 and bfloat16 are computed in float32.
     """
-    factors = torch.ops.ops_multimodal_fusion.svd.default(a, full_matrices)
-    return _Result(factors)  # type: ignore[call-arg]
+    u, s, vh = torch.ops.ops_multimodal_fusion.svd.default(a, full_matrices)
+    return _Result((u, s, vh))  # type: ignore[arg-type, call-arg]
 
 
+@matrices.scripted_as_operator
 def svdvals(a: Tensor) -> Tensor:
     """The singular values of each matrix in the last two dimensions, largest first."""
     return torch.ops.ops_multimodal_fusion.svdvals.default(a)
 
 
+@matrices.scripted_as_operator
 def nearest_rotation(a: Tensor) -> Tensor:
     """For each real square matrix, the closest orthogonal one with determinant +1.
 

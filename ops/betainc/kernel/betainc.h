@@ -37,8 +37,8 @@ OMF_INLINE V value_inside(const Point<V>& given) {
   return min(result, T(1));
 }
 
-// The derivative of log P in a, which is log x + psi(a + b + 1) - psi(a + 1), or where `bare` that
-// less log x. It keeps its digits at the mean, and for a tiny b.
+// The derivative of log P in a, which is log x + psi(a + b + 1) - psi(a + 1). Where `bare`, log x
+// is left out. It keeps its digits at the mean, and for a tiny b.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V prefactor_slope(const Point<V>& at, const typename V::Mask& bare) {
   const V inverse = T(1) / (at.a + T(1));

@@ -1,8 +1,8 @@
 // Temme's uniform expansion, for two large shapes and x within a few deviations below the mean.
 //
 // Let m = a b / (a + b), d = (a - b) / (a + b) and D = S(a) + S(b) - S(a + b), for Stirling's
-// remainder S. Let -w^2 / 2 = a log(x (a + b) / a) + b log(y (a + b) / b), and u = lambda /
-// sqrt(m). Then I_x(a, b) is exp(-D) times the integral from w up of the normal density times
+// remainder S. Let -w^2 / 2 = a log(x (a + b) / a) + b log(y (a + b) / b), and
+// u = lambda / sqrt(m). Then I_x(a, b) is exp(-D) times the integral from w up of phi(w) f, where
 //   f = w / u = sum of F_n(d) (w / sqrt(m))^n.
 // Term by term, that is P sqrt(m) times the sum of F_n(d) M_n / sqrt(m)^n, where M_0 is Mills'
 // ratio at w, M_1 = 1 and M_n = w^(n - 1) + (n - 1) M_(n - 2).

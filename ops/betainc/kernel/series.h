@@ -1,6 +1,6 @@
 // The power series for a small shape beside its end of the interval (DLMF 8.17.7):
-//   I_x(a, b) = b / (a + b) exp(u) (1 + a S),    S = sum over n >= 1 of (1 - b)_n x^n / (n! (a +
-//   n)).
+//   I_x(a, b) = b / (a + b) exp(u) (1 + a S),
+//   S = sum over n >= 1 of (1 - b)_n x^n / (n! (a + n)).
 // Both u and a S vanish with a, so 1 - I and its derivatives keep their digits.
 #pragma once
 

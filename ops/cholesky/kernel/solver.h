@@ -16,7 +16,7 @@ OMF_INLINE V half_shift(const V& diagonal) {
                T(0.5f));
 }
 
-// If so, the entry is finite and its half_shift is 0.
+// An ordinary diagonal entry is finite and needs no scaling: its half_shift is 0.
 template <class V>
 OMF_INLINE auto is_ordinary(const V& diagonal) {
   using Of = Limits<typename V::Scalar>;

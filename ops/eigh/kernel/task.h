@@ -9,7 +9,7 @@ namespace omf::eigh {
 enum Input { kMatrix };             // only its lower triangle counts
 enum Output { kValues, kVectors };  // a vector in each row
 
-// The CPU's other task takes the vectors as kMatrix.
+// kDifferentiate is for the CPU alone. Its input kMatrix holds the eigenvectors.
 enum Option { kDecompose, kDifferentiate };
 constexpr int kOfVectors = 1, kValuesAndSlopes = 2, kGradient = 0;
 

@@ -9,8 +9,7 @@ namespace omf::op_gammainc {
 // From this shape on, Stirling's formula cancels the large terms of log F before they are rounded.
 constexpr float kStirlingShape = 2;
 
-// Such an x is lifted before it is divided: x / a may underflow, and a tile divides subnormals as
-// 0.
+// Such an x is lifted first: x / a may underflow, and a tile's division takes subnormals for 0.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE typename V::Mask is_tiny(const V& a, const V& x) {
   constexpr T kTiny = kIsFloat<V> ? 0x1p-100 : 0x1p-900;

@@ -20,7 +20,7 @@ inline Refusal run(Call& call, Goal goal, const Tensor& a, bool gives_factors = 
   return call.run(goal, needs_of(goal, side, gives_factors));
 }
 
-// Results `first` and `first + 1`.
+// The factors become result `first`, and the pivots the next.
 inline void give_factors(Call& call, const Tensor& a, size_t first) {
   call.output(kFactors, linalg::column_major(rows_of(a), columns_of(a)), first);
   call.output(kPivots, linalg::vector_of(std::min(rows_of(a), columns_of(a))).whole(), first + 1);
@@ -100,7 +100,7 @@ inline Refusal solve(Call& call, const Tensor& a, const Tensor& b, bool as_vecto
   return run(call, kSolution, a);
 }
 
-// torch's rule.
+// As torch.linalg.solve decides it.
 inline bool holds_vectors(const Tensor& a, const Tensor& b) {
   return b.dim() == 1 || std::ranges::equal(b.sizes(), a.sizes().slice(0, a.dim() - 1));
 }

@@ -57,7 +57,7 @@ struct TallForm {
   void *long_factor, *short_factor;
 };
 
-// The hand-over rule for real matrices.
+// Real matrices that fail this go to LAPACK.
 template <class T>
 bool suits_jacobi(int64_t m, int64_t n) {
   return std::min(m, n) <= (sizeof(T) == 4 ? kMaxOrder : kMaxDoubleOrder) &&

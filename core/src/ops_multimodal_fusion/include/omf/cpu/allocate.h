@@ -16,8 +16,8 @@ using Sizes = torch::headeronly::IntHeaderOnlyArrayRef;
 
 inline Element element_of(const Tensor& tensor) { return element_named_by(tensor.scalar_type()); }
 
-// Writing a large fresh result is bound by page faults, and a huge page takes one for 512. This is
-// advice, which a system without them ignores.
+// Writing a large fresh result is bound by page faults, and one huge page replaces 512 of them.
+// This is advice, which a system without huge pages ignores.
 inline void ask_for_huge_pages(void* start, uint64_t bytes) {
   constexpr uintptr_t kHugePage = 2 << 20;
   const auto begin = (reinterpret_cast<uintptr_t>(start) + kHugePage - 1) & -kHugePage;

@@ -16,7 +16,7 @@ inline std::vector<int64_t> strides_in_order(Shape sizes, std::span<const size_t
   return strides;
 }
 
-// Whether dimension `a` should lie outside `b`: 1, -1, or 0 if no operand has a view on it.
+// Whether dimension `a` should lie outside `b`: 1, -1, or 0 if no operand's strides decide.
 inline int lies_outside(CpuTensors operands, Shape shape, size_t a, size_t b) {
   for (const cpu::Tensor* operand : operands) {
     const auto stride = [&](size_t d) -> int64_t {

@@ -153,7 +153,7 @@ class Call {
   CpuTask task_{};
   Input inputs_[kMaxInputs]{};
   std::vector<int64_t> batch_;
-  std::vector<Tensor> results_;  // a route keeps its own
+  std::vector<Tensor> results_;  // unused by a route, whose call holds them
   void* data_[kMaxOutputs]{};
   bool has_unfit_output_ = false, announced_ = false;
 };
@@ -167,7 +167,8 @@ Argument argument_of(const engine::RouteCall& call, int place) {
   } else if constexpr (std::is_same_v<Argument, std::string_view>) {
     return call.text(place);
   } else {
-    return place < call.arguments ? call.number<Argument>(place) : call.fixed[0];  // its habit
+    // After torch's arguments comes the `habit` that matrices.route was given.
+    return place < call.arguments ? call.number<Argument>(place) : call.fixed[0];
   }
 }
 

@@ -5,19 +5,19 @@
 
 #include "omf/cpu/lanes.h"
 
-// For a solver's seldom steps, which then compile once. They take blocks by value, so that their
-// caller's stay in registers.
+// Marks a step that a solver seldom takes, so that it is compiled once. Pass it blocks by value:
+// the caller's copies can then stay in registers.
 #define OMF_SELDOM inline __attribute__((noinline))
 
 namespace omf::linalg {
 
-// No wider than AVX2's, even beside AVX-512. The width sets the order of a long column's sums, and
-// so their bits. Twice the lanes also make a few matrices take up to 1.8 times as long, while on
-// Zen 4 a large batch gains about a tenth.
+// At most 32 bytes, so that AVX-512 sums a long column in AVX2's order and gives the same bits.
+// On Zen 4, 64 bytes would gain a tenth on a large batch, but take up to 1.8 times as long on a
+// small one.
 template <class T, int K = 1>
 using SolverLanes = Lanes<T, K, std::min(simd::kBytes, 32)>;
 
-// The last bits of this number, plus a small whole one, are that whole one.
+// Add a small whole number to this, and the low bits of the sum hold that number.
 template <class T>
 constexpr T kLastBitIsOne = 1 / Limits<T>::kEpsilon;
 

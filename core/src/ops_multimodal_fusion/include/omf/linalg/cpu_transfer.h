@@ -90,7 +90,7 @@ OMF_INLINE void store_halves(R values, T* low, [[maybe_unused]] T* high) {
 #endif
 }
 
-// Reads if Stored is const, and writes if V is.
+// Copies from memory to lanes if Stored is const, and from lanes to memory if V is.
 template <class V, class Stored>
 struct Mover {
   using T = typename V::Scalar;
@@ -184,8 +184,8 @@ __attribute__((noinline)) void scatter(const V* entries, Stored* const* matrices
   detail::Mover<const V, Stored>{matrices}.all(entries, down, across);
 }
 
-// Either of those for a dense run of square matrices, one for every lane, with every address known
-// at compile time. The entries in lanes are row-major.
+// Moves a dense run of square matrices, one for every lane, in the direction that Mover takes.
+// Every offset is known at compile time. The entries in lanes are row-major.
 template <int kOrder, class V, class Stored>
 OMF_INLINE void move_squares(V* entries, Stored* first, bool by_rows) {
   Stored* matrices[V::kSize];

@@ -33,7 +33,7 @@ struct Needs {
   // The rest is for the NPU alone.
   int32_t live_tiles = 12;
   int32_t tile = 1;     // for a solver that puts several entries side by side in one tile
-  int32_t scratch = 0;  // where it needs more than the operations on blocks do
+  int32_t scratch = 0;  // for a solver that needs more than the operations on blocks do
 };
 
 struct Task {

@@ -1,5 +1,5 @@
 // Digamma on the whole real line, relatively accurate at its positive root x0 = 1.4616...
-// Worst error seen on the CPU for x > 0: 3.2 ULP in float at 1.7463255, 3.4 in double near 0.277.
+// polygamma's contract has the bounds, and docs/accuracy.md the worst errors.
 #pragma once
 
 #include "omf/math/polygamma_coefficients.h"

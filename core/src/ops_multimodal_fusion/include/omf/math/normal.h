@@ -14,7 +14,7 @@ constexpr float kFarTail = kIsFloat<V> ? 0x1p12f : 0x1p26f;
 template <class V>
 constexpr typename V::Scalar kNormalPeak = 0.3989422804014327;  // phi(0)
 
-// exp(x^2) erfc(x) up to x = inf, within 3 ULP. It is exactly 1 at 0.
+// exp(x^2) erfc(x) up to x = inf. It is exactly 1 at 0.
 template <class V>
 OMF_INLINE V erfcx_nonnegative(const V& x) {
   constexpr typename V::Scalar kInverseRootPi = 0.5641895835477563;

@@ -1,4 +1,4 @@
-// The path by which plugins with hand-written kernels include this.
+// Only forwards: plugins with hand-written kernels include this path.
 #pragma once
 
 #include "omf/compat/aclnn.h"

@@ -42,11 +42,20 @@ def test_snippet(code):
         pytest.skip(str(error))
 
 
+def anchors(page):
+    """As GitHub names a page's headings."""
+    headings = re.findall(r"^#+ (.*)", re.sub(r"\]\(.*?\)", "", page.read_text()), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    sections = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", prose)
+    for target, section in sections:
+        assert section in anchors(page.parent / (target or page.name)), target
 
 
 def test_the_sample_declaration_is_valid_and_every_key_is_explained(tmp_path):

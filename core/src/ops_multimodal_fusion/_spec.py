@@ -28,7 +28,7 @@ _UNSTATED = _Unstated()
 
 @dataclass(frozen=True, kw_only=True)
 class Derivative:
-    """An operator's rules for autograd. Written in differentiable operators, they give all orders."""
+    """Rules for autograd. Write them in differentiable operators, and higher orders follow."""
 
     save: Callable[[tuple[Any, ...], Any], tuple[Any, ...]]
     """From the arguments and the result, picks the tensors and other values that the rules need."""

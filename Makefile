@@ -25,7 +25,7 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench accuracy accuracy-bounds test-neon lint reference coefficients clean
+.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint reference coefficients clean
 .SECONDEXPANSION:
 
 demo: setup
@@ -191,7 +191,7 @@ sanitize: .venv-sim/.core
 lint: setup sim
 	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
-	$(BIN)/mypy core/src core/fit*.py tools/*.py tools/accuracy tools/bench tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/mypy core/src core/fit*.py tools/*.py tools/accuracy tools/bench tools/jobs tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
 	$(BIN)/python -m tools device-check $(OP_FOLDERS)
 
@@ -224,6 +224,13 @@ opp:
 
 bench: setup
 	$(BIN)/python -m tools bench $(OP) $(ARGS)
+
+# Both environments read the jobs' libraries from one folder. A job that lacks its own is skipped.
+build/jobs/.installed: tools/jobs/requirements.txt .venv/.requirements
+	-$(BIN)/pip install --quiet --no-compile --no-deps --upgrade --target $(@D) -r $< && touch $@
+
+bench-jobs: setup sim build/jobs/.installed
+	@PYTHONPATH=build/jobs $(BIN)/python -m tools bench-jobs --simulator $(SIM) $(ARGS)
 
 # Outside CI: it tries every float32. Only a run of all the operators rewrites docs/accuracy.md.
 ACCURACY := OMP_NUM_THREADS=1

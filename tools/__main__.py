@@ -11,6 +11,7 @@ COMMANDS = {
     "accuracy": ("accuracy.command", "hold each function to its error bounds"),
     "accuracy-page": ("accuracy.page", "write the tables of docs/accuracy.md"),
     "bench": ("bench.command", "time each operator beside its peers"),
+    "bench-jobs": ("jobs.command", "time whole programs with and without override()"),
     "check-installs": ("check_installs", "try each route of docs/installing.md"),
     "demo": ("demo", "do a real job with each operator"),
     "device-check": ("device_check", "refuse device code that the Ascend compiler would"),

@@ -1,0 +1,73 @@
+"""`make bench-jobs` runs its programs on our kernels, and notices a wrong answer."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+import ops_multimodal_fusion as omf
+from tools.jobs import command, cpu
+from tools.jobs.table import JOBS
+
+QUICK = ["--small", "--seconds", "0.01"]
+
+
+def answer_of(name):
+    job = JOBS[name]
+    return job, list(job.prepare(job.small_size, "cpu")())
+
+
+@pytest.fixture(autouse=True)
+def _threads_are_restored():
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+def test_jobs_agree_and_one_without_its_library_is_skipped(monkeypatch, capsys):
+    monkeypatch.setitem(JOBS, "lda", replace(JOBS["lda"], library="no_such_library"))
+    assert command.main([*QUICK, "divergences", "beta", "particles", "lda"]) == 0
+    *ran, skipped = capsys.readouterr().out.splitlines()[2:]
+    assert ["**" in row for row in ran] == [True] * 3
+    assert "skipped: needs no_such_library" in skipped
+
+
+@pytest.mark.skipif(not hasattr(omf, "lgamma"), reason="needs the operator")
+def test_an_answer_that_override_changes_fails_the_command(monkeypatch, capsys):
+    def program(size, device):  # ours and torch's differ in the last bits
+        x = torch.linspace(0.1, 9, size, dtype=torch.float64)
+        return lambda: [x.lgamma()]
+
+    monkeypatch.setitem(JOBS, "beta", replace(JOBS["beta"], program=program, tolerance=0))
+    assert command.main([*QUICK, "beta"]) == 1
+    assert "beta on the CPU: the answer differs" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["divergences", "beta", "particles"])
+@pytest.mark.parametrize("factor", [1.2, -1, torch.nan])
+def test_one_wrong_element_is_a_disagreement(name, factor):
+    job, answer = answer_of(name)
+    for place, x in enumerate(answer):
+        wrong = x.detach().flatten().clone()
+        wrong[wrong.abs().argmax()] *= factor
+        spoiled = [*answer[:place], wrong.view_as(x), *answer[place + 1 :]]
+        assert job.disagreement(spoiled, answer) > job.tolerance
+
+
+def test_a_normal_may_flip_but_not_turn():
+    job, (normals, curvature) = answer_of("normals")
+    assert job.disagreement([-normals, curvature], [normals, curvature]) == 0
+    assert job.disagreement([normals.roll(1, 1), curvature], [normals, curvature]) > job.tolerance
+
+
+@pytest.mark.parametrize("name", ["fundamental", "homography"])
+def test_a_matrix_on_pixels_may_be_scaled_but_not_transposed(name):
+    job, matrices = JOBS[name], torch.randn(64, 3, 3)
+    assert job.disagreement([-2 * matrices], [matrices]) < 1e-9
+    assert job.disagreement([matrices.mT], [matrices]) > job.tolerance
+
+
+def test_the_routable_time_counts_special_functions_and_nothing_else():
+    x = torch.rand(100)
+    assert cpu.routable_seconds(lambda: [x.exp() @ x, torch.linalg.vector_norm(x)]) == 0
+    assert cpu.routable_seconds(lambda: [torch.special.gammaln(x)]) > 0

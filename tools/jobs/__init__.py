@@ -1,0 +1,1 @@
+"""`make bench-jobs`: whole programs, timed and checked with and without `override()`."""

@@ -1,0 +1,56 @@
+"""Runs whole programs with and without override(), and prints the results as Markdown.
+
+It fails if two answers disagree. A missed target is only printed, since times are noisy.
+"""
+
+import argparse
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+
+from . import cpu, npu, report
+from .table import JOBS
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools bench-jobs", description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"among {', '.join(JOBS)}")
+    parser.add_argument("--seconds", type=float, default=6, help="for timing each job")
+    parser.add_argument("--small", action="store_true", help="use the simulator's sizes on the CPU")
+    parser.add_argument("--simulator", type=Path, help="omf-sim, to count trips to the host too")
+    arguments = parser.parse_args(words)
+    if unknown := [name for name in arguments.jobs if name not in JOBS]:
+        parser.error(f"there is no job {unknown[0]!r}; the jobs are {', '.join(JOBS)}")
+    if arguments.simulator and not arguments.simulator.is_file():
+        parser.error(f"--simulator: {arguments.simulator} is missing; `make sim` builds it")
+    return arguments
+
+
+def _disagreements(results: Mapping[str, cpu.Result | npu.Result], device: str) -> list[str]:
+    return [
+        f"{name} on the {device}: the answer differs from torch's by {result.disagreement:.2g}, "
+        f"and {JOBS[name].tolerance:g} is allowed"
+        for name, result in results.items()
+        if result.disagreement > JOBS[name].tolerance
+    ]
+
+
+def main(words: Sequence[str]) -> int:
+    arguments = _parse(words)
+    names = arguments.jobs or list(JOBS)
+    torch.set_num_threads(1)
+    timed = {
+        name: cpu.measure(job, job.small_size if arguments.small else job.size, arguments.seconds)
+        for name in names
+        if (job := JOBS[name]).is_available()
+    }
+    print(report.gains(names, timed), flush=True)
+    failures = _disagreements(timed, "CPU")
+    if arguments.simulator:
+        counted = npu.measure(list(timed), arguments.simulator)
+        print(f"\n{report.trips(counted)}")
+        failures += _disagreements(counted, "simulated NPU")
+    print("\n".join(failures) or "The answers of the jobs that ran agree.", file=sys.stderr)
+    return bool(failures)

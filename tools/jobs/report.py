@@ -1,0 +1,40 @@
+"""The Markdown tables of docs/performance.md."""
+
+from collections.abc import Mapping, Sequence
+
+from ..bench.report import duration, table
+from . import cpu, npu
+from .table import JOBS
+
+_GAINS = ["Job", "torch", "`override()`", "Gain", "Target", "Routed share", "Ceiling"]
+_TRIPS = ["Job", "Trips to the host", "With `override()`", "Waits", "With `override()`"]
+
+
+def _gain(name: str, result: cpu.Result | None) -> list[str]:
+    job = JOBS[name]
+    if result is None:
+        return [job.title, "-", "-", f"skipped: needs {job.library}", f"{job.target}", "-", "-"]
+    return [
+        job.title,
+        *map(duration, result.seconds),
+        f"**{result.gain:.2f}**",
+        f"{job.target}" + ", missed" * (result.gain < job.target),
+        " → ".join(f"{share:.0%}" for share in result.routable_shares),
+        f"{result.ceiling:.1f}",
+    ]
+
+
+def gains(names: Sequence[str], results: Mapping[str, cpu.Result]) -> str:
+    return table(_GAINS, [_gain(name, results.get(name)) for name in names])
+
+
+def _by_operator(trips: Mapping[str, int]) -> str:
+    return ", ".join(f"{calls} `{name}`" for name, calls in sorted(trips.items())) or "none"
+
+
+def trips(results: Mapping[str, npu.Result]) -> str:
+    rows = [
+        [name, *map(_by_operator, result.trips), *map(str, result.waits)]
+        for name, result in results.items()
+    ]
+    return table(_TRIPS, rows)

@@ -1,0 +1,162 @@
+"""The jobs, their targets, and what it means for two answers to agree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from .programs import Step, geometry, probability
+
+
+def _without_sign(answer: Sequence[Tensor]) -> Sequence[Tensor]:
+    """A normal and its opposite have one outer product."""
+    normals, *rest = answer
+    return normals[:, :, None] * normals[:, None], *rest
+
+
+def _without_scale(*, fundamental: bool) -> Callable[[Sequence[Tensor]], Sequence[Tensor]]:
+    """For a matrix on pixels, whose entries differ by 10⁵ and whose scale means nothing."""
+
+    def comparable(answer: Sequence[Tensor]) -> Sequence[Tensor]:
+        camera = torch.tensor([[200, 0, 320], [0, 200, 320], [0, 0, 1]], dtype=torch.float64)
+        matrix = (camera.T if fundamental else camera.inverse()) @ answer[0] @ camera
+        return _without_sign([normalize(matrix.flatten(1))])
+
+    return comparable
+
+
+def _with_one_norm_per_topic(answer: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Over 1,024 words, torch's gradient of a Dirichlet sample is up to 10% off for some."""
+    loss, of_words, of_documents = answer
+    return loss, of_words.norm(dim=1), of_documents
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    program: Callable[[int, str], Step]
+    size: int
+    small_size: int
+    """For the simulator, and for tests."""
+    target: float
+    tolerance: float
+    library: str = "torch"
+    comparable: Callable[[Sequence[Tensor]], Sequence[Tensor]] = list
+    """Removes what the mathematics leaves open, such as a vector's sign."""
+    ill_conditioned: float = 0
+    """The share of elements that float32 leaves undetermined. They need only be finite."""
+    draws_samples: bool = False
+    """The CPU's random stream is the same under `override()`, but the NPU's is another."""
+
+    def is_available(self) -> bool:
+        return find_spec(self.library) is not None
+
+    def prepare(self, size: int, device: str) -> Step:
+        torch.manual_seed(0)
+        return self.program(size, device)
+
+    def disagreement(self, answer: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
+        """The worst element's error, over its size plus its tensor's typical size."""
+        found, wanted = (
+            self.comparable([x.detach().cpu().double() for x in side])
+            for side in (answer, expected)
+        )
+        errors = [
+            (x - y).abs() / (y.abs() + y.square().mean().sqrt())
+            for x, y in zip(found, wanted, strict=True)
+        ]
+        if not all(error.isfinite().all() for error in errors):
+            return torch.inf
+        return max(float(error.quantile(1 - self.ill_conditioned)) for error in errors)
+
+
+JOBS = {
+    "divergences": Job(
+        "KL and entropy of Dirichlet, Beta and Gamma, 200,000 values, with backward",
+        probability.divergences,
+        size=200_000,
+        small_size=500,
+        target=3.5,
+        tolerance=1e-4,
+    ),
+    "beta": Job(
+        "`Beta.rsample` and `entropy`, 100,000 values, with backward",
+        probability.beta_policy,
+        size=100_000,
+        small_size=500,
+        target=1.7,
+        tolerance=1e-2,  # torch's gradient of a sample is an approximation
+        draws_samples=True,
+    ),
+    "tobit": Job(
+        "Tobit regression on statsmodels' `randhie`, 20 steps of Adam",
+        probability.tobit,
+        size=20_190,
+        small_size=500,
+        target=1.5,
+        tolerance=1e-4,
+        library="statsmodels",
+    ),
+    "normals": Job(
+        "Normals of 65,536 points from 16 given neighbours, by `eigh`",
+        geometry.normals,
+        size=65_536,
+        small_size=256,
+        target=2.5,
+        tolerance=1e-3,
+        library="scipy",
+        comparable=_without_sign,
+    ),
+    "fundamental": Job(
+        "kornia `find_fundamental`, 4,000 problems of 12 points",
+        geometry.fundamental,
+        size=4_000,
+        small_size=64,
+        target=2,
+        tolerance=1e-2,
+        library="kornia",
+        comparable=_without_scale(fundamental=True),
+        ill_conditioned=0.01,  # there torch is as far from its float64 answer as we are
+    ),
+    "homography": Job(
+        "kornia `find_homography_dlt`, the same size",
+        geometry.homography,
+        size=4_000,
+        small_size=64,
+        target=1.3,
+        tolerance=1e-3,
+        library="kornia",
+        comparable=_without_scale(fundamental=False),
+    ),
+    "particles": Job(
+        "A material-point step with `svd` and `det`, 10,000 particles",
+        geometry.material_points,
+        size=10_000,
+        small_size=256,
+        target=2,
+        tolerance=1e-3,
+    ),
+    "lda": Job(
+        "Pyro LDA, one step on 32 documents",
+        probability.lda,
+        size=32,
+        small_size=4,
+        target=0.95,
+        tolerance=1e-2,  # as for Beta
+        library="pyro",
+        comparable=_with_one_norm_per_topic,
+        draws_samples=True,
+    ),
+    "logei": Job(
+        "BoTorch LogEI in float64, 512 candidates, with backward",
+        probability.log_expected_improvement,
+        size=512,
+        small_size=16,
+        target=0.95,
+        tolerance=1e-9,
+        library="botorch",
+    ),
+}

@@ -9,6 +9,7 @@ from ops_multimodal_fusion.testing.matrices import (
     MatrixCase,
     MatrixSuite,
     check_route,
+    hard_spectra,
     never_waiting,
     with_singular_values,
 )
@@ -38,18 +39,10 @@ def hard_matrices(n, dtype):
     """LAPACK's kinds: ill-conditioned, clustered, diagonal, graded, and at the range's ends."""
     limits = torch.finfo(dtype)
     least = 40 * n * limits.eps
-    ramp, first = torch.linspace(0, 1, n).double(), torch.eye(n)[0].double()
-    spectra = [
-        least**ramp,
-        1 - ramp * (1 - least),
-        least**first,
-        least ** (1 - first),
-        1 + ramp * least,
-    ]
-    spread = with_singular_values(torch.stack(spectra).repeat(2, 1), symmetric=True)
+    spread = with_singular_values(hard_spectra(n, least).repeat(2, 1), symmetric=True)
     (plain,) = positive_definite((4,), n, torch.float64)
     plain /= plain.abs().amax((-2, -1), keepdim=True)
-    roots = (8 * limits.tiny) ** (0.5 - ramp)
+    roots = (8 * limits.tiny) ** (0.5 - torch.linspace(0, 1, n).double())
     graded = [
         plain * side * side[:, None] for side in (roots, roots.flip(0), roots[torch.randperm(n)])
     ]

@@ -5,7 +5,12 @@ import pytest
 import torch
 
 from ops_multimodal_fusion.testing.checks import assert_same, kernels_run, private_kernel
-from ops_multimodal_fusion.testing.matrices import MatrixCase, MatrixSuite, with_singular_values
+from ops_multimodal_fusion.testing.matrices import (
+    MatrixCase,
+    MatrixSuite,
+    hard_spectra,
+    with_singular_values,
+)
 from ops_multimodal_fusion_lu import contract, det, inv, slogdet, solve
 
 
@@ -49,17 +54,9 @@ def needing_every_pivot(n):
 def hard_matrices(n, dtype):
     """LAPACK's kinds, with entries of at most 1."""
     least = 10 * torch.finfo(dtype).eps
-    ramp, first = torch.linspace(0, 1, n).double(), torch.eye(n)[0].double()
-    spectra = [
-        least**ramp,
-        1 - ramp * (1 - least),
-        least**first,
-        least ** (1 - first),
-        1 + ramp * least,
-    ]
-    spread = with_singular_values(torch.stack(spectra))
+    spread = with_singular_values(hard_spectra(n, least))
     (plain,) = well_conditioned((), n, torch.float64)
-    plain, grades = plain.roll(-1, 0), least**ramp
+    plain, grades = plain.roll(-1, 0), least ** torch.linspace(0, 1, n).double()
     shaped = [
         plain.triu(),
         plain.tril(),

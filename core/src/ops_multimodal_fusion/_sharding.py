@@ -82,7 +82,6 @@ def _apply(function: Callable[..., Any], call: Any, stand_in: Callable[[Any], An
 
 def _own_strategy(rule: Callable[..., Any], call: Any) -> Any:
     """The cheapest of the placements that `rule` accepts, on each mesh dimension."""
-
     accepted = list(_apply(rule, call, lambda spec: spec))
     rows = [[*results, *arguments] for results, arguments in accepted]
     mesh = call.args_strategy[0].mesh

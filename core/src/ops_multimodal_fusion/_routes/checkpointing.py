@@ -16,6 +16,7 @@ from . import state
 _MODULE = "torch.utils.checkpoint"
 # Gives a context in which exactly these devices are routed, for this thread.
 _Restore = Callable[[set[str]], AbstractContextManager[Any]]
+_is_waiting = False  # for the import of _MODULE
 
 
 class _Repeated:
@@ -64,6 +65,3 @@ def follow(restore: _Restore) -> None:
     elif not _is_waiting:
         _is_waiting = True
         after_import(_MODULE, update)
-
-
-_is_waiting = False

@@ -18,9 +18,8 @@ def attempts(route: Route) -> dict[Any, Attempt]:
     packet = getattr(torch.ops.aten, route.aten)
     found: dict[Any, Attempt] = {packet.default: route.compute}
     for overload in (getattr(packet, name) for name in packet.overloads()):
-        if names := [
-            argument.name for argument in _torch.schema_of(overload).arguments if argument.is_out
-        ]:
+        parameters = _torch.schema_of(overload).arguments
+        if names := [parameter.name for parameter in parameters if parameter.is_out]:
             found[overload] = _out_form(route, names, torch.Tag.pointwise in packet.default.tags)
     if in_place := in_place_overload(route):
         found[in_place] = _in_place_form(route, order_in_place(route))

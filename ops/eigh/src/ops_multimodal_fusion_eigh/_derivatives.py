@@ -77,7 +77,7 @@ def _gradient(
     dtype: torch.dtype,
     a: Tensor | None = None,
 ) -> Tensor:
-    """Given `a`, it can be differentiated again."""
+    """The reverse rule. Given `a`, it works in _frame.py's frame, and so has a derivative too."""
     if a is not None or of_vectors is not None:
         gaps, diagonal = half_gaps(row.detach()), on_diagonal(row)
         close, exact = _within_rounding(row.detach(), gaps), matrices.is_tie(gaps)
@@ -154,33 +154,7 @@ def _eigh_forward(saved: tuple[Any, ...], tangent: Tensor) -> tuple[Tensor, Tens
     return _of_values(vectors, moved, tangent), matrices.column_major(turned).to(tangent.dtype)
 
 
-def _phase_checked(x: Tensor) -> Tensor:
-    """A copy of X, whose imaginary diagonal is the loss's slope along each vector's phase.
-
-    As an operator it can read X under vmap and compile.
-    """
-    if x.numel() > 0:
-        slopes = x.diagonal(0, -2, -1).imag.abs()
-        if (slopes > 0.01 * (1 + x.abs().amax(-2))).any():
-            raise RuntimeError(
-                "eigh: a loss must not depend on the phase of a complex eigenvector, which is "
-                f"arbitrary, got a slope of {slopes.max().item():.3g} along it"
-            )
-    return torch.empty_like(x).copy_(x)
-
-
 EIGH = Derivative(save=_save, backward=_backward, forward=_eigh_forward)
 EIGVALSH = Derivative(
     save=lambda arguments, _: arguments, backward=_backward, forward=_eigvalsh_forward
-)
-PHASE_CHECK = Operator(
-    schema="_eigh_phase_checked(Tensor x) -> Tensor",
-    compute=_phase_checked,
-    fake=torch.empty_like,
-    derivative=Derivative(
-        save=lambda *_: (),
-        backward=lambda _, gradient: (gradient,),
-        forward=lambda _, dx: dx.clone(),
-    ),
-    core_dims=2,
 )

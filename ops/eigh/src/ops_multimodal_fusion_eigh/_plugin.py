@@ -3,7 +3,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl, matrices
 
-from . import _derivatives, _frame
+from . import _derivatives, _frame, _phase
 from ._functions import eigh, eigvalsh
 
 MAX_ORDER = matrices.size_limits(__file__)["kMaxOrder"]
@@ -80,7 +80,7 @@ def omf_plugin() -> Plugin:
         ),
         _frame.OPERATOR,
         _derivatives.gradient_operator(native, MAX_ORDER),
-        _derivatives.PHASE_CHECK,
+        _phase.OPERATOR,
     ]
     routes = [matrices.route(native, "_linalg_eigh")]
     return Plugin(api=1, self_test=_self_test, native=native, operators=operators, routes=routes)

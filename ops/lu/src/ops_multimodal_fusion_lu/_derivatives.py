@@ -109,7 +109,7 @@ def _save_system(arguments: Saved, x: Tensor) -> Saved:
 
 
 def _system(saved: Saved) -> tuple[Tensor, Tensor]:
-    """a and x."""
+    """a and the solution x, which for half types is computed again in float32."""
     a, other, _ = saved
     if a.dtype not in matrices.HALVES:
         return a, other

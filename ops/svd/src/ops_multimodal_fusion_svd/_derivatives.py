@@ -48,6 +48,24 @@ def _divisors(s: Tensor, is_complex: bool) -> tuple[Tensor, Tensor, Tensor]:
     return diagonal, gaps, means if is_complex else means.masked_fill(diagonal, 1)
 
 
+def _zero_without_slope(x: Tensor, mask: Tensor) -> Tensor:
+    """`x` with zeros under `mask`, through which a further derivative is NaN, not a wrong zero."""
+    if not torch.is_grad_enabled():
+        return x.masked_fill(mask, 0)
+    return (x * 0).masked_fill(~mask, 1).sqrt().where(mask, x)
+
+
+def _divide_at_ties(x: Tensor, gaps: Tensor, unused: Tensor) -> Tensor:
+    """x / gaps for a reverse rule, but 0 at a tie where `unused`. Other ties give inf or NaN.
+
+    For a pair of vectors, `unused` is `c & c.mT` with c from `unused_columns`. Testing x for zero
+    would be wrong: x is also zero for a loss of V diag(w) Vᴴ, where the quotient's limit is not.
+    A forward rule divides plainly, which spoils the tangents of the tied columns alone.
+    """
+    idle = unused & matrices.is_tie(gaps)
+    return _zero_without_slope(x, idle) / gaps.masked_fill(idle, 1)
+
+
 def _tall_forward(u: Tensor, s: Tensor, v: Tensor, da: Tensor) -> Factors:
     m, n = u.shape[-2], v.shape[-1]
     thin = u.narrow(-1, 0, n)
@@ -89,19 +107,18 @@ def _tall_backward(u: Tensor, s: Tensor, v: Tensor, gu: Tensor, gv: Tensor) -> T
     common = torch.ops.ops_multimodal_fusion._svd_phase_checked(x, y) if u.is_complex() else x + y
     opposed = x - y
     diagonal, gaps, means = _divisors(s, u.is_complex())
-    p = matrices.divide_at_ties((common - common.mH) * 0.5, gaps, pairs).masked_fill(diagonal, 0)
+    p = _divide_at_ties((common - common.mH) * 0.5, gaps, pairs).masked_fill(diagonal, 0)
     if u.is_complex():  # the diagonal turns a left vector's phase against its right one's
         pairs = pairs | (diagonal & (unused_thin | unused_v))
-    p = p + matrices.divide_at_ties((opposed - opposed.mH) * 0.25, means, pairs)
+    p = p + _divide_at_ties((opposed - opposed.mH) * 0.25, means, pairs)
     moved = product(thin, p)
     if m > n:
         outside = g_thin - product(thin, x)
         if u.shape[-1] > n:
-            outside = outside - product(
-                u.narrow(-1, n, m - n), product(gu.narrow(-1, n, m - n).mH, thin)
-            )
+            further, g_further = u.narrow(-1, n, m - n), gu.narrow(-1, n, m - n)
+            outside = outside - product(further, product(g_further.mH, thin))
             unused_thin = unused_thin & unused_u.narrow(-1, n, m - n).all(-1, keepdim=True)
-        moved = moved + matrices.divide_at_ties(outside, s.unsqueeze(-2), unused_thin)
+        moved = moved + _divide_at_ties(outside, s.unsqueeze(-2), unused_thin)
     return product(moved, v.mH)
 
 
@@ -114,7 +131,7 @@ def _through_values(u: Tensor, s: Tensor, vh: Tensor, gs: Tensor) -> Tensor:
         loose = matrices.is_tie(_divisors(s, False)[1]).any(-1)
         if u.is_complex() or not is_square:
             loose = loose | matrices.is_tie(s)
-        gs = matrices.zero_without_slope(gs, loose & (gs == 0))
+        gs = _zero_without_slope(gs, loose & (gs == 0))
     return product(u.narrow(-1, 0, rank) * gs.unsqueeze(-2), vh.narrow(-2, 0, rank))
 
 
@@ -139,43 +156,11 @@ def _svdvals_backward(saved: tuple[Any, ...], gs: Tensor) -> tuple[Tensor]:
 
 def _svdvals_forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
     u, _, vh = _svd(saved[0], False)
-    return _like(
-        saved, torch.real((u.conj() * product(da.to(u.dtype), vh.mH)).sum(-2)).contiguous()
-    )
-
-
-def fake_phase_checked(x: Tensor, y: Tensor) -> Tensor:
-    return x.new_empty(torch.broadcast_shapes(x.shape, y.shape))
-
-
-def phase_checked(x: Tensor, y: Tensor) -> Tensor:
-    """x + y, for x = Uᴴ gU and y = Vᴴ gV. As an operator it can read them under vmap and compile.
-
-    The imaginary diagonal of the sum is the loss's slope along the phase of each pair of vectors.
-    """
-    total = fake_phase_checked(x, y).copy_(x + y)
-    if total.numel() > 0:
-        slopes = total.diagonal(0, -2, -1).imag.abs()
-        allowed = 0.01 * (1 + (x.abs() + y.abs()).amax((-2, -1)).unsqueeze(-1))
-        if (slopes > allowed).any():
-            raise RuntimeError(
-                "svd: complex singular vectors are defined only up to a phase e^{i phi}, so a loss "
-                f"must not depend on it, got a slope of {slopes.max().item():.3g} along that phase"
-            )
-    return total
-
-
-def _sum_forward(saved: tuple[Any, ...], dx: Tensor | None, dy: Tensor | None) -> Tensor:
-    x, y = saved
-    return (torch.zeros_like(x) if dx is None else dx) + (torch.zeros_like(y) if dy is None else dy)
+    moved = product(da.to(u.dtype), vh.mH)
+    return _like(saved, torch.real((u.conj() * moved).sum(-2)).contiguous())
 
 
 SVD = Derivative(save=_save, backward=_svd_backward, forward=_svd_forward)
 SVDVALS = Derivative(
     save=lambda arguments, _: arguments, backward=_svdvals_backward, forward=_svdvals_forward
-)
-PHASE_CHECKED = Derivative(
-    save=lambda arguments, _: arguments,
-    backward=lambda saved, gradient: tuple(gradient.sum_to_size(x.shape) for x in saved),
-    forward=_sum_forward,
 )

@@ -3,7 +3,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl
 
-from . import _derivatives, _rotation
+from . import _derivatives, _phase, _rotation
 from ._functions import nearest_rotation, svd, svdvals
 from ._routes import routes
 from ._shapes import fake_svd, fake_svdvals
@@ -55,13 +55,7 @@ def omf_plugin() -> Plugin:
             derivative=_rotation.SECOND_DERIVATIVE,
             core_dims=2,
         ),
-        Operator(
-            schema="_svd_phase_checked(Tensor x, Tensor y) -> Tensor",
-            compute=_derivatives.phase_checked,
-            fake=_derivatives.fake_phase_checked,
-            derivative=_derivatives.PHASE_CHECKED,
-            core_dims=2,
-        ),
+        _phase.OPERATOR,
     ]
     return Plugin(
         api=1, self_test=_self_test, native=native, operators=operators, routes=routes(native)

@@ -126,9 +126,8 @@ def _curvature(a: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 def _tangent_backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Tensor, Tensor]:
     a, x = saved
-    return _curvature(a, x, gradient).sum_to_size(a.shape), _tangent(a, gradient).sum_to_size(
-        x.shape
-    )
+    of_a, of_x = _curvature(a, x, gradient), _tangent(a, gradient)
+    return of_a.sum_to_size(a.shape), of_x.sum_to_size(x.shape)
 
 
 def _tangent_forward(saved: tuple[Any, ...], da: Tensor | None, dx: Tensor | None) -> Tensor:

@@ -16,9 +16,8 @@ def routes(native: Native) -> list[Route]:
             return "the type is not float32"
         if driver is not None:
             return "a driver is named"
-        if a.dim() < 2 or not _limits.suits_npu(
-            a.size(-2), a.size(-1), compute_uv and full_matrices
-        ):
+        is_full = compute_uv and full_matrices
+        if a.dim() < 2 or not _limits.suits_npu(a.size(-2), a.size(-1), is_full):
             return (
                 f"it is not a matrix of up to {_limits.NPU_SIDE} rows and columns, "
                 f"or {_limits.NPU_REDUCED}"

@@ -74,9 +74,8 @@ class Solvers:
         if a.dtype not in _NPU_TYPES:
             self._native.hand_over(name, "float64 or complex types", "the CPU")
             return "cpu"
-        if not _limits.suits_npu(a.size(-2), a.size(-1), full_matrices) or not self._native.serves(
-            a
-        ):
+        fits = _limits.suits_npu(a.size(-2), a.size(-1), full_matrices)
+        if not (fits and self._native.serves(a)):
             case = f"(except in {_limits.NPU_REDUCED}) more than {_limits.NPU_SIDE} rows or columns"
             if not _has_vendor_svd(a.device):
                 self._native.hand_over(name, case, "the CPU")

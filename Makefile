@@ -159,9 +159,9 @@ test-npu: install
 npu-report:
 	$(PYTHON) -m tools npu-report $(OP) $(ARGS)
 
-# Outside CI: it needs a cross-compiler and qemu-user.
-test-neon: setup
-	$(BIN)/python -m tools neon $(OP) --build build/neon
+# Outside CI: it needs a cross-compiler, qemu-user and micromamba.
+test-neon: .venv/.core
+	$(BIN)/python -m tools neon $(OP)
 
 # Outside CI: it compiles every operator again. ROUTES picks among the tool's checks.
 check-installs: wheels sdists

@@ -15,7 +15,7 @@ COMMANDS = {
     "check-installs": ("check_installs", "try each route of docs/installing.md"),
     "demo": ("demo", "do a real job with each operator"),
     "device-check": ("device_check", "refuse device code that the Ascend compiler would"),
-    "neon": ("accuracy.neon", "check the aarch64 kernels under qemu"),
+    "neon": ("neon.sh", "run the quick CPU tests on aarch64, under qemu"),
     "npu-cycles": ("npu_cycles", "print the simulator's estimates"),
     "npu-report": ("npu_report.command", "build, test and time on an NPU, into one folder"),
     "npu-tests": ("npu_tests", "run the NPU tests on the device that torch_npu finds"),

@@ -34,6 +34,12 @@ SLOGDET = with_factors(torch.ops.aten._linalg_slogdet, "sign", "logabsdet", "LU"
 SOLVE = with_factors(torch.ops.aten._linalg_solve_ex, "result", "LU", "pivots", "info")
 
 
+def factored_as_given(a):
+    """Laid out so that solve and inv factor A: torch 2.10 factors Aᵀ if A is contiguous."""
+    lower = torch.tensor([[1, 0], [0.5, 1]])
+    return a.mT.contiguous().mT if SOLVE(lower, lower)[1][0, 1] else a
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (3, 3), (2, 3, 5, 5), (3, 16, 16)], ids=str)
 @pytest.mark.parametrize("function", [DET, SLOGDET, linalg.inv_ex, linalg.lu_factor_ex])
 def test_results_factors_and_pivots_are_torchs(function, shape, device):
@@ -77,6 +83,7 @@ def test_pivots_may_point_upwards(device):
 @pytest.mark.parametrize("scale", [2.0**124, 2.0**-124, 2.0**50])
 def test_factors_at_the_ends_of_the_range(scale, device):
     plain, b = shuffled(5, 6, 6).mul(4).round() / 4, torch.randn(5, 6, 1).mul(4).round() / 4
+    plain = factored_as_given(plain)
     x, lu, pivots, _ = SOLVE(plain, b)
     a, b = (plain * scale).to(device), (b * scale).to(device)
     found = routed(lambda: SOLVE(a, b))
@@ -114,7 +121,7 @@ def singular_at_each_step(n):
     a = shuffled(n + 1, n, n)
     for k in range(n):
         a[k + 1, :, k] = 0
-    return a
+    return factored_as_given(a)
 
 
 CHECKED = [linalg.inv_ex, linalg.lu_factor_ex, lambda a, **check: linalg.solve_ex(a, a, **check)]

@@ -13,6 +13,7 @@ from torch import Tensor
 from . import _torch
 from ._layout import require_strided
 from ._native import Native
+from ._routes import state
 from ._scripting import scripted_as_operator
 from ._spec import Route
 
@@ -209,7 +210,8 @@ class _BoundRoute(Route):
 
 
 def _on_real_tensors(habit: Callable[[], bool]) -> bool:
-    with _torch.without_dispatch_modes():  # override() may first be entered under fake tensors
+    # override() may first be entered under fake tensors, and other routes may be on already.
+    with _torch.without_dispatch_modes(), state.paused(["cpu"]):
         return habit()
 
 

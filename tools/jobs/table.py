@@ -114,7 +114,7 @@ JOBS = {
         "kornia `find_fundamental`, 4,000 problems of 12 points",
         geometry.fundamental,
         size=4_000,
-        small_size=64,
+        small_size=512,  # with fewer, kornia takes another path
         target=2,
         tolerance=1e-2,
         library="kornia",
@@ -125,7 +125,7 @@ JOBS = {
         "kornia `find_homography_dlt`, the same size",
         geometry.homography,
         size=4_000,
-        small_size=64,
+        small_size=512,
         target=1.3,
         tolerance=1e-3,
         library="kornia",

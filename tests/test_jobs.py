@@ -1,14 +1,19 @@
 """`make bench-jobs` runs its programs on our kernels, and notices a wrong answer."""
 
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from tools.jobs import command, cpu
+from ops_multimodal_fusion import _registry
+from tools.jobs import command, cpu, npu
 from tools.jobs.table import JOBS
 
+ROOT = Path(__file__).parents[1]
+OPERATORS = {path.parent.name for path in ROOT.glob("ops/*/pyproject.toml")}
 QUICK = ["--small", "--seconds", "0.01"]
 
 
@@ -54,6 +59,12 @@ def test_one_wrong_element_is_a_disagreement(name, factor):
         assert job.disagreement(spoiled, answer) > job.tolerance
 
 
+def test_other_samples_agree_but_biased_ones_do_not():
+    job, (actions, *rest) = answer_of("beta")
+    assert job.disagreement_with_draws([actions, *rest], job.small_size) == 0
+    assert job.disagreement_with_draws([1.05 * actions, *rest], job.small_size) > job.tolerance
+
+
 def test_a_normal_may_flip_but_not_turn():
     job, (normals, curvature) = answer_of("normals")
     assert job.disagreement([-normals, curvature], [normals, curvature]) == 0
@@ -71,3 +82,17 @@ def test_the_routable_time_counts_special_functions_and_nothing_else():
     x = torch.rand(100)
     assert cpu.routable_seconds(lambda: [x.exp() @ x, torch.linalg.vector_norm(x)]) == 0
     assert cpu.routable_seconds(lambda: [torch.special.gammaln(x)]) > 0
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+@pytest.mark.skipif(not set(_registry.loaded) >= OPERATORS, reason="needs every operator")
+def test_override_ends_the_trips_to_the_host(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = ["divergences", "beta", "normals", "particles"]
+    results = npu.measure(names, Path(sys.executable).with_name("omf-sim"))
+    assert results["normals"].trips[0] == {"_linalg_eigh": 1}
+    for name in names:
+        before, after = results[name].trips
+        assert (bool(before), after) == (True, {}), name
+        assert results[name].disagreement <= JOBS[name].tolerance, name

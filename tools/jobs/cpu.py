@@ -43,9 +43,9 @@ class Result:
 
     @property
     def ceiling(self) -> float:
-        """The gain if the routed functions took no time."""
-        rest = 1 - self.routable_shares[0]
-        return 1 / rest if rest > 0 else torch.inf
+        """The gain if our functions took no time."""
+        rest = 1 - self.routable_shares[1]
+        return self.gain / rest if rest > 0 else torch.inf
 
 
 def _routable_microseconds(event: Any) -> float:

@@ -35,7 +35,7 @@ def measure(names: Sequence[str], simulator: Path) -> dict[str, Result]:
     with tempfile.TemporaryDirectory() as counts, tempfile.NamedTemporaryFile("r") as results:
         done = subprocess.run(
             [simulator, "--", "python", "-m", __name__, results.name, *names],
-            env={**os.environ, tally.VARIABLE: counts},
+            env={**os.environ, "OMP_NUM_THREADS": "1", tally.VARIABLE: counts},
             capture_output=True,
             text=True,
         )
@@ -60,9 +60,10 @@ def _count(job: Job) -> Result:
             answer = step()
             result.waits.append(host_waits() - waits)
             result.trips.append(dict(_trips_so_far() - trips))
-    # Other samples give another answer, so that one is only checked for being finite.
-    expected = answer if job.draws_samples else job.prepare(job.small_size, "cpu")()
-    result.disagreement = job.disagreement(answer, expected)
+    if job.draws_samples:
+        result.disagreement = job.disagreement_with_draws(answer, job.small_size)
+    else:
+        result.disagreement = job.disagreement(answer, job.prepare(job.small_size, "cpu")())
     return result
 
 

@@ -72,6 +72,21 @@ class Job:
             return torch.inf
         return max(float(error.quantile(1 - self.ill_conditioned)) for error in errors)
 
+    def disagreement_with_draws(self, answer: Sequence[Tensor], size: int) -> float:
+        """How far a tensor's mean magnitude lies beyond 6 deviations of torch's on the CPU."""
+
+        def magnitudes(tensors: Sequence[Tensor]) -> Tensor:
+            return torch.stack([x.detach().cpu().double().abs().mean() for x in tensors])
+
+        draws = []
+        for seed in range(1, 17):
+            step = self.prepare(size, "cpu")
+            torch.manual_seed(seed)
+            draws.append(magnitudes(step()))
+        deviation, mean = torch.std_mean(torch.stack(draws), 0)
+        excess = ((magnitudes(answer) - mean).abs() - 6 * deviation) / mean
+        return float(excess.nan_to_num(torch.inf, torch.inf).clamp(min=0).max())
+
 
 JOBS = {
     "divergences": Job(
@@ -86,7 +101,7 @@ JOBS = {
         "`Beta.rsample` and `entropy`, 100,000 values, with backward",
         probability.beta_policy,
         size=100_000,
-        small_size=500,
+        small_size=10_000,
         target=1.7,
         tolerance=1e-2,  # torch's gradient of a sample is an approximation
         draws_samples=True,
@@ -145,7 +160,7 @@ JOBS = {
         size=32,
         small_size=4,
         target=0.95,
-        tolerance=1e-2,  # as for Beta
+        tolerance=3e-2,  # torch's approximation makes the words' gradient 1.5% too small
         library="pyro",
         comparable=_with_one_norm_per_topic,
         draws_samples=True,

@@ -74,5 +74,5 @@ def measure(job: Job, size: int, seconds: float) -> Result:
             step = job.prepare(size, "cpu")
             answers.append([x.detach().clone() for x in step()])
             routable.append(routable_seconds(step))
-    timings = time_in_turns([step, step], seconds / 2, least_calls=3, contexts=contexts)
+    timings = time_in_turns([step, step], seconds / 2, least_calls=12, contexts=contexts)
     return Result([t.best for t in timings], routable, job.disagreement(answers[1], answers[0]))

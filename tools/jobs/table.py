@@ -29,7 +29,7 @@ def _without_scale(*, fundamental: bool) -> Callable[[Sequence[Tensor]], Sequenc
 
 
 def _with_one_norm_per_topic(answer: Sequence[Tensor]) -> Sequence[Tensor]:
-    """Over 1,024 words, torch's gradient of a Dirichlet sample is up to 10% off for some."""
+    """Over 1,024 words, torch's gradient of a Dirichlet sample is 10% off or more for some."""
     loss, of_words, of_documents = answer
     return loss, of_words.norm(dim=1), of_documents
 

@@ -18,6 +18,7 @@ def time_in_turns(
     share: float,
     least_calls: int,
     contexts: Sequence[Callable[[], AbstractContextManager[object]]] = (),
+    clock: Callable[[], float] = time.perf_counter,
 ) -> list[Timing]:
     """Gives each call `share` seconds, in turns, so that noise meets them all alike.
 
@@ -32,11 +33,11 @@ def time_in_turns(
     ]:
         for call, timing, context in waiting:
             with context():
-                began = end = time.perf_counter()
+                began = end = clock()
                 while end - began <= share / 8:
-                    start = time.perf_counter()
+                    start = clock()
                     call()
-                    end = time.perf_counter()
+                    end = clock()
                     timing.best = min(timing.best, end - start)
                     timing.calls += 1
             timing.total += end - began

@@ -2,6 +2,8 @@
 
 import os
 import re
+import statistics
+import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -55,15 +57,17 @@ def _routable_microseconds(event: Any) -> float:
 
 
 def routable_seconds(step: Step) -> float:
-    """The least of several profiles, as for the whole job."""
+    """In CPU time: the profiler reads the wall clock, which runs on while others have the core."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it logs each start and stop
     runs = []
     for _ in range(5):
         with torch.autograd.profiler.profile() as profile:
+            wall, used = time.perf_counter(), time.process_time()
             step()
+            running = (time.process_time() - used) / (time.perf_counter() - wall)
         outermost = [event for event in profile.function_events if event.cpu_parent is None]
-        runs.append(sum(map(_routable_microseconds, outermost)))
-    return 1e-6 * min(runs)
+        runs.append(running * sum(map(_routable_microseconds, outermost)))
+    return 1e-6 * statistics.median(runs)
 
 
 def measure(job: Job, size: int, seconds: float) -> Result:
@@ -74,5 +78,7 @@ def measure(job: Job, size: int, seconds: float) -> Result:
             step = job.prepare(size, "cpu")
             answers.append([x.detach().clone() for x in step()])
             routable.append(routable_seconds(step))
-    timings = time_in_turns([step, step], seconds / 2, least_calls=12, contexts=contexts)
+    timings = time_in_turns(
+        [step, step], seconds / 2, least_calls=12, contexts=contexts, clock=time.process_time
+    )
     return Result([t.best for t in timings], routable, job.disagreement(answers[1], answers[0]))

@@ -46,9 +46,9 @@ done
 rm -rf "$site"/ops_multimodal_fusion*
 install --target "$site" --no-deps "$home"/wheels/*.whl
 
-# Emulation is slow, so this leaves out the derivatives' sweeps and torch's tracers.
+# Emulation is slow, so this leaves out sweeps with costly references, and torch's tracers.
 # Nor can qemu limit a process's memory, or start the helper that torch's data loaders need.
-slow='(bit_patterns and (derivative or grad))'
+slow='(bit_patterns and not TestAdd) or (TestValues and (derivative or grad))'
 slow+=' or forward_mode or composition or each_pair or gradcheck or finite_differences'
 slow+=' or opcheck or compile or traced or export or checkpoint or forked or tiling or any_strides'
 "$home/venv/bin/python" -m _omf_cli doctor

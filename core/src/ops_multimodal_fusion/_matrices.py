@@ -186,7 +186,8 @@ class Solver:
             case = f"float64, complex types or orders above {self._most}"
             self._native.hand_over(name, case, "the CPU")
             given, solve = _each_tensor(Tensor.cpu, given), partial(self, name)
-        found = solve(*_each_tensor(widened, given))
+        # torch's last bits depend on the layout.
+        found = solve(*_each_tensor(lambda x: widened(x).contiguous(), given))
         return [_filled(*pair) for pair in zip(self._fake(*arguments), found, strict=True)]
 
 

@@ -103,7 +103,7 @@ class MatrixSuite:
             lambda x: x.transpose(0, 1),
             *(LAYOUTS[name] for name in ("expanded", "offset", "lazily negated")),
         ]
-        for n in case.orders:
+        for n in (*case.orders, case.most + 1):
             inputs = case.inputs((3, 7), n, torch.float32, device)
             for change in changes:
                 changed = [change(x) for x in inputs]

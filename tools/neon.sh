@@ -50,7 +50,7 @@ install --target "$site" --no-deps "$home"/wheels/*.whl
 # Nor can qemu limit a process's memory, or start the helper that torch's data loaders need.
 slow='(bit_patterns and not TestAdd) or (TestValues and (derivative or grad))'
 slow+=' or forward_mode or composition or each_pair or gradcheck or finite_differences'
-slow+=' or opcheck or compile or traced or export or checkpoint or forked or tiling or any_strides'
+slow+=' or opcheck or compile or traced or export or checkpoint or forked or tiling or any_strides or small_values'
 "$home/venv/bin/python" -m _omf_cli doctor
 OMP_NUM_THREADS=1 "$home/venv/bin/python" -m pytest -q -m 'not npu and not large' \
   -k "not ($slow or too_little_memory or data_loader)" $(printf 'ops/%s/tests ' "$@") ${ARGS-}

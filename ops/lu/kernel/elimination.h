@@ -17,13 +17,13 @@ OMF_INLINE auto factor(Group& group, const B& a, const B& pivots) {
   constexpr T kNoDivisor = V::kOnTile ? Limits<T>::kMinNormal : 0;  // the 950's Div flushes
   V info = group.splat(0);
   for (int32_t k = 0; k < pivots.rows; ++k) {
-    // The search passes over NaN, as LAPACK's does. The NPU's max would keep it.
+    // The search passes over NaN, as LAPACK's does. On NEON and the NPU, max would keep it.
     V size = abs(a(k, k)), row = group.splat(T(k));
     for (int32_t i = k + 1; i < a.rows; ++i) {
       const V candidate = abs(a(i, k));
       const auto is_larger = candidate > size;
       row = select(is_larger, T(i), row);
-      size = V::kOnTile ? select(is_larger, candidate, size) : max(size, candidate);
+      size = select(is_larger, candidate, size);
     }
     pivots.set(k, 0, row);
     swap_rows(a, k, row, k + 1);

@@ -1,5 +1,7 @@
 """Large and complex matrices, and devices without our kernels. Edge cases are as in the kernels."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -9,7 +11,11 @@ def _where_sound(x: Tensor, a: Tensor, info: Tensor | int = 0) -> Tensor:
 
 
 def slogdet(a: Tensor) -> list[Tensor]:
-    return list(torch.linalg.slogdet(a))
+    """Exponents are summed apart, since large logarithms that cancel would leave their rounding."""
+    sign, _, lu, _ = torch.ops.aten._linalg_slogdet(a)
+    mantissas, exponents = lu.diagonal(0, -2, -1).abs().frexp()
+    whole = (exponents.sum(-1) - a.shape[-1]).to(mantissas.dtype)
+    return [sign, (2 * mantissas).log().sum(-1) + whole * math.log(2)]
 
 
 def _is_lost(determinant: Tensor) -> Tensor:

@@ -24,7 +24,6 @@ __all__ = [
     "check_matrices",
     "check_squares",
     "column_major",
-    "divide_at_ties",
     "empty_column_major",
     "hermitian_part",
     "is_tie",
@@ -36,7 +35,6 @@ __all__ = [
     "size_limits",
     "unused_columns",
     "widened",
-    "zero_without_slope",
 ]
 
 HALVES = frozenset({torch.float16, torch.bfloat16})
@@ -121,24 +119,6 @@ def unused_columns(gradient: Tensor) -> Tensor:
 def is_tie(gaps: Tensor) -> Tensor:
     """Where a gap is zero or subnormal, which complex division and some chips take for zero."""
     return gaps.abs() < torch.finfo(gaps.dtype).tiny
-
-
-def zero_without_slope(x: Tensor, mask: Tensor) -> Tensor:
-    """`x` with zeros under `mask`, through which a further derivative is NaN, not a wrong zero."""
-    if not torch.is_grad_enabled():
-        return x.masked_fill(mask, 0)
-    return (x * 0).masked_fill(~mask, 1).sqrt().where(mask, x)
-
-
-def divide_at_ties(x: Tensor, gaps: Tensor, unused: Tensor) -> Tensor:
-    """x / gaps for a reverse rule, but 0 at a tie where `unused`. Other ties give inf or NaN.
-
-    For a pair of vectors, `unused` is `c & c.mT` with c from `unused_columns`. Testing x for zero
-    would be wrong: x is also zero for a loss of V diag(w) Vᴴ, where the quotient's limit is not.
-    A forward rule divides plainly, which spoils the tangents of the tied columns alone.
-    """
-    idle = unused & is_tie(gaps)
-    return zero_without_slope(x, idle) / gaps.masked_fill(idle, 1)
 
 
 class Solver:

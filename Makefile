@@ -25,10 +25,10 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint reference coefficients clean
+.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
 .SECONDEXPANSION:
 
-demo: setup
+demo: .venv/.core $(OP:%=.venv/.demo-%)
 	@$(BIN)/python -m tools demo $(OP)
 
 # --- Environments
@@ -60,7 +60,13 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 	@touch $@
 
 .venv/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
-	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none)
+	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none,$(DEFINE)OMF_FOR_THIS_CPU=OFF)
+	@touch .venv/.demo-$*
+
+# The demo needs one instruction set. Set-up later adds the others to the same build.
+.venv/.demo-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
+	@rm -f .venv/.op-$*
+	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none,$(DEFINE)OMF_FOR_THIS_CPU=ON)
 
 .venv/.packaging: | .venv/.core
 	flock .venv $(BIN)/pip install --quiet --no-compile build 'auditwheel>=6.8' twine
@@ -141,8 +147,8 @@ test-simulated: sim
 
 # The tests for real hardware as they are, then again with rounding and saturation at their worst.
 # Neither run lets our kernels lean on the compiler's synchronisation.
-# Forward mode is slow to trace and knows nothing of the chip, so one chip tests its graphs.
-test-sim-dav-2201: SELECTION := PYTEST_ADDOPTS="$$PYTEST_ADDOPTS -k 'not (forward_mode and (compiled or exported))'"
+# torch's tracers are slow and know nothing of the chip, so one chip tests their graphs.
+test-sim-dav-2201: SELECTION := PYTEST_ADDOPTS="$$PYTEST_ADDOPTS -k 'not ($(TRACING))'"
 test-sim-%: sim
 	$(SHARING) $(SELECTION) $(SIM) --arch $* --auto-sync off -- python -m tools npu-tests $(OP) --suites "$$SUITES"
 	$(SHARING) $(SIM) --arch $* --auto-sync off --perturb --saturation off -- pytest -q $(OP_TESTS) \
@@ -188,11 +194,15 @@ sanitize: .venv-sim/.core
 	$(SIM_BIN)/python -m tools sanitize '$(CHIPS)' $(OP)
 
 # Set-up compiles every C++ file with -Wall -Wextra -Werror.
-lint: setup sim
+lint: lint-sources lint-device-code sim
+
+lint-sources: setup
 	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
 	$(BIN)/mypy core/src core/fit*.py tools/*.py tools/accuracy tools/bench tools/jobs tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
+
+lint-device-code: .venv/.core
 	$(BIN)/python -m tools device-check $(OP_FOLDERS)
 
 # --- Products and measurements

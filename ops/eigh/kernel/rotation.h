@@ -6,16 +6,15 @@
 // no decision reads and which the solver clears, so neighbours leave no trace.
 #pragma once
 
-#include "omf/formula.h"
+#include "omf/linalg/rotations.h"
 
 namespace omf::eigh {
+
+using linalg::kMaxSweeps, linalg::renormalize;
 
 // Each matrix is scaled so that this is its largest entry's exponent. In float32 the square of its
 // norm is then finite, and that of an entry which is eps^4 of it is still normal.
 constexpr int kTopExponent = 52;
-
-// A guard against endless loops, far above what convergence takes.
-constexpr int kMaxSweeps = 60;
 
 // Whether an entry off the diagonal matters beside the two on it. Judging it by them, and not by
 // the norm, keeps digits of a graded matrix's small eigenvalues.
@@ -35,17 +34,6 @@ OMF_INLINE V tangent(const V& entry, const V& first, const V& second) {
   const V half_gap = (second - first) * T(0.5f);
   const V radius = sqrt(fma(half_gap, half_gap, entry * entry));
   return entry / (half_gap + select(half_gap < T(0), -radius, radius));
-}
-
-// The NPU's Div and Sqrt may be 1 ULP off, always the same way, which many rotations would add up.
-// One Newton step brings c^2 + s^2 back to 1, and leaves (1, 0) as it is.
-template <class V>
-OMF_INLINE void renormalize(V& c, V& s) {
-  if constexpr (V::kOnTile) {
-    const V change = fma(s, s, c * c - 1.0f) * -0.5f;
-    c = c * change + c;
-    s = s * change + s;
-  }
 }
 
 }  // namespace omf::eigh

@@ -66,7 +66,7 @@ void run_lapack(const Batch& batch, int64_t count) {
   share_out(batch, count, 1, [&](int64_t begin, int64_t end) {
     if (!lapack<T>(batch, begin, end)) converged = false;
   });
-  STD_TORCH_CHECK(converged, "svd: LAPACK did not converge on a ", batch.m, " x ", batch.n,
+  STD_TORCH_CHECK(converged, batch.name, ": LAPACK did not converge on a ", batch.m, " x ", batch.n,
                   " matrix");
 }
 
@@ -99,7 +99,7 @@ Tensor run(const Tensor& a, Batch& batch) {
   } else if (type == ScalarType::ComplexFloat) {
     run_lapack<std::complex<float>>(batch, count);
   } else {
-    STD_TORCH_CHECK(type == ScalarType::ComplexDouble, "svd: no kernel for this type");
+    STD_TORCH_CHECK(type == ScalarType::ComplexDouble, batch.name, ": no kernel for this type");
     run_complex128(batch, count);
   }
   return s;

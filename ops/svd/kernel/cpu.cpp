@@ -5,9 +5,9 @@
 
 #include "kernel/cpu_batch.h"
 #include "kernel/cpu_graded.h"
-#include "kernel/cpu_group.h"
 #include "kernel/cpu_householder.h"
 #include "kernel/cpu_jacobi.h"
+#include "kernel/cpu_matrices.h"
 #include "kernel/cpu_nearest_rotation.h"
 
 namespace omf::svd {

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "kernel/cpu_graded.h"
-#include "kernel/cpu_group.h"
 #include "kernel/cpu_jacobi.h"
+#include "kernel/cpu_matrices.h"
 
 namespace omf::svd {
 namespace {

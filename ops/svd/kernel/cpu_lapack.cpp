@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "kernel/cpu_batch.h"
-#include "omf/linalg/cpu_single.h"
+#include "kernel/cpu_single.h"
 
 extern "C" {
 using ComplexFloat = std::complex<float>;
@@ -93,11 +93,11 @@ class Gesdd {
   // Copies a matrix in column-major order and divides it by a power of two near its largest entry.
   // Returns that power, or NaN if the matrix is not finite.
   Real read(int64_t index) {
-    linalg::copy_to_columns(batch_.matrix<T>(index), batch_.row_stride, batch_.column_stride, m_,
-                            n_, a_.get(), m_);
+    copy_to_columns(batch_.matrix<T>(index), batch_.row_stride, batch_.column_stride, m_, n_,
+                    a_.get(), m_);
     Real* parts = reinterpret_cast<Real*>(a_.get());
     const int64_t count = int64_t(m_) * n_ * (kComplex ? 2 : 1);
-    const Real unit = linalg::unit_of(parts, count, 1, count);
+    const Real unit = unit_of(parts, count, 1, count);
     if (std::isnan(unit)) return unit;
     const Real inverse = 1 / unit;
     for (int64_t i = 0; i < count; ++i) parts[i] *= inverse;

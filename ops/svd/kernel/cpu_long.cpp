@@ -4,10 +4,10 @@
 
 #include "kernel/cpu_batch.h"
 #include "kernel/cpu_graded.h"
-#include "kernel/cpu_group.h"
 #include "kernel/cpu_householder.h"
 #include "kernel/cpu_jacobi.h"
-#include "omf/linalg/cpu_single.h"
+#include "kernel/cpu_matrices.h"
+#include "kernel/cpu_single.h"
 
 namespace omf::svd {
 namespace {
@@ -54,8 +54,8 @@ class LongSolver {
 
   // Returns what kScale stands for. A matrix that is not finite gives NaN, and is solved as zero.
   T read(int64_t index, T* y) const {
-    linalg::copy_to_columns(batch_.matrix<T>(index), tall_.down, tall_.across, m_, n_, y, stride_);
-    const T unit = linalg::unit_of(y, m_, n_, stride_), inverse = 1 / unit;
+    copy_to_columns(batch_.matrix<T>(index), tall_.down, tall_.across, m_, n_, y, stride_);
+    const T unit = unit_of(y, m_, n_, stride_), inverse = 1 / unit;
     for (T* column = y; column < y + n_ * stride_; column += stride_) {
       if (std::isnan(unit)) {
         std::fill_n(column, m_, T(0));

@@ -63,13 +63,6 @@ OMF_INLINE void measure_columns(const Group& group) {
   fold<Op::kAdd>(group.scratch, group.rows, group.pitch());
 }
 
-// Div and Sqrt may be 1 ULP off, always the same way, and a column meets hundreds of rotations. One
-// Newton step brings cos^2 + sin^2 back to 1, and leaves (1, 0) as it is.
-OMF_INLINE Rotation<Tile> renormalized(const Rotation<Tile>& by) {
-  const Tile change = fma(by.sin, by.sin, by.cos * by.cos - 1.0f) * -0.5f;
-  return {by.cos * change + by.cos, by.sin * change + by.sin};
-}
-
 OMF_INLINE Rotation<Tile> find_rotations(const Group& group, const Rows& p, const Rows& q,
                                          const Round& round) {
   measure_columns(group);
@@ -100,7 +93,8 @@ OMF_INLINE void rotate_and_swap(const Group& group, const Round& round, int32_t 
                                 const Floats& moved) {
   const int32_t width = round.width;
   const Rows p{group.matrices[round.p], group.pitch()}, q{group.matrices[round.q], group.pitch()};
-  const Rotation<Tile> by = renormalized(find_rotations(group, p, q, round));
+  Rotation<Tile> by = find_rotations(group, p, q, round);
+  renormalize(by.cos, by.sin);
   ordered::Add(moved, moved, abs(by.sin).data(), width);
 
   const Tile minus_sin = -by.sin;

@@ -4,9 +4,11 @@
 // and the columns end as those of U S.
 #pragma once
 
-#include "omf/formula.h"
+#include "omf/linalg/rotations.h"
 
 namespace omf::svd {
+
+using linalg::kMaxSweeps, linalg::renormalize;
 
 // On the CPU each matrix is scaled by a power of two so that its largest entry is about kScale.
 // Fourth powers of column norms then stay normal in float32, from kNegligible up to matrices of
@@ -17,9 +19,6 @@ constexpr float kScale = 0x1p18f;
 // and its singular vector comes from completion. cpu_graded.h takes over where that loses digits.
 template <class T>
 constexpr T kNegligible = T(sizeof(T) == 4 ? 0x1p-32f : 0x1p-124f);
-
-// A guard against endless loops, far above what convergence takes.
-constexpr int kMaxSweeps = 60;
 
 // Inner products of two columns.
 template <class V>

@@ -26,20 +26,24 @@ inline std::string text_of(Shape values) {
   return "(" + joined + (values.size() == 1 ? ",)" : ")");
 }
 
+// Widens `shape` to take in `sizes`. False if they do not broadcast.
+inline bool broadcast_into(std::vector<int64_t>& shape, Shape sizes) {
+  if (sizes.size() > shape.size()) shape.insert(shape.begin(), sizes.size() - shape.size(), 1);
+  int64_t* size = shape.data() + shape.size() - sizes.size();
+  for (const int64_t given : sizes) {
+    if (*size == 1) *size = given;
+    if (given != *size++ && given != 1) return false;
+  }
+  return true;
+}
+
 inline std::vector<int64_t> broadcast(std::span<const Shape> shapes) {
   std::vector<int64_t> result;
   for (const Shape shape : shapes) {
-    if (shape.size() > result.size())
-      result.insert(result.begin(), shape.size() - result.size(), 1);
-    int64_t* size = result.data() + result.size() - shape.size();
-    for (const int64_t given : shape) {
-      if (*size == 1) *size = given;
-      if (given != *size++ && given != 1) {
-        std::string all;
-        for (const Shape each : shapes) all += (all.empty() ? "" : " and ") + text_of(each);
-        throw Invalid("takes shapes that broadcast, got " + all);
-      }
-    }
+    if (broadcast_into(result, shape)) continue;
+    std::string all;
+    for (const Shape each : shapes) all += (all.empty() ? "" : " and ") + text_of(each);
+    throw Invalid("takes shapes that broadcast, got " + all);
   }
   return result;
 }

@@ -43,7 +43,7 @@ class Call {
       return "the type is not float32 or float64";
     }
     if (type != type_ && type != ScalarType::Int) return kMismatch;
-    if (!broadcast_into(batch_, batch_sizes(tensor, view))) return kMismatch;
+    if (!engine::broadcast_into(batch_, batch_sizes(tensor, view))) return kMismatch;
     task_.task.inputs[slot] = operand_of(tensor, view, element_named_by(type));
     task_.inputs[slot] = tensor.const_data_ptr();
     inputs_[slot] = {&tensor, view};

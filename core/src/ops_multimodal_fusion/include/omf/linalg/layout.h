@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "omf/engine/shapes.h"
 #include "omf/linalg/task.h"
 
 namespace omf::linalg {
@@ -38,17 +39,6 @@ Operand operand_of(const Tensor& tensor, View view, Element type) {
   if (view == View::kVector) return {int32_t(sizes[last]), 1, strides[last], 1, type};
   const size_t i = last - (view == View::kMatrix), j = last - (view != View::kMatrix);
   return {int32_t(sizes[i]), int32_t(sizes[j]), strides[i], strides[j], type};
-}
-
-// Widens `batch` to take in `sizes`. False if they do not broadcast.
-inline bool broadcast_into(std::vector<int64_t>& batch, std::span<const int64_t> sizes) {
-  if (sizes.size() > batch.size()) batch.insert(batch.begin(), sizes.size() - batch.size(), 1);
-  int64_t* size = batch.data() + batch.size() - sizes.size();
-  for (const int64_t given : sizes) {
-    if (*size == 1) *size = given;
-    if (given != *size++ && given != 1) return false;
-  }
-  return true;
 }
 
 // One problem's part of a dense result.

@@ -45,7 +45,7 @@ class Call {
     if (tensor.scalar_type() != type && tensor.scalar_type() != at::kInt) return kMismatch;
     if (!tensor.is_privateuseone() || tensor.device() != inputs_[0].device()) return kMismatch;
     guard_.reset_device(tensor.device());
-    return broadcast_into(batch_, batch_sizes(tensor, view)) ? nullptr : kMismatch;
+    return engine::broadcast_into(batch_, batch_sizes(tensor, view)) ? nullptr : kMismatch;
   }
 
   void output(int slot, const Form& form, size_t index = 0) {

@@ -8,7 +8,7 @@
 
 #include "omf/portable.h"
 
-namespace omf::linalg {
+namespace omf::svd {
 
 template <class T>
 void copy_to_columns(const T* matrix, int64_t down, int64_t across, int64_t m, int64_t n, T* out,
@@ -41,4 +41,4 @@ T unit_of(const T* columns, int64_t m, int64_t n, int64_t stride) {
   return std::bit_cast<T>(Bits(std::min(exponent, kTop - 2)) << kFraction);
 }
 
-}  // namespace omf::linalg
+}  // namespace omf::svd

@@ -259,6 +259,30 @@ def check_plugins_rules(mesh):
             assert_gives(actual, exact, Shard(1))
 
 
+def check_what_a_backward_rule_is_given(mesh):
+    from ops_multimodal_fusion import _dispatch
+    from ops_multimodal_fusion.plugin import Derivative, Operator
+
+    seen = []
+
+    def backward(saved, gradient):
+        seen.append(gradient.shape[0])
+        return gradient * saved[1], gradient * saved[0]
+
+    for by_shard, batch in [(False, 4), (True, 2)]:
+        rules = Derivative(save=lambda x, _: x, backward=backward, forward=None, by_shard=by_shard)
+        schema = f"product_of_{batch}(Tensor a, Tensor b) -> Tensor"
+        operator = Operator(
+            schema=schema, compute=torch.mul, fake=torch.mul, derivative=rules, core_dims=2
+        )
+        _dispatch.register([operator])
+        a, b = (shared_out(mesh, torch.randn(4, 3, 3).requires_grad_(), 0) for _ in range(2))
+        y = getattr(torch.ops.ops_multimodal_fusion, operator.name)(a, b)
+        (slope,) = torch.autograd.grad(y, a, torch.ones_like(y))
+        torch.testing.assert_close(slope.full_tensor(), b.full_tensor())
+        assert seen.pop() == batch
+
+
 def main(rank, store):
     # One process imports DTensor before this package, and the other after it.
     if rank == 0:
@@ -276,6 +300,7 @@ def main(rank, store):
     mesh = init_device_mesh("cpu", (2,))
     check_installed_operators(mesh)
     check_plugins_rules(mesh)
+    check_what_a_backward_rule_is_given(mesh)
     torch.distributed.destroy_process_group()
 
 

@@ -158,7 +158,8 @@ def _shard_by_shard(derivative: Derivative, core_dims: int) -> Derivative:
                 x.shape for x in _torch.pytree.tree_leaves(arguments) if isinstance(x, Tensor)
             ]
             leads = all(map(is_dtensor, arguments[: len(shapes)]))
-            if leads and all(shape[:-core_dims] == shapes[0][:-core_dims] for shape in shapes):
+            alike = all(shape[:-core_dims] == shapes[0][:-core_dims] for shape in shapes)
+            if len(shapes) == 1 or (derivative.by_shard and leads and alike):
                 layout = first.device_mesh, first.placements, shapes
         return layout, *derivative.save(arguments, result)
 

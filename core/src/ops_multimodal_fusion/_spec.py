@@ -37,6 +37,9 @@ class Derivative:
     forward: Callable[..., Any]
     """(saved, each tensor argument's tangent or None) -> the result's tangent, or a tuple.
     Trailing `Tensor?` arguments that have no tangent are left out."""
+    by_shard: bool = False
+    """Whether `backward` gets the local shards of several DTensors of matrices that share a batch
+    shape. For an operator of one tensor with `core_dims` above 0, it always does."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -138,4 +138,6 @@ SLOGDET = Derivative(
     forward=_slogdet_forward,
 )
 INV = Derivative(save=_save_inverse, backward=_inv_backward, forward=_inv_forward)
-SOLVE = Derivative(save=_save_system, backward=_solve_backward, forward=_solve_forward)
+SOLVE = Derivative(
+    save=_save_system, backward=_solve_backward, forward=_solve_forward, by_shard=True
+)

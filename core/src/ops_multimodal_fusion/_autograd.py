@@ -17,18 +17,16 @@ from ._schema import is_tensor, is_tensor_list
 from ._spec import Derivative, Operator
 
 _DEVICE_KEYS = (torch.DispatchKey.CPU, torch.DispatchKey.PrivateUse1)
-_only_device: dict[int, bool] = {}
+_device_keysets: dict[int, Any] = {}
 
 
-def only_the_device_is_left(keyset: Any) -> bool:
-    """Whether nothing lies between autograd and our kernel: no tracer, subclass or lazy view."""
-    found = _only_device.get(keys := keyset.raw_repr())
-    if found is None:
-        found = _only_device[keys] = (
-            not _torch.problem_with("derivatives")
-            and (keyset & _torch.BELOW_AUTOGRAD).highestPriorityTypeId() in _DEVICE_KEYS
-        )
-    return found
+def device_alone(keyset: Any) -> Any:
+    """The keys below autograd, or None if they lead through a tracer, subclass or lazy view."""
+    if (keys := keyset.raw_repr()) not in _device_keysets:
+        below = None if _torch.problem_with("derivatives") else keyset & _torch.BELOW_AUTOGRAD
+        is_direct = below is not None and below.highestPriorityTypeId() in _DEVICE_KEYS
+        _device_keysets[keys] = below if is_direct else None
+    return _device_keysets[keys]
 
 
 def _redispatch(overload: Any, keyset: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -76,15 +74,21 @@ def _function(operator: Operator, overload: Any) -> Any:
     required = sum(place <= max(plain, default=0) for place in tensor_places)
 
     def forward(ctx: Any, keyset: Any, *arguments: Any) -> Any:
-        keywords = dict(zip(names, arguments[positional:count], strict=True))
-        # Applying a function turns both modes off, but outer torch.func levels still need them.
-        with torch.enable_grad(), _torch.set_forward_mode(True):
-            result = _redispatch(overload, keyset, *arguments[:positional], **keywords)
-        saved = derivative.save(arguments[:count], result) if derivative else ()
-        tensors = [value for value in saved if isinstance(value, Tensor)]
+        keywords = dict(zip(names, arguments[positional:count], strict=True)) if names else {}
+        if (below := device_alone(keyset)) is not None:
+            with _torch.below_autograd():
+                result = overload.redispatch(below, *arguments[:positional], **keywords)
+        else:
+            # Applying a function turns both modes off, but outer torch.func levels still need them.
+            with torch.enable_grad(), _torch.set_forward_mode(True):
+                result = _redispatch(overload, keyset, *arguments[:positional], **keywords)
+        tensors, ctx.others = [], []
+        for value in derivative.save(arguments[:count], result) if derivative else ():
+            if is_saved := isinstance(value, Tensor):
+                tensors.append(value)
+            ctx.others.append(Tensor if is_saved else value)
         ctx.save_for_backward(*tensors)
         ctx.save_for_forward(*tensors)
-        ctx.others = [Tensor if isinstance(value, Tensor) else value for value in saved]
         ctx.set_materialize_grads(False)
         return tuple(result) if isinstance(result, list) else result
 
@@ -130,10 +134,16 @@ def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
 
     def record(keyset: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         # The dispatcher leaves out arguments that equal their defaults.
-        arguments += tuple([keywords.get(*default) for default in defaults[len(arguments) :]])
-        listed = [x for place in list_places for x in arguments[place] or ()]
-        with _torch.allow_single_level():
-            result = function.apply(keyset, *arguments, *listed)
+        for default in defaults[len(arguments) :]:
+            arguments += (keywords.get(*default),)
+        for place in list_places:
+            arguments += tuple(arguments[place] or ())
+        was_allowed = _torch.single_level_is_allowed()
+        _torch.allow_single_level(True)
+        try:
+            result = function.apply(keyset, *arguments)
+        finally:
+            _torch.allow_single_level(was_allowed)
         return list(result) if gives_list else result
 
     return record
@@ -149,7 +159,7 @@ def autograd_kernel(operator: Operator, overload: Any) -> Callable[..., Any]:
         if wanted or tangents_are_possible():
             return record(keyset, arguments, keywords)
         # A second trip through the dispatcher would cost more than a small kernel does.
-        if only_the_device_is_left(keyset):
+        if device_alone(keyset) is not None:
             return compute(*arguments, **keywords)
         return _redispatch(overload, keyset, *arguments, **keywords)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from . import _operands, _torch
-from ._autograd import only_the_device_is_left
+from ._autograd import device_alone
 from ._elementwise import Elementwise
 
 
@@ -40,7 +40,7 @@ def _into(
     dtype = elementwise.result_type(operands)
     _prepare(name, out, operands, dtype)
     # Tracers, tensor subclasses and forward mode must see an operator that they know, and a copy.
-    direct = only_the_device_is_left(keyset) and not _torch.tangents_are_possible()
+    direct = device_alone(keyset) is not None and not _torch.tangents_are_possible()
     safe = direct and out.dtype is dtype and not any(_is_in_the_way(x, out) for x in operands)
     if safe and elementwise.compute_into(out, arguments):
         torch.autograd.graph.increment_version(out)

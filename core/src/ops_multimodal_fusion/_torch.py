@@ -19,7 +19,8 @@ from torch.autograd import forward_ad
 _FEATURES = {
     "derivatives": {
         "SingleLevelFunction": "torch.autograd.function:_SingleLevelFunction",
-        "allow_single_level": "torch._functorch.utils:enable_single_level_autograd_function",
+        "allow_single_level": "torch._C._functorch:set_single_level_autograd_function_allowed",
+        "single_level_is_allowed": "torch._C._functorch:get_single_level_autograd_function_allowed",
         "BELOW_AUTOGRAD": "torch._C:_after_autograd_keyset",
         "below_autograd": "torch._C:_AutoDispatchBelowAutograd",
         "set_forward_mode": "torch.autograd.forward_ad:_set_fwd_grad_enabled",

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _torch
-from .._autograd import recorder
+from .._autograd import device_alone, recorder
 from .._sharding import is_dtensor
 from .._spec import Derivative, Operator, Route
 from . import forms, state
@@ -21,11 +21,12 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
     if not route.own_derivative or _torch.problem_with("derivatives"):
         return {}
     functional = getattr(torch.ops.aten, route.aten).default
+    record = _recorder(route) if isinstance(route, DeclaredRoute) else None
 
     def attempt(keyset: Any, *arguments: Any) -> Any:
-        if not isinstance(route, DeclaredRoute):
+        if not (record and isinstance(route, DeclaredRoute)):
             return route.compute(*arguments)
-        return route.refusal(*arguments) or _recorder(route)(keyset, arguments, {})
+        return route.refusal(*arguments) or record(keyset, arguments, {})
 
     def in_place_attempt(keyset: Any, x: Tensor, *others: Any) -> Any:
         given = (x.clone(), *others)  # the derivative needs the values that are overwritten
@@ -34,7 +35,8 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
     def around(attempt: Callable[..., Any]) -> Callable[..., Any]:
         def run(original: Any, keyset: Any, arguments: tuple[Any, ...], _: Any) -> Any:
             wanted = torch.is_grad_enabled() and _torch.any_requires_grad(*arguments)
-            if (wanted or _torch.tangents_are_possible()) and _is_ours(route, device, arguments):
+            wanted = wanted or _torch.tangents_are_possible()
+            if wanted and _is_ours(route, device, keyset, arguments):
                 result = attempt(keyset, *arguments)
                 if result is not None and not isinstance(result, str):
                     return result
@@ -48,16 +50,18 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
     return found
 
 
-def _is_ours(route: Route, device: str, arguments: tuple[Any, ...]) -> bool:
+def _is_ours(route: Route, device: str, keyset: Any, arguments: tuple[Any, ...]) -> bool:
     """Tracers and tensor subclasses lie below autograd, and must be given torch's operators."""
     if device in state.thread.paused:
         return False
+    tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
+    if device_alone(keyset) is not None:
+        return any(map(Tensor.is_floating_point, tensors))
     compiling = state.thread.compiling and isinstance(route, DeclaredRoute)
     keys = _torch.ModeKey
     modes = (_torch.dispatch_mode(key) for key in (keys.FAKE, keys.PROXY, keys.FUNCTIONAL))
     if not compiling and any(mode is not None for mode in modes):
         return False
-    tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
     for x in tensors:
         while _torch.is_functorch_wrapper(x):
             x = _torch.functorch_unwrapped(x)

@@ -5,18 +5,19 @@
 
 namespace omf::op_add {
 
-struct Plain {
+struct Short {
   static constexpr int kInterleave = 2;  // there is no latency to hide
+  static constexpr bool kIsShort = true;
+};
 
+struct Plain : Short {
   template <class V>
   OMF_INLINE V operator()(const V& x, const V& y) const {
     return x + y;
   }
 };
 
-struct Scaled {
-  static constexpr int kInterleave = 2;
-
+struct Scaled : Short {
   template <class V>
   OMF_INLINE V operator()(const V& x, const V& y, typename V::Scalar alpha) const {
     return fma(y, alpha, x);

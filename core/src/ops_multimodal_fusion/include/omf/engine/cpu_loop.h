@@ -59,7 +59,7 @@ OMF_INLINE void store_lanes(const V& values, void* buffer, int64_t i, Element ty
 }
 
 // Out of line: body and tail run the same instructions, so position cannot change a result.
-template <class V, class Formula, int... kInput>
+template <class V, bool kIsShort, class Formula, int... kInput>
 __attribute__((noinline, noclone)) void run_whole_lanes(const Block& block, int64_t count,
                                                         const Formula& formula,
                                                         std::integer_sequence<int, kInput...>) {
@@ -67,8 +67,8 @@ __attribute__((noinline, noclone)) void run_whole_lanes(const Block& block, int6
   const void* const factor = block.operands[sizeof...(kInput)];
   void* const out = block.out;
   const Element type = block.type;
-  // A formula that interleaves little is short, and looking at the type would show in its time.
-  if constexpr (std::is_same_v<V, Lanes<float, 2>>) {
+  // Looking at the type would show in a short formula's time.
+  if constexpr (kIsShort && std::is_same_v<typename V::Scalar, float>) {
     if (type == Element::kFloat32 && !factor) {
 #pragma GCC unroll 2
       for (int64_t i = 0; i < count; i += V::kSize) {
@@ -99,12 +99,12 @@ OMF_INLINE void copy_and_pad(const void* from, int64_t count, void* to, int lane
   std::memcpy(to, from, count * sizeof last);
 }
 
-template <int kInputs, class V, class Formula>
+template <int kInputs, class V, bool kIsShort = false, class Formula>
 void run_block(const Block& block, const Formula& formula) {
   using T = typename V::Scalar;
   constexpr std::make_integer_sequence<int, kInputs> kInputPlaces;
   const int64_t body = block.count - block.count % V::kSize;
-  if (body > 0) run_whole_lanes<V>(block, body, formula, kInputPlaces);
+  if (body > 0) run_whole_lanes<V, kIsShort>(block, body, formula, kInputPlaces);
   if (body == block.count) return;
 
   const Block rest = part_of(block, body, block.count);
@@ -118,7 +118,7 @@ void run_block(const Block& block, const Formula& formula) {
     }
     tail.operands[i] = padded[i];
   }
-  run_whole_lanes<V>(tail, V::kSize, formula, kInputPlaces);
+  run_whole_lanes<V, kIsShort>(tail, V::kSize, formula, kInputPlaces);
   std::memcpy(rest.out, padded[0], rest.count * size_of(block.type));
 }
 
@@ -140,7 +140,8 @@ struct CpuRun {
   void operator()(const Formula& formula, Scalars... scalars) const {
     using V =
         std::conditional_t<std::is_integral_v<T>, Integers<T>, Lanes<T, interleave_of<Formula>()>>;
-    run_block<kInputs, V>(block, with_scalars(formula, scalars...));
+    constexpr bool kIsShort = requires { requires Formula::kIsShort; };
+    run_block<kInputs, V, kIsShort>(block, with_scalars(formula, scalars...));
   }
 };
 

@@ -220,7 +220,9 @@ class Walk {
   alignas(64) Word buffers_[kOut + 1][2 * kBlock];
 };
 
-inline void walk(Loop* loop, const Work& work, int64_t begin, int64_t end) {
+// Left alone, the compiler makes a copy for each kernel, which is half of the time to build one.
+__attribute__((noinline, noclone)) inline void walk(Loop* loop, const Work& work, int64_t begin,
+                                                    int64_t end) {
   if (work.rank == 0) return loop(part_of(work.first, begin, end));
   if (size_of(work.first.type) == 2) return Walk<uint16_t>(work).run(loop, begin, end);
   if (size_of(work.first.type) == 4) return Walk<uint32_t>(work).run(loop, begin, end);

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -91,12 +92,16 @@ def run(program, *arguments, **environment):
     return *printed, dict(libraries)
 
 
+def best_of(folder, capability):
+    return capability if Path(folder, f"lib/libcpu_{capability}.so").exists() else "avx2"
+
+
 def test_avx512_gives_the_bits_of_avx2(tmp_path):
     digests = {}
     for name in ("avx2", "avx512"):
         arguments = tmp_path / "inputs.pt", *FOLDERS
         digests[name], loaded = run(DIGESTS, *arguments, ATEN_CPU_CAPABILITY=name)
-        assert set(loaded.values()) == {name}
+        assert loaded == {str(folder): best_of(folder, name) for folder in FOLDERS.values()}
     assert {case.partition(":")[0] for case in digests["avx2"]} == set(FOLDERS)
     assert [case for case, bits in digests["avx2"].items() if digests["avx512"][case] != bits] == []
 
@@ -115,4 +120,4 @@ def test_a_wheel_uses_its_next_best_library(tmp_path, capability, missing, expec
     shutil.copytree(folder, copy, ignore=lambda *_: [f"libcpu_{name}.so" for name in missing])
     (loaded,) = run("", ATEN_CPU_CAPABILITY=capability, PYTHONPATH=str(tmp_path))
     assert loaded.pop(str(copy)) == expected
-    assert set(loaded.values()) <= {capability}
+    assert loaded == {folder: best_of(folder, capability) for folder in loaded}

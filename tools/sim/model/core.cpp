@@ -31,6 +31,13 @@ OMF_SIM_VECTORISED bool all_set(const uint32_t* values, int64_t count) {
   return result == ~0u;
 }
 
+// A bit for each byte of a block that holds any poison.
+OMF_SIM_VECTORISED uint32_t poisoned_bytes(const Taint* taints) {
+  uint32_t bytes = 0;
+  for (int i = 0; i < kBlock; ++i) bytes |= uint32_t(taints[i].bits != 0) << i;
+  return bytes;
+}
+
 // The blocks that some bytes touch.
 struct Blocks {
   Blocks(int64_t address, int64_t bytes)
@@ -247,9 +254,18 @@ void Core::require_clean(const char* role, int64_t address, int64_t bytes) {
 
 void Core::load_taint(const char* role, int64_t address, int64_t bytes, Taint* to) const {
   const Taint unread{UINT8_MAX, reader_of(call, role)};
-  for (int64_t at = address; at < address + bytes; ++at) {
-    const auto is_in = [&](const PerBlock& set) { return set[at / kBlock] >> at % kBlock & 1; };
-    *to++ = is_in(clean) ? Taint() : is_in(has_taint) ? taints[at] : unread;
+  for (int64_t at = address, end = address + bytes; at < end;) {
+    const int64_t block = at / kBlock, stop = std::min(end, (block + 1) * kBlock);
+    const uint32_t dirty = ~clean[block], known = has_taint[block];
+    if ((dirty & known) == ~0u) {
+      to = std::copy(taints + at, taints + stop, to);
+    } else if ((dirty & ~known) == ~0u) {
+      to = std::fill_n(to, stop - at, unread);
+    } else {
+      for (uint32_t bit = 1u << at % kBlock; at < stop; ++at, bit <<= 1)
+        *to++ = !(dirty & bit) ? Taint() : known & bit ? taints[at] : unread;
+    }
+    at = stop;
   }
 }
 
@@ -260,6 +276,16 @@ void Core::store_taint(int64_t address, int64_t bytes, const Taint* from) {
     has_taint[at / kBlock] |= 1u << at % kBlock;
     taints[at] = *from;
   }
+}
+
+void Core::store_block_taint(int64_t block, uint32_t mask, const Taint* from) {
+  const uint32_t poisoned = poisoned_bytes(from) & mask;
+  clean[block] &= ~poisoned;
+  has_taint[block] |= poisoned;
+  Taint* const to = taints + block * kBlock;
+  if (poisoned == ~0u) return void(std::copy_n(from, kBlock, to));
+  for (uint32_t rest = poisoned; rest; rest &= rest - 1)
+    to[__builtin_ctz(rest)] = from[__builtin_ctz(rest)];
 }
 
 void Core::load(const char* role, int64_t address, int64_t bytes, Vector& vector, int at) {

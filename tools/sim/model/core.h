@@ -167,6 +167,8 @@ struct Core : CoreState {
   void require_clean(const char* role, int64_t address, int64_t bytes);
   void load_taint(const char* role, int64_t address, int64_t bytes, Taint* to) const;
   void store_taint(int64_t address, int64_t bytes, const Taint* from);
+  // The same for the bytes in `mask` of a block that has just been written.
+  void store_block_taint(int64_t block, uint32_t mask, const Taint* from);
 
   // read() or write() by the vector pipe, with the values and their poison, from byte `at` of
   // `vector`.

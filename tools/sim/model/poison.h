@@ -30,6 +30,8 @@ struct Vector {
     tainted = true;
     return taint_;
   }
+  // Only of a vector that is tainted.
+  const Taint* taints_at(int byte) const { return taint_ + byte; }
   Taint byte_taint(int byte) const { return tainted ? taint_[byte] : Taint(); }
   // A lane is all poison if any of its bits is.
   Taint lane_taint(int lane, int width) const;

@@ -3,6 +3,18 @@
 #include <cstring>
 
 namespace omf_sim {
+namespace {
+
+// A bit for each byte of a block, from the low bits of `lanes`.
+uint32_t bytes_of_lanes(uint32_t lanes, int width) {
+  const uint32_t all = ~0u >> (kBlock - kBlock / width);
+  if ((lanes &= all) == all) return ~0u;
+  uint32_t bytes = 0;
+  for (; lanes; lanes &= lanes - 1) bytes |= ((1u << width) - 1) << width * __builtin_ctz(lanes);
+  return bytes;
+}
+
+}  // namespace
 
 bool is_empty(const char* name, int64_t count) {
   if (count < 0) fail("%s must not be negative; got %ld", name, count);
@@ -60,10 +72,8 @@ Strided::Strided(const char* role, const Local& tensor, Stride stride, int width
   for (int64_t repeat = std::max<int64_t>(repeats_ - 2, 0); repeat < repeats_; ++repeat) {
     Masks& masks = masks_[repeat + 1 == repeats_];
     LaneBits lanes = pattern.active(repeat);
-    for (int byte = 0; lanes; byte += width, lanes >>= 1) {
-      if (lanes & 1) masks[byte / kBlock] |= ((1u << width) - 1) << byte % kBlock;
-    }
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < 8; ++i, lanes >>= kBlock / width) {
+      masks[i] = bytes_of_lanes(uint32_t(lanes), width);
       if (masks[i])
         span_ = std::max(span_, (block(repeat, i) + 1 - first_) * kBlock - __builtin_clz(masks[i]));
     }
@@ -87,16 +97,15 @@ void Strided::store(int64_t repeat, const Vector& vector) const {
     const uint32_t mask = masks(repeat)[i];
     if (!mask) continue;
     char* target = core.write_block(block(repeat, i), mask);
-    if (mask == ~0u && !vector.tainted) {
-      std::memcpy(target, vector.bytes + i * kBlock, kBlock);
-      continue;
+    const char* source = vector.bytes + i * kBlock;
+    if (mask == ~0u) {
+      std::memcpy(target, source, kBlock);
+    } else {
+      for (uint32_t rest = mask; rest; rest &= rest - 1)
+        target[__builtin_ctz(rest)] = source[__builtin_ctz(rest)];
     }
-    for (uint32_t rest = mask; rest; rest &= rest - 1) {
-      const int byte = __builtin_ctz(rest);
-      target[byte] = vector.bytes[i * kBlock + byte];
-      const Taint taint = vector.byte_taint(i * kBlock + byte);
-      if (taint.bits) core.store_taint(block(repeat, i) * kBlock + byte, 1, &taint);
-    }
+    if (vector.tainted)
+      core.store_block_taint(block(repeat, i), mask, vector.taints_at(i * kBlock));
   }
 }
 

@@ -1,6 +1,7 @@
 """omf-sim: runs a command against a simulated Ascend chip."""
 
 import argparse
+import ctypes
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from typing import NoReturn
 from omf_sim import _report
 
 _PACKAGE = Path(__file__).parent
+_PR_SET_TIMERSLACK = 29
 _FORWARDED = {
     signal.SIGHUP,
     signal.SIGINT,
@@ -100,6 +102,8 @@ def _environment(options: argparse.Namespace) -> dict[str, str]:
 def _become(command: list[str], environment: dict[str, str]) -> NoReturn:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    # A thread of torch_npu's polls with sleeps of 1 µs, which would take a tenth of a core.
+    ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1_000_000))
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:

@@ -25,7 +25,7 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-cpu test-core test-shared test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
+.PHONY: demo test test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
 .SECONDEXPANSION:
 
 demo: .venv/.core $(OP:%=.venv/.demo-%)
@@ -103,9 +103,11 @@ sim-wheel: .venv-sim/.simulator
 	@touch $@
 
 REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so"
+# Only bindings are left to compile, and beside the simulator their speed does not show.
+LIGHTLY := $(DEFINE)CMAKE_CXX_FLAGS_RELEASE='-O1 -DNDEBUG'
 $(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))
 .venv-sim/.op-%: .venv/.op-% .venv-sim/.no-stale-binding
-	$(call install_wheel,.venv-sim,./ops/$*,sim/$*,NPU_ARCH='$(CHIPS)' $(SIM) --,$(REUSED))
+	$(call install_wheel,.venv-sim,./ops/$*,sim/$*,NPU_ARCH='$(CHIPS)' $(SIM) --,$(REUSED) $(LIGHTLY))
 
 # Into the active environment, leaving its torch and torch_npu as they are.
 install:
@@ -122,10 +124,10 @@ TRACING := forward_mode or composition or opcheck or compile or traced_gradient 
 
 test: test-sim test-cpu
 test-sim: $(CHIPS:%=test-sim-%) test-simulated test-simulator
-test-cpu: test-shared test-core $(OP:%=test-op-%)
+test-cpu: test-ops test-shared test-ops-baseline test-core
 # Or these would start while the simulator builds, and leave the longest suites for last.
 ifeq ($(MAKECMDGOALS),test)
-test-shared test-core $(OP:%=test-op-%): | sim
+test-ops test-shared test-ops-baseline test-core: | sim
 endif
 
 # With two threads, so that the fuzzer's larger tensors are shared out.
@@ -135,9 +137,15 @@ test-shared: setup
 test-core: setup
 	$(SHARING) $(BIN)/pytest -q -m 'not npu' core/tests
 
-test-op-%: setup
-	$(SHARING) $(BIN)/pytest -q -m 'not npu' ops/$*/tests
-	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' ops/$*/tests -k 'not ($(TRACING))'
+# One process for all the operators, since torch's tracers take seconds to start.
+test-ops: setup
+	$(SHARING) $(BIN)/pytest -q -m 'not npu' $(OP_TESTS)
+
+test-ops-baseline: setup
+	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' $(OP_TESTS) -k 'not ($(TRACING))'
+
+test-op-%:
+	$(MAKE) --no-print-directory test-ops test-ops-baseline OP=$*
 
 test-simulator: sim
 	$(SHARING) $(SIM) -- pytest -q tools/sim/tests
@@ -148,7 +156,8 @@ test-simulated: sim
 # The tests for real hardware as they are, then again with rounding and saturation at their worst.
 # Neither run lets our kernels lean on the compiler's synchronisation.
 # torch's tracers are slow and know nothing of the chip, so one chip tests their graphs.
-test-sim-dav-2201: SELECTION := PYTEST_ADDOPTS="$$PYTEST_ADDOPTS -k 'not ($(TRACING))'"
+# The same holds for torch_npu's fallback, each test of which starts a process.
+test-sim-dav-2201: SELECTION := PYTEST_ADDOPTS="$$PYTEST_ADDOPTS -k 'not (no_cpu_fallback or $(TRACING))'"
 test-sim-%: sim
 	$(SHARING) $(SELECTION) $(SIM) --arch $* --auto-sync off -- python -m tools npu-tests $(OP) --suites "$$SUITES"
 	$(SHARING) $(SIM) --arch $* --auto-sync off --perturb --saturation off -- pytest -q $(OP_TESTS) \

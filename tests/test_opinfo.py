@@ -57,7 +57,7 @@ def close(a, b):
     return torch.isclose(a.double(), b.double(), rtol, atol, equal_nan=True)
 
 
-def outcome(context, function, *arguments):
+def outcome(function, *arguments):
     """The result and the gradients, or the first line of the error."""
     arguments = [
         x.detach().requires_grad_(x.is_floating_point() or x.is_complex())
@@ -67,11 +67,10 @@ def outcome(context, function, *arguments):
     ]
     inputs = [x for x in arguments if torch.is_tensor(x)]
     try:
-        with context():
-            result = function(*arguments)
-            if not all(x.requires_grad for x in inputs):
-                return [result]
-            return [result.detach(), *torch.autograd.grad(result, inputs, torch.ones_like(result))]
+        result = function(*arguments)
+        if not all(x.requires_grad for x in inputs):
+            return [result]
+        return [result.detach(), *torch.autograd.grad(result, inputs, torch.ones_like(result))]
     except (RuntimeError, TypeError) as error:
         return f"{type(error).__name__}: {str(error).splitlines()[0]}"
 
@@ -102,12 +101,11 @@ def test_special_functions(op_db, name, dtype):
         check_special_function(op, dtype)
 
 
-def check_sample(name, function, inputs, scalars):
+def check_sample(name, ours, function, inputs, scalars):
     dtype = inputs[0].dtype
-    ours = outcome(omf.override, function, *inputs, *scalars)
-    theirs = outcome(nullcontext, function, *inputs, *scalars)
+    theirs = outcome(function, *inputs, *scalars)
     if dtype in FLOATS[:2] and isinstance(theirs, str) and "not implemented for" in theirs:
-        wide = outcome(nullcontext, function, *(x.float() for x in inputs), *scalars)
+        wide = outcome(function, *(x.float() for x in inputs), *scalars)
         theirs = wide if isinstance(wide, str) else [y.to(dtype) for y in wide]
         routes = _registry.loaded[ENTRIES[name][0]].plugin.routes
         if not isinstance(wide, str) and not any(route.own_derivative for route in routes):
@@ -135,15 +133,21 @@ def check_special_function(op, dtype):
     if op.inplace_variant:
         functions.append(lambda x, *rest: op.inplace_variant(x.clone(), *rest))
     if not dtype.is_complex:
-        first = partial(outcome, omf.override, op.op, samples[0].input, *samples[0].args)
-        assert_runs_a_kernel_of(ENTRIES[op.name][0], first)
+        first = partial(outcome, op.op, samples[0].input, *samples[0].args)
+        with omf.override():
+            assert_runs_a_kernel_of(ENTRIES[op.name][0], first)
+    cases = []
     for index, sample in enumerate(samples):
         arguments = (sample.input, *sample.args, *sample.kwargs.values())
         # Broadcast first, so that each gradient is a slope and not a sum of them.
         inputs = torch.broadcast_tensors(*filter(torch.is_tensor, arguments))
         scalars = tuple(x for x in arguments if not torch.is_tensor(x))
         for function in functions if index < IN_PLACE_SAMPLES else functions[:1]:
-            check_sample(op.name, function, inputs, scalars)
+            cases.append((function, inputs, scalars))
+    with omf.override():
+        found = [outcome(function, *inputs, *scalars) for function, inputs, scalars in cases]
+    for ours, case in zip(found, cases, strict=True):
+        check_sample(op.name, ours, *case)
 
 
 def matrix_outcome(context, op, sample):

@@ -71,7 +71,8 @@ def test_every_order_of_the_kernel(n, device):
     function = dataclasses.replace(contract.function(n), ours=kernel)
     x = torch.cat([function.draw(500), function.draw_hard(500), -function.draw(50).round() - 0.5])
     assert_within(function, x.float().to(device))
-    assert_within(function, x[[0, 500, 1000]])
+    if device == "cpu":
+        assert_within(function, x[[0, 500, 1000]])
 
 
 @pytest.mark.parametrize("n", [0, 1, 2, 3, 4, 5, 6, 7, 12, 17])

@@ -1,5 +1,6 @@
 """A pytest plugin: `-p ops_multimodal_fusion.testing.fixtures`."""
 
+import gc
 import os
 import re
 import tempfile
@@ -53,6 +54,7 @@ def _room_for_a_large_test(request: pytest.FixtureRequest) -> Iterator[None]:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    gc.set_threshold(50_000)  # or Python goes over torch's million objects again and again
     config.addinivalue_line("markers", "large: needs about 10 GB of memory, or is skipped")
     config.addinivalue_line("markers", "npu: needs an NPU, real or simulated")
     config.addinivalue_line("markers", "simulator: needs the simulated NPU")

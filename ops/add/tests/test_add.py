@@ -1,4 +1,5 @@
 import itertools
+import struct
 
 import pytest
 import torch
@@ -51,6 +52,13 @@ def test_alpha(dtype, device):
     x, y = torch.randint(-20, 20, (2, 99))
     got = add(x.to(dtype).to(device), y.to(dtype).to(device), alpha=-3)
     assert_same(got, (x - 3 * y).to(dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_any_nan_as_alpha_gives_nan(dtype, device):
+    (all_ones,) = struct.unpack("d", b"\xff" * 8)
+    x = torch.ones(99, dtype=dtype).to(device)
+    assert add(x, x, alpha=all_ones).cpu().isnan().all()
 
 
 @given(shapes=mutually_broadcastable_shapes(num_shapes=2, min_side=0, max_dims=4))

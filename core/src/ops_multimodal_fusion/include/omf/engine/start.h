@@ -36,7 +36,10 @@ auto with_scalars(const Formula& formula, First first, Others... others) {
 template <class Run>
 typename Run::Scalar in_lane_type(const Scalar& scalar) {
   using T = typename Run::Scalar;
-  return T(0.5) == 0 ? static_cast<T>(scalar.whole) : static_cast<T>(scalar.real);
+  constexpr bool kIsInteger = T(0.5) == 0;
+  // Without a NaN's payload, which rounding to bfloat16 could carry into the sign.
+  const double real = scalar.real == scalar.real ? scalar.real : Limits<double>::kNan;
+  return kIsInteger ? static_cast<T>(scalar.whole) : static_cast<T>(real);
 }
 
 // The first argument prefers the overload for formulas that choose.

@@ -157,6 +157,17 @@ def test_return_codes(api, capfd):
 
 
 @pytest.mark.simulator
+@pytest.mark.parametrize("stride", [7, 1 << 62])
+def test_a_view_beyond_its_storage_is_refused(api, stride, capfd):
+    class Stretched(torch.Tensor):
+        def stride(self):
+            return (stride,)
+
+    out = torch.zeros(5).npu()
+    assert api(api.inputs(5), out.as_subclass(Stretched)) == 161002
+    assert re.search(f"reaches element 28 of|got strides .{stride}", capfd.readouterr().err)
+
+
 def test_any_refused_launch_fails_the_call_and_ends_it(api, capfd):
     omf_sim = importlib.import_module("omf_sim")
     inputs, out = [x.T for x in api.inputs(4, 6)], torch.zeros(4, 6).npu().T

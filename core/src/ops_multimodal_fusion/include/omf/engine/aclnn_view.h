@@ -76,7 +76,10 @@ struct View {
     for (size_t d = 0; d < sizes.size(); ++d) {
       if (sizes[d] == 1) strides[d] = packed[d];
       require(strides[d] >= 0, kInvalid, "takes no negative strides, got " + text(strides));
-      last += (sizes[d] - 1) * strides[d];
+      int64_t reach = 0;
+      require(!__builtin_mul_overflow(sizes[d] - 1, strides[d], &reach) &&
+                  !__builtin_add_overflow(last, reach, &last),
+              kInvalid, "takes views that span under 2^63 elements, got strides " + text(strides));
     }
     const std::vector<int64_t> storage = read(aclGetStorageShape, tensor);
     int64_t stored = 1;

@@ -26,8 +26,6 @@ Batch describe(const char* name, const Tensor& a, bool full_matrices) {
   batch.column_stride = strides[last];
   batch.full_matrices = full_matrices;
 
-  // LAPACK counts matrix entries in 32 bits.
-  constexpr int64_t kMaxEntries = INT32_MAX;
   const int64_t longer = std::max(batch.m, batch.n);
   const int64_t width = batch.full_matrices ? longer : batch.rank();
   STD_TORCH_CHECK(batch.rank() <= kMaxLapackOrder && width <= kMaxEntries / longer, name,
@@ -161,8 +159,10 @@ const char* route(engine::RouteCall& call) {
   if (!(single ? beats_lapack<float>(m, n) : beats_lapack<double>(m, n))) {
     return "torch is as fast at this shape";
   }
+  const bool full = vectors && call.number<bool>(1);
+  if (full && std::max(m, n) > kMaxEntries / std::max(m, n)) return "a factor is too large";
 
-  Batch batch = describe("svd", a, vectors && call.number<bool>(1));
+  Batch batch = describe("svd", a, full);
   const auto sizes = linalg::batch_sizes(a);
   const Layout layouts[] = {layout_of(sizes, vectors ? form_of_u(batch) : linalg::kNothing),
                             layout_of(sizes, form_of_s(batch)),

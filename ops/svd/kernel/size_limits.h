@@ -9,9 +9,10 @@ constexpr int kMaxOrder = 32;
 constexpr int kMaxDoubleOrder = 24;
 constexpr int kMaxJacobiEntries = 131072;  // its workspace holds a matrix for every lane
 constexpr int kMaxComplexSide = 8;         // for complex_jacobi, which takes complex128
-static_assert(kMaxDoubleOrder <= kMaxOrder && kMaxComplexSide <= kMaxOrder, "it sizes the arrays");
+static_assert(kMaxDoubleOrder <= kMaxOrder && 2 * kMaxComplexSide <= kMaxOrder, "it sizes arrays");
 
-// LAPACK counts a workspace of up to 5 min(m, n)^2 in 32 bits.
+// LAPACK counts a matrix's entries, and a workspace of up to 5 min(m, n)^2, in 32 bits.
+constexpr int kMaxEntries = 2147483647;
 constexpr int kMaxLapackOrder = 20000;
 
 // The NPU takes any factors up to one size, and reduced ones up to another.

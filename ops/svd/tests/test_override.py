@@ -74,6 +74,11 @@ def test_a_very_long_matrix_is_torchs():
     assert_left_to_torch(lambda: torch.linalg.svdvals(a))
 
 
+def test_full_factors_past_our_limit_are_torchs():
+    a = torch.randn(50000, 2).expand(1 << 20, -1, -1)  # so many that torch refuses at once
+    assert_left_to_torch(lambda: torch.linalg.svd(a))
+
+
 @BOTH
 def test_a_driver_is_torchs(function):
     assert_left_to_torch(lambda: function(torch.eye(3), driver="gesvd"))

@@ -144,7 +144,7 @@ test-ops: setup
 test-ops-baseline: setup
 	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' $(OP_TESTS) -k 'not ($(TRACING))'
 
-test-op-%:
+test-op-%: .venv/.op-%
 	$(MAKE) --no-print-directory test-ops test-ops-baseline OP=$*
 
 test-simulator: sim

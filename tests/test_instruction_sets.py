@@ -93,7 +93,9 @@ def run(program, *arguments, **environment):
 
 
 def best_of(folder, capability):
-    return capability if Path(folder, f"lib/libcpu_{capability}.so").exists() else "avx2"
+    """A declared kernel is always built for AVX-512, and a hand-written one may be."""
+    built = any(Path(folder, name).exists() for name in ("kernels.json", "lib/libcpu_avx512.so"))
+    return capability if built else "avx2"
 
 
 def test_avx512_gives_the_bits_of_avx2(tmp_path):

@@ -42,11 +42,9 @@ GAMMA_BLOCKS = {
         lambda t: (stirling_slope(t**-2) - stirling_slope(1 / t)) / (t - t * t),
         *(1e-4, 1, 32, 8),
     ),
-    "log1p_minus_x": (lambda x: mp.log1p(x) - x, -1, 1e9, 4, 6),
+    "small_log1p_minus_x": (lambda x: mp.log1p(x) - x, -0.75, 3, 4, 6),
     "lgamma1p": (lambda x: mp.loggamma(1 + x), 0, 2, 4, 4),
     "rgamma1p_minus_1": (lambda x: mp.rgamma(1 + x) - 1, 0, 2, 4, 4),
-    "positive_digamma": (mp.digamma, 0, 1e9, 4, 6),
-    "digamma1p": (lambda x: mp.digamma(1 + x), -0.5, 1e9, 4, 6),
     "digamma_difference_near": (lambda x: mp.digamma(x + x / 4096) - mp.digamma(x), 0, 1e9, 4, 6),
     "digamma_difference_of_3": (lambda x: 1 / x + 1 / (x + 1) + 1 / (x + 2), 0, 1e9, 4, 6),
     "digamma_difference_huge": (lambda x: mp.digamma(x + 2**127) - mp.digamma(x), 0, 1e9, 4, 6),
@@ -146,7 +144,7 @@ def gamma_cases(name, dtype):
     random, count = np.random.default_rng(0), 100
     sizes = 2 ** random.uniform(-30, 30, 2 * count)
     nudges = random.uniform(-1, 1, count) * 2 ** random.uniform(-20, -1, count)
-    zeros = random.choice([0, 0.46163214, 1, 1.46163214], count)
+    zeros = random.choice([0, 1], count)
     x = np.concatenate([random.uniform(low, min(high, 5), 2 * count), sizes, zeros + nudges])
     x = x.astype(dtype)
     return with_exact(exact, x[(x > low) & (x < high)], digits=60)

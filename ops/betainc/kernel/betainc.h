@@ -1,11 +1,12 @@
 // The regularised incomplete beta function I_x(a, b), its derivatives and the Dirichlet sampler's.
 //
 // Each element is turned so that one tail is I_x(a, b), and that comes from series.h, expansion.h
-// or fraction.h. All three give multiples of point.h's prefactor P, and take a bounded time.
+// or fraction.h. All three give multiples of prefactor.h's P, and take a bounded time.
 #pragma once
 
 #include "kernel/expansion.h"
 #include "kernel/fraction.h"
+#include "kernel/prefactor.h"
 #include "kernel/series.h"
 #include "omf/math/shared.h"
 
@@ -99,7 +100,7 @@ OMF_INLINE typename V::Mask is_inside(const V& a, const V& b, const V& x) {
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V nan_outside_domain(const V& a, const V& b, const V& x, const V& result) {
   const V least = min(a, b);
-  auto valid = (least >= T(0)) & (least <= Limits<T>::kMax);  // a tile has few masks
+  auto valid = (least >= T(0)) & (least <= Limits<T>::kMax);  // in two steps: a tile has few masks
   valid = valid & (a + b > T(0)) & (min(x, T(1) - x) >= T(0));
   return select(valid, result, Limits<T>::kNan);
 }
@@ -108,7 +109,8 @@ OMF_INLINE V nan_outside_domain(const V& a, const V& b, const V& x, const V& res
 template <class V, class T = typename V::Scalar>
 constexpr T kLargestSum = V::kOnTile ? T(0x1p125f) : Limits<T>::kMax;
 
-// Beyond that, I depends only on the ratio of two huge shapes, or on b x if only b is huge.
+// Brings a + b down to kLargestSum. Beyond it, I depends only on the ratio of two huge shapes, or
+// on b x if only b is huge.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE Point<V> point_of_same_value(V a, V b, V x) {
   if constexpr (V::kOnTile) {

@@ -32,8 +32,7 @@ struct ExpansionSum {
     const V w = sqrt(fma(at.a, small_log1p_minus_x(-at.lambda / at.a),
                          at.b * small_log1p_minus_x(at.lambda / at.b)) *
                      T(-2));
-    constexpr T kRootTwoPi = 2.5066282746310007;
-    const V mills = kRootTwoPi / scaled_hazard(w);
+    const V mills = detail::kRootTwoPi<T> / scaled_hazard(w);
     const V skew = (at.a - at.b) / (at.a + at.b);
     const V square = skew * skew;
     const V small = T(1) / sqrt(reduced_shape(at));

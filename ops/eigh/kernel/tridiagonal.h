@@ -24,8 +24,7 @@ OMF_INLINE B corner_after(const B& a, int32_t k) {
   return a.below(k).right_of(k);
 }
 
-// Reflection k is I - weight v v^T. It leaves v right of the diagonal in row k of the symmetric
-// `a`.
+// For a symmetric `a`. Reflection k is I - weight v v^T, with v left in row k past the diagonal.
 template <class B>
 OMF_INLINE void reduce(const B& a, const Tridiagonal<B>& t, const B& weights, const B& spare) {
   using V = typename B::Value;

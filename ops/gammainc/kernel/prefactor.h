@@ -3,13 +3,15 @@
 #pragma once
 
 #include "omf/math/gamma.h"
+#include "omf/math/normal.h"
 
 namespace omf::op_gammainc {
 
 // From this shape on, Stirling's formula cancels the large terms of log F before they are rounded.
 constexpr float kStirlingShape = 2;
 
-// Such an x is lifted first: x / a may underflow, and a tile's division takes subnormals for 0.
+// Where x is multiplied by kLift first: x / a may underflow, and a tile divides by a subnormal
+// as by zero.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE typename V::Mask is_tiny(const V& a, const V& x) {
   constexpr T kTiny = kIsFloat<V> ? 0x1p-100 : 0x1p-900;
@@ -19,14 +21,10 @@ constexpr float kLift = 0x1p64f;
 
 // factor * exp(exponent). The exponential alone may be out of range, or flushed on a tile.
 template <class V>
-OMF_INLINE V times_exp_in_halves(const V& factor, const V& exponent) {
-  const V half = exp(exponent * 0.5f);
-  return factor * half * half;
-}
-template <class V>
 OMF_INLINE V times_exp(const V& factor, const V& exponent) {
   if constexpr (V::kOnTile) {
-    return times_exp_in_halves(factor, exponent);
+    const V half = exp(exponent * 0.5f);
+    return factor * half * half;
   } else {
     return factor * exp(exponent);
   }
@@ -46,7 +44,7 @@ OMF_INLINE V log_ratio(const V& a, const V& x) {
 template <class V>
 OMF_INLINE V log_ratio_less_mu(const V& a, const V& x, const V& logarithm) {
   const V mu = (x - a) / a;
-  return select((mu < -0.75f) | (mu > 3.0f), logarithm - mu, small_log1p_minus_x(mu));
+  return select(suits_small_log1p(mu), small_log1p_minus_x(mu), logarithm - mu);
 }
 
 // F = scale * exp(exponent).
@@ -59,8 +57,7 @@ struct Prefactor {
 
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V prefactor_scale(const V& a) {
-  constexpr T kInverseRootTwoPi = 0.3989422804014327;
-  return select(a < kStirlingShape, rgamma1p_minus_1(a) + T(1), kInverseRootTwoPi / sqrt(a));
+  return select(a < kStirlingShape, rgamma1p_minus_1(a) + T(1), kNormalPeak<V> / sqrt(a));
 }
 
 template <class V>

@@ -68,7 +68,7 @@ OMF_INLINE typename V::Mask is_inside(const V& a, const V& p) {
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V quantile(const V& a, const V& p) {
   constexpr int kMostSteps = 6;
-  constexpr T kExactGuess = kIsFloat<V> ? 0x1p34f : 0x1p90f;  // the shape from which it is
+  constexpr T kExactGuess = kIsFloat<V> ? 0x1p34f : 0x1p90f;  // from this shape on, no step
   auto open = is_inside(a, p);
   V offset = log(p);
   V x = root_of_first_term(a, offset);

@@ -3,6 +3,7 @@
 
 #include "coefficients.h"
 #include "lbeta.h"
+#include "omf/math/digamma.h"
 #include "omf/math/polygamma.h"
 
 namespace omf::op_lgamma {

@@ -13,15 +13,16 @@ constexpr float kStirlingFrom = 8;
 // x = 2^e (1 + f), the terms e log 2, f and log(1 + f) - f are summed without error.
 template <class V>
 OMF_INLINE Sum<V> log_as_sum(const V& x) {
+  constexpr uint64_t kBitsOfOne = 0x3ff0000000000000, kBitsOfRootHalf = 0x3fe6a09e667f3bcd;
   const auto tiny = x < Limits<double>::kMinNormal;
   const V normal = select(tiny, x * 0x1p52, x);
   // The exponent field of x sqrt(2), at the foot of the significand of 2^52.
-  const V field = normal.map_bits([](auto b) { return (b + 0x95f619980c433) >> 52; });
+  const V field =
+      normal.map_bits([](auto b) { return (b + (kBitsOfOne - kBitsOfRootHalf)) >> 52; });
   const V e = field.map_bits([](auto b) { return b | 0x4330000000000000; }) -
               select(tiny, V(0x1p52 + 1075), V(0x1p52 + 1023));
-  const V f = normal.map_bits([](auto b) {
-    return b - ((b - 0x3fe6a09e667f3bcd) & 0xfff0000000000000);
-  }) - 1;
+  const V f =
+      normal.map_bits([](auto b) { return b - ((b - kBitsOfRootHalf) & 0xfff0000000000000); }) - 1;
   const V whole = e * detail::kLog2Hi<double>;
   const V first = whole + f;
   const V rest = fma(e, detail::kLog2Lo<double>, small_log1p_minus_x(f));
@@ -50,7 +51,8 @@ struct InDouble {
   template <class V>
   static OMF_INLINE V positive(const V& x) {
     const Sum<V> logarithm = log_as_sum(x);
-    const V rest = far_stirling_remainder(1 / x) + 0.41893853320467274178;
+    constexpr double kOffset = 0.41893853320467274178;  // (log(2 pi) - 1) / 2, rounded once
+    const V rest = far_stirling_remainder(1 / x) + kOffset;
     V y = fma(x - 0.5, logarithm.hi - 1, fma(x, logarithm.lo, fma(logarithm.lo, -0.5, rest)));
     if (any(x < kStirlingFrom)) {
       const V past_two = x - 2;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "kernel/coefficients.h"
+#include "omf/math/constants.h"
 
 namespace omf::op_ndtri {
 
@@ -18,7 +19,7 @@ constexpr float kWideVariance = 0x1p-25f;  // 4 p (1 - p) where the wide fits en
 constexpr float kWideMinusW = -17.32868f;  // its logarithm
 constexpr float kWideSlope = 0.5625f;
 template <class V>
-constexpr typename V::Scalar kRootTwoPi = 2.5066282746310007;
+constexpr typename V::Scalar kSlopeAtHalf = detail::kRootTwoPi<typename V::Scalar>;
 
 // 4 p (1 - p): zero at the ends of the domain and negative outside it.
 template <class V>
@@ -34,14 +35,14 @@ OMF_INLINE V scaled_variance(const V& p) {
 // ndtri(p) / (p - 1/2). The fit is centred on its range, where its terms do not cancel.
 template <class V>
 OMF_INLINE V centre_ratio(const V& minus_w) {
-  return fma(centre_slope(minus_w + kTailRoot * kTailRoot / 2), minus_w, kRootTwoPi<V>);
+  return fma(centre_slope(minus_w + kTailRoot * kTailRoot / 2), minus_w, kSlopeAtHalf<V>);
 }
 
 // The same on a tile, whose logarithm of zero is -inf: the fit's argument stays finite so that the
 // ends give infinity. Most of the slope stands outside the fit, which damps its rounding errors.
 template <class V>
 OMF_INLINE V wide_ratio(const V& minus_w) {
-  return fma(wide_slope_rest(max(minus_w, kWideMinusW)) - kWideSlope, minus_w, kRootTwoPi<V>);
+  return fma(wide_slope_rest(max(minus_w, kWideMinusW)) - kWideSlope, minus_w, kSlopeAtHalf<V>);
 }
 
 // Not judged by w, because a tile's logarithm may take a subnormal for zero.

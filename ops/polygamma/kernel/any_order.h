@@ -24,8 +24,7 @@ struct AnyOrder {
   template <class Run, int N = 1>
   static void choose(Run& run, int n) {
     using T = typename Run::Scalar;
-    // A power of n multiplies rounding errors by n, so floats borrow double's digits where they
-    // can.
+    // An n-th power multiplies rounding errors by n, so the CPU computes floats in double.
     constexpr bool kWidens = sizeof(T) == sizeof(float) && !Run::kOnTile;
     if constexpr (N <= kMaxLowOrder) {
       if (n == 0) return run(Digamma{});

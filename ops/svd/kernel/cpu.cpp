@@ -113,8 +113,6 @@ class Solver {
 
 // The smallest kernels wait on square roots and divisions, so they interleave several registers.
 template <class T>
-using Narrow = SolverLanes<T>;
-template <class T>
 using Interleaved = SolverLanes<T, 2>;
 
 template <int N>
@@ -136,7 +134,7 @@ void solve_range(const Batch& batch, Size m, Size n, int64_t begin, int64_t end)
 
 template <class T>
 int64_t jacobi_group_size(const Batch& batch) {
-  return is_small_square(batch) ? Interleaved<T>::kSize : Narrow<T>::kSize;
+  return is_small_square(batch) ? Interleaved<T>::kSize : SolverLanes<T>::kSize;
 }
 
 template <class T>
@@ -144,7 +142,7 @@ void jacobi(const Batch& batch, int64_t begin, int64_t end) {
   const int m = int(std::max(batch.m, batch.n)), n = int(batch.rank());
   using V = Interleaved<T>;
   if (m >= kLongSide) return jacobi_long<T>(batch, begin, end);
-  if (!is_small_square(batch)) return solve_range<Narrow<T>>(batch, m, n, begin, end);
+  if (!is_small_square(batch)) return solve_range<SolverLanes<T>>(batch, m, n, begin, end);
   if (n == 2) return solve_range<V>(batch, Fixed<2>{}, Fixed<2>{}, begin, end);
   if (n == 3) return solve_range<V>(batch, Fixed<3>{}, Fixed<3>{}, begin, end);
   return solve_range<V>(batch, Fixed<4>{}, Fixed<4>{}, begin, end);

@@ -2,7 +2,7 @@
 // about 50 eps of their neighbours, which at these sizes is more than the error bound allows.
 //
 // A column of m complex numbers is held as a real column of 2m: real parts, then imaginary parts.
-#include <cmath>
+#include <algorithm>
 
 #include "kernel/cpu_graded.h"
 #include "kernel/cpu_jacobi.h"

@@ -44,7 +44,8 @@ bool lacks_large_lines(const T* matrix, int64_t count, int64_t line_stride, int6
   return any_small;
 }
 
-// Overwrites the results of a doubtful matrix if it is graded. kScale stands for `unit` in `least`.
+// Overwrites the results of a doubtful matrix if it is graded. `least` is its least singular
+// value, scaled so that `unit` became kScale.
 template <class T, class Real>
 void redo_if_graded(const Batch& batch, const TallForm& tall, int64_t index, Real least,
                     Real unit) {

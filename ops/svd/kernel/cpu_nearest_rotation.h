@@ -51,8 +51,7 @@ template <class V, class Size>
 OMF_INLINE void differentiate_rotation(const V* u, const V* s, const V* v, V* x, V* scratch,
                                        Size n) {
   using T = typename V::Scalar;
-  constexpr T kEpsilon = T(1) / T(uint64_t{1} << Limits<T>::kMantissaBits);
-  const V noise = s[0] * (T(4 * n) * kEpsilon);
+  const V noise = s[0] * (T(4 * n) * Limits<T>::kEpsilon);
   for (int j = 0; j < n; ++j) {
     for (int i = 0; i < n; ++i) scratch[j * n + i] = short_dot(x + i * n, v + j * n, n);
   }

@@ -47,8 +47,7 @@ OMF_INLINE typename V::Mask needs_rotation(const ColumnPair<V>& pair, int length
 
 // (cos, sin) is the leading eigenvector of [pp pq; pq qq], so p ends as the longer column, which
 // saves sweeps. With d = pp - qq, g = 2 pq and r = hypot(d, g), both (r + d, g) and (g, r - d)
-// point along it, and one of them is free of cancellation. Lanes outside `active` get exactly
-// (1, 0).
+// point along it, and one of them is free of cancellation. Inactive lanes get exactly (1, 0).
 template <class V>
 OMF_INLINE Rotation<V> rotation(const ColumnPair<V>& pair, const typename V::Mask& active) {
   using T = typename V::Scalar;

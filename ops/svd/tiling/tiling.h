@@ -13,7 +13,8 @@ constexpr Option solver_for(int32_t m, int32_t n) {
   return m <= kMaxLaneRows && m * n <= kMaxNpuSide * kMaxNpuSide ? kInLanes : kAlone;
 }
 
-// After A come V, or later room to complete the long factor, and last the lines and the unit.
+// The room after A holds V, and later the long factor as it is completed. The lines and the unit
+// come last.
 constexpr linalg::Needs needs_in_lanes(int32_t m, int32_t n, int32_t long_columns) {
   const int32_t long_size = m * long_columns;
   const int32_t spare = long_size ? std::max(n * n, long_size + 3 * m - m * n) : 0;

@@ -1,5 +1,5 @@
-// log1p, expm1, sinpi and cospi for every lane type. Include a back end's lanes first. No other
-// header includes this one, so a plugin that has its own functions of these names still compiles.
+// log1p, expm1, sinpi and cospi for every lane type. Include a back end's lanes first.
+// omf/formula.h leaves this out, so that a plugin for core 0.1 may define these names itself.
 //
 // The worst errors seen on millions of inputs, in ULP. The tile's are the simulator's, and in
 // brackets those with its Ln, Exp and Div moved by 1 ULP.
@@ -32,7 +32,7 @@ OMF_INLINE V expm1_by_reduction(const V& x) {
   // Adding this rounds to an integer n, and leaves the exponent of 2^(n - 1) in the low bits.
   constexpr T kRounder = T(1.5) / Limits<T>::kEpsilon + (Limits<T>::kExponentBias - 1);
   const V bounded = min(max(x, T(-40)), T(kIsFloat<V> ? 89 : 710));  // -1 and inf from here on
-  const V biased = fma(bounded, T(1.4426950408889634), kRounder);
+  const V biased = fma(bounded, kInverseLog2<T>, kRounder);
   const V n = biased - kRounder;
   const V scale = biased.map_bits([](auto b) { return b << Limits<T>::kMantissaBits; });
   // r = hi + lo, and hi is exact. It is added first, where the sum cancels.

@@ -43,6 +43,7 @@ struct Lanes {
   using Word = typename simd::Register<T, Bytes>::Word;
   static constexpr bool kFused = simd::kFused;
   static constexpr bool kOnTile = false;
+  static constexpr int kRegisters = K;
   static constexpr int kPerRegister = Bytes / sizeof(T);
   static constexpr int kSize = K * kPerRegister;
 

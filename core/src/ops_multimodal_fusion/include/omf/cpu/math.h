@@ -42,7 +42,7 @@ OMF_INLINE V exp_of_sum(const V& hi, const V& lo) {
   [[maybe_unused]] constexpr int kBits = Limits<T>::kMantissaBits;
   // Adding this rounds to an integer n, and leaves n plus twice the bias in the low bits.
   constexpr T kRounder = T(1.5) / Limits<T>::kEpsilon + 2 * Limits<T>::kExponentBias;
-  const V biased = fma(hi, T(1.4426950408889634), kRounder);
+  const V biased = fma(hi, detail::kInverseLog2<T>, kRounder);
   const V n = biased - kRounder;
   const V r = fma(n, -kLog2Hi<T>, hi) + fma(n, -kLog2Lo<T>, lo);
   const V reduced = fma(r * r, exp_remainder(r), r) + 1;

@@ -16,10 +16,10 @@ namespace omf::engine {
 // The casts stay in registers, where they hide behind the formula's divisions.
 template <class Half, class V>
 OMF_INLINE V load_halves(const uint16_t* from) {
-  static_assert(V::kSize / V::kPerRegister % 2 == 0, "half types are cast two registers at a time");
+  static_assert(V::kRegisters % 2 == 0, "half types are cast two registers at a time");
   V values;
 #pragma GCC unroll 8
-  for (int i = 0; i < V::kSize / V::kPerRegister; i += 2) {
+  for (int i = 0; i < V::kRegisters; i += 2) {
     Half::load(from + i * V::kPerRegister, values.registers[i], values.registers[i + 1]);
   }
   return values;
@@ -28,7 +28,7 @@ OMF_INLINE V load_halves(const uint16_t* from) {
 template <class Half, class V>
 OMF_INLINE void store_halves(const V& values, uint16_t* to) {
 #pragma GCC unroll 8
-  for (int i = 0; i < V::kSize / V::kPerRegister; i += 2) {
+  for (int i = 0; i < V::kRegisters; i += 2) {
     Half::store(values.registers[i], values.registers[i + 1], to + i * V::kPerRegister);
   }
 }
@@ -90,7 +90,7 @@ __attribute__((noinline, noclone)) void run_whole_lanes(const Block& block, int6
   }
 }
 
-// Copies of the last element enter no new rare range.
+// Pads with the last element, so that spare lanes take no branch that the real ones do not.
 template <class Word>
 OMF_INLINE void copy_and_pad(const void* from, int64_t count, void* to, int lanes) {
   Word last;

@@ -17,7 +17,7 @@ namespace omf::engine {
 // Returns kRouted, kForPython, or a literal that says why the call is left to torch.
 using Route = const char*(RouteCall&);
 constexpr const char* kRouted = nullptr;
-constexpr const char* kForPython = "";  // which can cast, resize and copy
+constexpr const char* kForPython = "";  // Python can cast, resize and copy
 
 inline std::map<std::string, Route*>& known_routes() {
   static std::map<std::string, Route*> routes;

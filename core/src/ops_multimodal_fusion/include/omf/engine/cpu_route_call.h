@@ -13,8 +13,7 @@ namespace omf::engine {
 
 constexpr int kMaxRouteArguments = 10;
 
-// Whether writing an element of `out` could change another element of `x`.
-inline bool is_in_the_way(const cpu::Tensor& x, const cpu::Tensor& out) {
+inline bool address_ranges_overlap(const cpu::Tensor& x, const cpu::Tensor& out) {
   if (x.numel() == 0 || out.numel() == 0) return false;
   const auto range = [](const cpu::Tensor& tensor) {
     const auto sizes = tensor.sizes(), strides = tensor.strides();
@@ -70,7 +69,7 @@ class RouteCall {
     return data;
   }
 
-  // The caller's output, if there is one, until `result` has made one.
+  // The caller's output, or the one that `result` made. Empty if there is neither.
   const std::optional<Tensor>& given(int index) const { return results_[index]; }
 
   // A new tensor, or the caller's output. Null if that has another layout or overlaps an argument.
@@ -86,7 +85,7 @@ class RouteCall {
       if (sizes[d] > 1 && out->stride(d) != strides[d]) return nullptr;
     }
     for (int i = 0; i < size_; ++i) {
-      if (held_[i] && held_[i]->get() != out->get() && is_in_the_way(*held_[i], *out))
+      if (held_[i] && held_[i]->get() != out->get() && address_ranges_overlap(*held_[i], *out))
         return nullptr;
     }
     return &*out;

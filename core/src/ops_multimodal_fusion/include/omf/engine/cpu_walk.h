@@ -179,8 +179,8 @@ class Walk {
   static void pack(const Word* __restrict from, Stride stride, Word* __restrict to, int64_t count) {
     int64_t j = 0;
 #if defined(__AVX2__)
-    // The second load ends on the last element wanted. Lest it read beyond that, the compiler's own
-    // loop leaves eight elements of each turn to scalar code.
+    // The second load ends on the last element wanted. The compiler's own loop avoids reading past
+    // it by leaving eight elements of each turn to scalar code.
     if constexpr (sizeof(Word) == 4 && std::is_same_v<Stride, std::integral_constant<int, 2>>) {
       for (; j + 8 <= count; j += 8) {
         const auto* source = reinterpret_cast<const float*>(from + 2 * j);

@@ -9,7 +9,7 @@ namespace omf::engine {
 struct Block {
   Element type;
   int64_t count;
-  const void* operands[kMaxOperands];  // null from the last one on
+  const void* operands[kMaxOperands];  // null after the last one
   void* out;
   const Scalar* scalars;
 };

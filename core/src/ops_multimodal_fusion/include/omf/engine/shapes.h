@@ -53,7 +53,7 @@ inline void check_output_shape(Shape given, Shape expected) {
   throw Invalid("the output's shape must be " + text_of(expected) + ", got " + text_of(given));
 }
 
-// Where an operand's element lies, when dimension d of a result of rank `rank` advances.
+// An operand's stride along dimension d of a result of rank `rank`: 0 where it is broadcast.
 inline int64_t broadcast_stride(Shape sizes, Shape strides, size_t d, size_t rank) {
   if (d + sizes.size() < rank) return 0;
   const size_t own = d + sizes.size() - rank;

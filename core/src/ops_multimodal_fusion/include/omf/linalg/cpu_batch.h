@@ -13,12 +13,7 @@ namespace omf::linalg {
 // Where each matrix of a tensor starts.
 class BatchWalk {
  public:
-  struct Dimension {
-    int64_t size, stride;
-  };
-
   BatchWalk() = default;
-  BatchWalk(Dimension only) : outermost_(only) {}
   explicit BatchWalk(int64_t stride) : outermost_{1, stride} {}
 
   // Adds a dimension outside the others. Each that cannot be merged costs a division per matrix.
@@ -63,6 +58,10 @@ class BatchWalk {
   }
 
  private:
+  struct Dimension {
+    int64_t size, stride;
+  };
+
   std::vector<Dimension> inner_;  // innermost first
   Dimension outermost_{1, 0};
 };

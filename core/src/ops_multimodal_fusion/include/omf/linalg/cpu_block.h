@@ -9,18 +9,17 @@ namespace omf::linalg {
 template <class V>
 struct CpuPlace {
   using Value = V;
-  static constexpr int kRegisters = V::kSize / V::kPerRegister;
   V* entry;
 
   OMF_INLINE CpuPlace operator+(int32_t entries) const { return {entry + entries}; }
   // By registers: GCC copies a struct of several in halves, and a load of the whole then stalls.
   OMF_INLINE V load() const {
     V value;
-    for (int r = 0; r < kRegisters; ++r) value.registers[r] = entry->registers[r];
+    for (int r = 0; r < V::kRegisters; ++r) value.registers[r] = entry->registers[r];
     return value;
   }
   OMF_INLINE void store(const V& value) const {
-    for (int r = 0; r < kRegisters; ++r) entry->registers[r] = value.registers[r];
+    for (int r = 0; r < V::kRegisters; ++r) entry->registers[r] = value.registers[r];
   }
 };
 

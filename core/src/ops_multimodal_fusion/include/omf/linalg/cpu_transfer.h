@@ -21,7 +21,7 @@ struct Axis {
 template <class V, class Stored>
 OMF_INLINE void store_lanes(const V& entry, Stored* to) {
   typedef Stored Converted __attribute__((vector_size(V::kPerRegister * sizeof(Stored))));
-  for (int r = 0; r < V::kSize / V::kPerRegister; ++r) {
+  for (int r = 0; r < V::kRegisters; ++r) {
     const Converted values = __builtin_convertvector(entry.registers[r], Converted);
     std::memcpy(to + r * V::kPerRegister, &values, sizeof values);
   }
@@ -110,7 +110,7 @@ struct Mover {
 
   OMF_INLINE void one(V* entry, int64_t at) const {
     if constexpr (kReads) {
-      for (int r = 0; r < V::kSize / V::kPerRegister; ++r) {
+      for (int r = 0; r < V::kRegisters; ++r) {
         entry->registers[r] = [&]<size_t... kLane>(std::index_sequence<kLane...>) {
           return typename V::Values{T(matrices[r * V::kPerRegister + kLane][at])...};
         }(std::make_index_sequence<V::kPerRegister>());
@@ -123,7 +123,7 @@ struct Mover {
   }
 
   OMF_INLINE void adjacent(V* const (&entries)[kSide], int64_t at) const {
-    for (int r = 0; r < V::kSize / V::kPerRegister; ++r) {
+    for (int r = 0; r < V::kRegisters; ++r) {
       Stored* const* own = matrices + r * V::kPerRegister;
       typename V::Values rows[kSide];
       if constexpr (kReads) {

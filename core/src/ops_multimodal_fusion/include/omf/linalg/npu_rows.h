@@ -52,6 +52,7 @@ OMF_INLINE void issue(const AscendC::LocalTensor<T>& out, const AscendC::LocalTe
 }
 
 // One instruction for each row, or for each strip of 64 down all rows, whichever makes fewer.
+// An instruction repeats at most 255 times, which limits `rows`.
 template <Op kOp, class T = float>
 OMF_INLINE void apply(const Rows& out, const Rows& x, const Rows& y, int32_t rows, int32_t width) {
   constexpr int32_t kMaxPitch = 255 * kLaneStep;
@@ -75,6 +76,7 @@ OMF_INLINE void apply(const Rows& out, const Rows& x, const Rows& y, int32_t row
   ordered::barrier();
 }
 
+// Copies are x + 0 or max(x, x) on integers, so that every bit survives.
 OMF_INLINE void copy(const Floats& to, const Floats& from, int32_t count) {
   ordered::Adds(as_ints(to), as_ints(from), int32_t(0), count);
 }
@@ -92,13 +94,6 @@ OMF_INLINE void fold(const AscendC::LocalTensor<T>& runs, int32_t count, int32_t
   }
 }
 
-// Repeats the first run until there are `count`.
-OMF_INLINE void spread(const Floats& runs, int32_t count, int32_t width) {
-  for (int32_t done = 1; done < count; done *= 2) {
-    copy(runs[done * width], runs, (count - done < done ? count - done : done) * width);
-  }
-}
-
 // Sums the `count` runs of each row into its first.
 OMF_INLINE void fold_each_row(const Rows& x, int32_t rows, int32_t count, int32_t width) {
   for (; count > 1; count -= count / 2) {
@@ -107,6 +102,7 @@ OMF_INLINE void fold_each_row(const Rows& x, int32_t rows, int32_t count, int32_
   }
 }
 
+// Repeats the first run of each row until there are `count`.
 OMF_INLINE void spread_each_row(const Rows& x, int32_t rows, int32_t count, int32_t width) {
   for (int32_t done = 1; done < count; done *= 2) {
     const Rows next{x.first[done * width], x.pitch};

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "omf/functions.h"
-#include "omf/math/digamma.h"
 #include "omf/math/gamma_coefficients.h"
 
 namespace omf {
@@ -111,28 +110,17 @@ OMF_INLINE V stirling_slope_secant(const V& t, const V& u) {
   return fma(t + u, detail::kTwelfth<T>, tail);
 }
 
-// log(1 + x) - x for -3/4 <= x <= 3, with no logarithm: log(1 + x) = 2 atanh(s), s = x / (2 + x).
+template <class V, class T = typename V::Scalar>
+OMF_INLINE typename V::Mask suits_small_log1p(const V& x) {
+  return (x >= T(-0.75f)) & (x <= T(3));
+}
+
+// log(1 + x) - x in that range, with no logarithm: log(1 + x) = 2 atanh(s), s = x / (2 + x).
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V small_log1p_minus_x(const V& x) {
   const V s = x / (x + T(2));
   const V square = s * s;
   return fma(square, detail::wide_atanh_remainder(square), -x) * s;
-}
-
-// log(1 + x) - x for finite x >= -1. A caller with x = y / a - 1 passes y / a as `one_plus_x`,
-// because x has lost a small ratio's digits.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V log1p_minus_x(const V& x, const V& one_plus_x) {
-  const auto far = (x < T(-0.75f)) | (x > T(3));
-  const V near = small_log1p_minus_x(x);
-  if constexpr (!V::kOnTile) {
-    if (!any(far)) return near;
-  }
-  return select(far, log(one_plus_x) - x, near);
-}
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V log1p_minus_x(const V& x) {
-  return log1p_minus_x(x, x + T(1));
 }
 
 // lgamma(1 + x) for 0 <= x <= 2, relatively accurate at its zeros 0 and 1.
@@ -146,18 +134,6 @@ template <class V, class T = typename V::Scalar>
 OMF_INLINE V rgamma1p_minus_1(const V& x) {
   const V y = x - T(1);
   return detail::rgamma1p_factor(y) * (x * -y);
-}
-
-// psi(x) for 0 <= x <= inf, relatively accurate at its root.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V positive_digamma(const V& x) {
-  return positive_digamma(x, x - detail::kRootHigh<T>);
-}
-
-// psi(1 + x) for -1/2 <= x <= inf, likewise: the rounding of 1 + x does not move the root.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V digamma1p(const V& x) {
-  return positive_digamma(x + T(1), x - (detail::kRootHigh<T> - 1));
 }
 
 // psi(x + h) - psi(x) for normal x > 0 and finite h >= 0. After one step of the recurrence,

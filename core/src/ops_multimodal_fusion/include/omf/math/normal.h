@@ -3,6 +3,7 @@
 #pragma once
 
 #include "omf/formula.h"
+#include "omf/math/constants.h"
 #include "omf/math/normal_coefficients.h"
 
 namespace omf {
@@ -26,10 +27,10 @@ OMF_INLINE V erfcx_nonnegative(const V& x) {
 // underflowed, this is only good enough for its logarithm.
 template <class V>
 OMF_INLINE V scaled_hazard(const V& size) {
-  constexpr typename V::Scalar kRootTwoPi = 2.5066282746310007;
+  using T = typename V::Scalar;
   const V a = min(size, kFarTail<V>);
   // The value at 0 and the slope at infinity stand outside the fit, which damps its rounding.
-  return fma(a, kRootTwoPi, fma(detail::scaled_hazard_rest(a), a, 2.0f));
+  return fma(a, detail::kRootTwoPi<T>, fma(detail::scaled_hazard_rest(a), a, 2.0f));
 }
 
 // h(a) - a, which falls as 1 / a, for a <= kFarTail.

@@ -2,7 +2,6 @@
 
 import os
 import re
-import statistics
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -57,17 +56,15 @@ def _routable_microseconds(event: Any) -> float:
 
 
 def routable_seconds(step: Step) -> float:
-    """In CPU time: the profiler reads the wall clock, which runs on while others have the core."""
+    """The best of several runs, as the job's own time is."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it logs each start and stop
     runs = []
-    for _ in range(5):
+    for _ in range(8):
         with torch.autograd.profiler.profile() as profile:
-            wall, used = time.perf_counter(), time.process_time()
             step()
-            running = (time.process_time() - used) / (time.perf_counter() - wall)
         outermost = [event for event in profile.function_events if event.cpu_parent is None]
-        runs.append(running * sum(map(_routable_microseconds, outermost)))
-    return 1e-6 * statistics.median(runs)
+        runs.append(sum(map(_routable_microseconds, outermost)))
+    return 1e-6 * min(runs)
 
 
 def measure(job: Job, size: int, seconds: float) -> Result:

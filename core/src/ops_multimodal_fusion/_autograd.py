@@ -125,6 +125,15 @@ def _function(operator: Operator, overload: Any) -> Any:
     return _torch.single_level_function(operator.name, methods)
 
 
+def apply(function: Any, *arguments: Any) -> Any:
+    was_allowed = _torch.single_level_is_allowed()
+    _torch.allow_single_level(True)
+    try:
+        return function.apply(*arguments)
+    finally:
+        _torch.allow_single_level(was_allowed)
+
+
 def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
     """Applies the autograd function to a call as the dispatcher gives it."""
     function, schema = _function(operator, overload), _torch.schema_of(overload)
@@ -138,12 +147,7 @@ def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
             arguments += (keywords.get(*default),)
         for place in list_places:
             arguments += tuple(arguments[place] or ())
-        was_allowed = _torch.single_level_is_allowed()
-        _torch.allow_single_level(True)
-        try:
-            result = function.apply(keyset, *arguments)
-        finally:
-            _torch.allow_single_level(was_allowed)
+        result = apply(function, keyset, *arguments)
         return list(result) if gives_list else result
 
     return record

@@ -53,9 +53,9 @@ class Kernels:
         self._known: list[tuple[str, tuple[float, ...], float]] = []
         self._routes: list[Route] = []
         self._shortcuts = dict.fromkeys(self._declared, _no_shortcut)
-        self._rules = {
-            (k.root, k.wrt): kernel_rule(name) for name, k in self._declared.items() if k.wrt
-        }
+        self._elementwise: dict[str, Elementwise] = {}
+        self._slopes = {(k.root, k.wrt): name for name, k in self._declared.items() if k.wrt}
+        self._rules = {key: kernel_rule(name) for key, name in self._slopes.items()}
 
     def run(self, name: str, *arguments: Any, out: Tensor | None = None) -> Tensor:
         """Call a kernel's operator with its inputs, its scalars and, if it is private, a factor.
@@ -133,7 +133,9 @@ class Kernels:
         inputs, parts = self._find(name).inputs, [part.strip() for part in wrt.split(",")]
         if not set(parts) <= set(inputs):
             raise ValueError(f"{name}: a derivative is in names among {inputs}, got {wrt!r}")
-        self._rules[name, tuple(sorted(parts, key=inputs.index))] = rule
+        key = name, tuple(sorted(parts, key=inputs.index))
+        self._rules[key] = rule
+        self._slopes.pop(key, None)
 
     def limits(self, name: str, scalar: str) -> tuple[float, float]:
         """The least and the greatest value that a kernel's scalar may have."""
@@ -173,6 +175,7 @@ class Kernels:
                 devices=devices,
                 saves=saves,
                 derivative=self._derivative(declared),
+                slope=partial(self._only_slope, declared),
             )
         )
 
@@ -211,7 +214,7 @@ class Kernels:
     def _operator(self, declared: Declared) -> Operator:
         name = declared.name
         elementwise = Elementwise(declared, self.native, self._portable.get(name))
-        self._shortcuts[name] = elementwise.shortcut
+        self._elementwise[name], self._shortcuts[name] = elementwise, elementwise.shortcut
         kind = (
             Operator if declared.takes_factor else partial(_PublicOperator, elementwise=elementwise)
         )
@@ -227,6 +230,12 @@ class Kernels:
     def _derivative(self, declared: Declared) -> Derivative:
         given = self._derivatives.get(declared.name)
         return given or chain_rule(declared, partial(self._rule_for, declared))
+
+    def _only_slope(self, declared: Declared) -> Elementwise | None:
+        name = self._slopes.get((declared.name, declared.inputs))
+        if name and len(declared.inputs) == 1 and not self._derivatives.get(declared.name):
+            return self._elementwise[name]
+        return None
 
     def _rule_for(self, declared: Declared, further: str) -> Rule:
         root, wrt = declared.root, sorted((*declared.wrt, further), key=declared.inputs.index)

@@ -160,13 +160,13 @@ def _watch_probe() -> Callable[[tuple[Tensor, ...]], bool]:
         usual = (torch.DispatchKeySet(key.BackendSelect).add(key.ADInplaceOrView)).raw_repr()
     except AttributeError:
         return lambda _: False
-    has_torch_function = torch.overrides.has_torch_function
+    has_torch_function, is_grad_enabled = torch.overrides.has_torch_function, torch.is_grad_enabled
 
     def probe(tensors: tuple[Tensor, ...]) -> bool:
         if has_torch_function(tensors):
             return False
         for x in tensors:
-            if type(x) is not Tensor or x.requires_grad or not x.is_cpu:
+            if type(x) is not Tensor or (x.requires_grad and is_grad_enabled()) or not x.is_cpu:
                 return False
         return threads_keys().raw_repr() == usual and not (is_profiled() or tangents_are_possible())
 

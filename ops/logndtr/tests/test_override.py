@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import ops_multimodal_fusion as omf
@@ -18,7 +19,7 @@ from ops_multimodal_fusion.testing.routes import (
     check_route_derivatives,
     routed,
 )
-from ops_multimodal_fusion_logndtr import contract
+from ops_multimodal_fusion_logndtr import _kernels, contract
 
 
 def test_the_route(device):
@@ -53,6 +54,43 @@ def test_it_saves_what_torch_saves():
 
 # Far down, the slope is -x to within 1 / x^2.
 TAIL = torch.tensor([-1e5, -1e4])
+
+
+def tangent_of_pull(pull):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(pull(forward_ad.make_dual(TAIL, torch.ones(2)))).tangent
+
+
+PULLS = {
+    "strided": lambda pull: pull(torch.ones(4)[::2]),
+    "lazily negated": lambda pull: pull(torch._neg_view(-torch.ones(2))),
+    "batched": lambda pull: pull(torch.eye(2), is_grads_batched=True).sum(0),
+    "vmap": lambda pull: torch.vmap(pull)(torch.eye(2)).sum(0),
+    "dual": tangent_of_pull,
+    "differentiated": lambda pull: torch.func.grad(lambda g: pull(g, create_graph=True).sum())(
+        TAIL
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("leaf", [torch.Tensor.requires_grad_, torch.nn.Parameter])
+@pytest.mark.parametrize("way", PULLS)
+def test_a_plain_forward_pass_takes_any_backward_pass(way, leaf):
+    x = leaf(TAIL.clone())
+    with omf.override():
+        y = torch.special.log_ndtr(x)
+    found = PULLS[way](lambda g, **options: torch.autograd.grad(y, x, g, **options)[0])
+    assert_same(found.detach(), -TAIL)
+
+
+def test_a_rule_comes_before_the_declared_slope(monkeypatch):
+    for table in ("_rules", "_slopes"):
+        monkeypatch.setattr(_kernels, table, dict(getattr(_kernels, table)))
+    (route,) = _kernels._routes
+    assert route.slope().name == "_logndtr_dx"
+    _kernels.rule("logndtr", "x", torch.mul)
+    assert route.slope() is None
 
 
 def test_compiled_code_follows_the_override_on_and_off():

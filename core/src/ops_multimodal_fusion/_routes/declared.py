@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .. import _operands
 from .._declaration import Declared
+from .._elementwise import Elementwise
 from .._native import Native
 from .._spec import NAMESPACE, Derivative, Route
 
@@ -33,6 +34,8 @@ class DeclaredRoute(Route):
     """Why `compute` would decline those arguments, if it would. It reads no values."""
     derivative: Derivative | None
     saves: tuple[str, ...]
+    slope: Callable[[], Elementwise | None]
+    """Once the plugin has loaded: the one kernel that is the whole derivative, if there is one."""
 
     def _scalars(self) -> tuple[float, ...]:
         return self.fixed
@@ -47,6 +50,7 @@ def declared_route(
     devices: Sequence[str],
     saves: Sequence[str],
     derivative: Derivative,
+    slope: Callable[[], Elementwise | None],
 ) -> DeclaredRoute:
     floats = _operands.FLOATS
 
@@ -92,4 +96,5 @@ def declared_route(
         refusal=refusal,
         derivative=derivative if saves else None,
         saves=tuple(saves),
+        slope=slope,
     )

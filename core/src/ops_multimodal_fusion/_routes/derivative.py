@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from .. import _torch
-from .._autograd import device_alone, recorder
+from .._autograd import apply, device_alone, recorder
+from .._chain_rule import kernel_rule
+from .._operands import FLOATS
 from .._sharding import is_dtensor
 from .._spec import Derivative, Operator, Route
 from . import forms, state
@@ -44,7 +47,17 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
 
         return run
 
-    found = {functional: around(attempt)}
+    general = around(attempt)
+    plain = _plain_function(route) if isinstance(route, DeclaredRoute) and device == "cpu" else None
+
+    def run_plain(original: Any, keyset: Any, arguments: tuple[Tensor], keywords: Any) -> Any:
+        (x,), below = arguments, device_alone(keyset)
+        wanted = x.requires_grad and torch.is_grad_enabled() and x.dtype in FLOATS
+        if not wanted or below is None or state.thread.paused or _torch.tangents_are_possible():
+            return general(original, keyset, arguments, keywords)
+        return apply(plain, below, x)
+
+    found = {functional: run_plain if plain else general}
     if in_place := forms.in_place_overload(route):
         found[in_place] = around(in_place_attempt)
     return found
@@ -117,9 +130,41 @@ def _recorder(route: DeclaredRoute) -> Callable[..., Any]:
     return recorder(operator, overload)
 
 
+@cache
+def _plain_function(route: DeclaredRoute) -> Any:
+    """What `_recorder` records for one plain CPU tensor, at half the cost.
+
+    In a real job this Python has left the caches by each call, and outlasts a small kernel.
+    """
+    if not (slope := route.slope()):
+        return None
+    overload, rule = getattr(torch.ops.aten, route.aten).default, kernel_rule(slope.name)
+    is_result = [name == "result" for name in route.saves]
+    compute, place = slope.compute, is_result.index(False)
+
+    def forward(ctx: Any, below: Any, x: Tensor) -> Tensor:
+        result = overload.redispatch(below, x)
+        ctx.save_for_backward(*[result if wanted else x for wanted in is_result])
+        ctx.set_materialize_grads(False)
+        return result
+
+    def backward(ctx: Any, gradient: Tensor | None) -> tuple[Any, ...]:
+        if gradient is None:
+            return None, None
+        x = ctx.saved_tensors[place]
+        if not is_dynamo_compiling() and _torch.nothing_is_watching((x, gradient)):
+            return None, compute(x, gradient)
+        if _is_being_recorded():
+            return None, *_torchs_gradients(overload, [x], gradient)
+        return None, rule(gradient, x)
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    return _torch.single_level_function(route.aten, methods)
+
+
 def _is_being_recorded() -> bool:
     """These tracers lie above autograd and hide from its kernels, but not from a backward."""
-    if torch.compiler.is_dynamo_compiling():  # compiled autograd
+    if is_dynamo_compiling():  # compiled autograd
         return False
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
     traced = torch.jit.is_tracing()  # type: ignore[attr-defined]

@@ -48,10 +48,13 @@ fuzz() {
   # A report ends the process, and would be lost in pytest's usual capture.
   omf-sim "${@:3}" -- env LD_PRELOAD="$preload" python -m pytest -q --capture=sys tests/test_fuzz.py -m "$2"
 }
-fuzz "the CPU" "not npu"
 if grep -q avx512f /proc/cpuinfo; then
-  ATEN_CPU_CAPABILITY=avx2 fuzz "the CPU's AVX2" "not npu"
+  # To catch use after return, GCC 12 moves locals to frames that are aligned to only 32 bytes, and
+  # its own 64-byte stores then fault. The other instruction sets keep that check.
+  ASAN_OPTIONS+=:detect_stack_use_after_return=0 fuzz "the CPU's AVX-512" "not npu"
+  export ATEN_CPU_CAPABILITY=avx2
 fi
+fuzz "the CPU" "not npu"
 ATEN_CPU_CAPABILITY=default fuzz "the CPU's baseline instructions" "not npu"
 for chip in $chips; do
   fuzz "$chip" npu --arch "$chip"

@@ -244,6 +244,24 @@ def test_a_strided_gradient_equals_a_clean_one(name, device, data):
         assert_same(actual, expected)
 
 
+SEVERAL_INPUTS = [n for n, k in KERNELS.items() if len(k.declared.inputs) > 1 and n[0] != "_"]
+
+
+@pytest.mark.parametrize("name", SEVERAL_INPUTS)
+def test_a_broadcast_gradient_is_summed_alike_in_any_layout(name):
+    torch.manual_seed(0)
+    x = (torch.rand(129) / 2).requires_grad_()
+    others = [
+        0.5 + torch.rand(5, 7, 129).transpose(0, 1) / 2 for _ in KERNELS[name].declared.inputs[1:]
+    ]
+
+    def gradient(others):
+        (y,) = call(name, [x, *others])
+        return torch.autograd.grad(y, x, torch.ones(y.shape))[0]
+
+    assert_same(gradient(others), gradient([other.contiguous() for other in others]))
+
+
 @pytest.mark.parametrize("name", [n for n, k in KERNELS.items() if not k.declared.takes_factor])
 @settings(fuzz, max_examples=fuzz.max_examples // 2)
 @given(data=st.data())

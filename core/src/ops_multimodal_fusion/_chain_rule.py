@@ -23,6 +23,13 @@ def kernel_rule(name: str) -> Rule:
     return rule
 
 
+def _ready_to_sum(gradient: Tensor, x: Tensor) -> Tensor:
+    """torch sums in the order of memory, so the inputs' layout would show in the last bits."""
+    if gradient.is_contiguous() or gradient.shape == x.shape:
+        return gradient
+    return gradient.contiguous()
+
+
 def chain_rule(declared: Declared, rule_for: Callable[[str], Rule]) -> Derivative:
     """`rule_for(input)` gives the rule for the kernel's own slope, or raises."""
     count = len(declared.names)
@@ -42,7 +49,10 @@ def chain_rule(declared: Declared, rule_for: Callable[[str], Rule]) -> Derivativ
     def backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Any, ...]:
         """Autograd itself sums each gradient over the broadcast dimensions, and casts it."""
         wanted, arguments = saved[0], saved[3:]
-        return tuple(term(i, gradient, arguments) if w else None for i, w in enumerate(wanted))
+        return tuple(
+            _ready_to_sum(term(i, gradient, arguments), arguments[i]) if is_wanted else None
+            for i, is_wanted in enumerate(wanted)
+        )
 
     def forward(saved: tuple[Any, ...], *tangents: Tensor | None) -> Tensor:
         (_, shape, dtype), arguments = saved[:3], saved[3:]

@@ -87,6 +87,13 @@ def test_any_strides(device):
         assert_close(found.cpu(), tangent(*dense).cpu())
 
 
+@pytest.mark.parametrize("n", [17, 40])
+def test_the_layout_of_a_gradient_changes_no_bit(n, device):
+    a, x = torch.rand(2, 4, n, n, dtype=torch.float64).to(device)
+    pull = vjp(nearest_rotation, a)[1]
+    assert_same(pull(x.mT)[0], pull(x.mT.contiguous())[0])
+
+
 def test_the_cpu_kernel_is_fused():
     a = torch.randn(4, 3, 3, requires_grad=True)
 

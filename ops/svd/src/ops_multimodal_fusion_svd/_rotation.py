@@ -93,8 +93,9 @@ class Projector:
         wide, x = torch.broadcast_tensors(widened(a), widened(direction))
         if x.numel() == 0:
             return fake_tangent(a, direction)
+        x = x.contiguous()  # or its layout would show in the last bits of bmm
         if _is_fused(wide):
-            return self._fused(wide, x.contiguous()).to(a.dtype)
+            return self._fused(wide, x).to(a.dtype)
         n = a.shape[-1]
         (u, s, vh), size = self._oriented_factors(wide.reshape(-1, n, n))
         m = u.mT.bmm(x.reshape(-1, n, n)).bmm(vh.mT)

@@ -23,6 +23,8 @@ _ROUTABLE = re.compile(
     r"|\w*(Erfcx|Log_?Ndtr)\w*Backward|ops_multimodal_fusion::",
     re.IGNORECASE,
 )
+# A shared machine has brief fast spells, which both sides and their profiles must meet alike.
+_ROUNDS = 7
 
 
 @dataclass
@@ -30,17 +32,13 @@ class Result:
     """Each pair is without `override()`, then with it."""
 
     seconds: list[float]
-    routable_seconds: list[float]
+    routable_shares: list[float]
+    """Of the time without the profiler, which slows a job's many small calls most."""
     disagreement: float
 
     @property
     def gain(self) -> float:
         return self.seconds[0] / self.seconds[1]
-
-    @property
-    def routable_shares(self) -> list[float]:
-        """Of the time without the profiler, which slows a job's many small calls most."""
-        return [x / whole for x, whole in zip(self.routable_seconds, self.seconds, strict=True)]
 
     @property
     def ceiling(self) -> float:
@@ -56,10 +54,10 @@ def _routable_microseconds(event: Any) -> float:
 
 
 def routable_seconds(step: Step) -> float:
-    """The best of several runs, as the job's own time is."""
+    """The better of two runs, since the first finds the caches cold."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or it logs each start and stop
     runs = []
-    for _ in range(8):
+    for _ in range(2):
         with torch.autograd.profiler.profile() as profile:
             step()
         outermost = [event for event in profile.function_events if event.cpu_parent is None]
@@ -69,13 +67,20 @@ def routable_seconds(step: Step) -> float:
 
 def measure(job: Job, size: int, seconds: float) -> Result:
     contexts: list[Any] = [nullcontext, partial(override, "cpu")]
-    answers, routable = [], []
+    answers = []
     for context in contexts:
         with context():
             step = job.prepare(size, "cpu")
             answers.append([x.detach().clone() for x in step()])
-            routable.append(routable_seconds(step))
-    timings = time_in_turns(
-        [step, step], seconds / 2, least_calls=12, contexts=contexts, clock=time.process_time
-    )
-    return Result([t.best for t in timings], routable, job.disagreement(answers[1], answers[0]))
+    rounds, routable = [], [torch.inf] * 2
+    for _ in range(_ROUNDS):
+        timings = time_in_turns(
+            [step, step], seconds / 2 / _ROUNDS, 2, contexts=contexts, clock=time.process_time
+        )
+        rounds.append([timing.best for timing in timings])
+        for side, context in enumerate(contexts):
+            with context():
+                routable[side] = min(routable[side], routable_seconds(step))
+    median = sorted(rounds, key=lambda pair: pair[0] / pair[1])[_ROUNDS // 2]
+    shares = [routable[side] / min(pair[side] for pair in rounds) for side in range(2)]
+    return Result(median, shares, job.disagreement(answers[1], answers[0]))

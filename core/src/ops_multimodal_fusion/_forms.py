@@ -9,6 +9,7 @@ from torch import Tensor
 from . import _operands, _torch
 from ._autograd import device_alone
 from ._elementwise import Elementwise
+from ._layout import share_addresses
 
 
 def register(elementwise: Elementwise, library: torch.library.Library, overload: Any) -> None:
@@ -55,6 +56,8 @@ def _prepare(name: str, out: Tensor, operands: list[Tensor], dtype: torch.dtype)
         raise RuntimeError(f"{name}: out must be a strided tensor, got {out.layout}")
     if out.device != device:
         raise RuntimeError(f"{name}: out must be on {device} like the input, got {out.device}")
+    if out.is_inference() and not torch.is_inference_mode_enabled():
+        raise RuntimeError(f"{name}: out is an inference tensor, outside torch.inference_mode()")
     if not torch.can_cast(dtype, out.dtype):
         raise RuntimeError(f"{name}: out must be able to hold {dtype}, got {out.dtype}")
     if out.shape != shape:
@@ -72,20 +75,9 @@ def _prepare(name: str, out: Tensor, operands: list[Tensor], dtype: torch.dtype)
 
 def _is_in_the_way(x: Tensor, out: Tensor) -> bool:
     """Whether writing an element of `out` could change another element of `x`."""
-    if x is out or x.device != out.device or x.dtype is not out.dtype:  # a cast is a copy
+    if x is out or x.dtype is not out.dtype or not share_addresses(x, out):  # a cast is a copy
         return False
-    (x_begin, x_end), (out_begin, out_end) = _addresses(x), _addresses(out)
-    if x_end <= out_begin or out_end <= x_begin:
-        return False
-    return (x_begin, x.shape, x.stride()) != (out_begin, out.shape, out.stride())
-
-
-def _addresses(x: Tensor) -> tuple[int, int]:
-    begin = x.data_ptr()
-    if x.is_contiguous():
-        return begin, begin + x.nbytes
-    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
-    return begin, begin + (last + 1) * x.itemsize
+    return (x.data_ptr(), x.shape, x.stride()) != (out.data_ptr(), out.shape, out.stride())
 
 
 def _on_jagged(name: str, overload: Any, *arguments: Any) -> Tensor:

@@ -31,3 +31,17 @@ def conform(x: Tensor, like: Tensor) -> Tensor:
         if all(ours == theirs or size == 1 for size, ours, theirs in steps):
             return x
     return x.new_empty_strided(like.shape, like.stride(), dtype=like.dtype).copy_(x)
+
+
+def share_addresses(x: Tensor, y: Tensor) -> bool:
+    """Whether the ranges of memory from each one's first element to its last overlap."""
+    if not (x.numel() and y.numel()) or x.device != y.device:
+        return False
+    return x.data_ptr() < _end_address(y) and y.data_ptr() < _end_address(x)
+
+
+def _end_address(x: Tensor) -> int:
+    if x.is_contiguous():
+        return x.data_ptr() + x.nbytes
+    last = sum((size - 1) * stride for size, stride in zip(x.shape, x.stride(), strict=True))
+    return x.data_ptr() + (last + 1) * x.itemsize

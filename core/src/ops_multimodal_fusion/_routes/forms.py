@@ -1,12 +1,14 @@
 """The functional, `out=` and in-place forms of a route, from its `compute`."""
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import _torch
+from .._layout import share_addresses
 from .._spec import Route
 
 # Takes the arguments of one form. Gives its result, or else None or a reason to leave it to torch.
@@ -57,9 +59,11 @@ def _in_place_form(route: Route, order: list[int]) -> Attempt:
 def _compute_into(
     outs: list[Tensor], casts: bool, route: Route, *arguments: Any, **keywords: Any
 ) -> Any:
-    """Leaves every output that torch would refuse to the original, so the error is torch's own."""
+    """Leaves every output that torch might refuse to the original, so the error is torch's own."""
     inputs = [argument for argument in arguments if isinstance(argument, Tensor)]
-    if not all(_may_write(out, x) for out in outs for x in inputs):
+    if not all(may_write(out, x) for out in outs for x in inputs):
+        return _REFUSED
+    if any(share_addresses(*pair) for pair in combinations(outs, 2)):
         return _REFUSED
     results = route.compute(*arguments, **keywords)
     if results is None or isinstance(results, str):
@@ -67,6 +71,8 @@ def _compute_into(
     pairs = list(zip(outs, [results] if len(outs) == 1 else results, strict=True))
     for out, result in pairs:
         if not (torch.can_cast(result.dtype, out.dtype) if casts else result.dtype is out.dtype):
+            return _REFUSED
+        if out.shape != result.shape and not _has_its_storage_alone(out, [*inputs, *outs]):
             return _REFUSED
     for out, result in pairs:
         if out.shape != result.shape:
@@ -77,19 +83,20 @@ def _compute_into(
     return outs[0] if len(outs) == 1 else tuple(outs)
 
 
-def _may_write(out: Tensor, x: Tensor) -> bool:
+def _has_its_storage_alone(out: Tensor, tensors: list[Tensor]) -> bool:
+    """If not, a resize could spread it over the others. An in-place form's is among them twice."""
+    storage = out.untyped_storage()
+    return sum(x.untyped_storage() is storage for x in tensors) == 1
+
+
+def may_write(out: Tensor, x: Tensor) -> bool:
     """torch's rules for device and overlap. Like torch, it judges overlap between dense tensors."""
-    if x.is_cpu and x.dim() == 0 and not out.is_cpu:
-        return True
-    if out.device != x.device or _torch.internal_overlap(out) == 1:
+    if _torch.internal_overlap(out) == 1:
         return False
-    if out is x or not (out.numel() and x.numel()):
+    if out.device != x.device:
+        return x.is_cpu and x.dim() == 0
+    if out is x or not share_addresses(out, x):
         return True
-    (out_begin, out_end), (x_begin, x_end) = (
-        (t.data_ptr(), t.data_ptr() + t.nbytes) for t in (out, x)
-    )
-    if out_end <= x_begin or x_end <= out_begin:
-        return True
-    if (out_begin, out_end, out.stride()) == (x_begin, x_end, x.stride()):
+    if (out.data_ptr(), out.nbytes, out.stride()) == (x.data_ptr(), x.nbytes, x.stride()):
         return True
     return not all(map(torch.ops.aten.is_non_overlapping_and_dense, (out, x)))

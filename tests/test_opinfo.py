@@ -107,9 +107,6 @@ def check_sample(name, ours, function, inputs, scalars):
     if dtype in FLOATS[:2] and isinstance(theirs, str) and "not implemented for" in theirs:
         wide = outcome(function, *(x.float() for x in inputs), *scalars)
         theirs = wide if isinstance(wide, str) else [y.to(dtype) for y in wide]
-        routes = _registry.loaded[ENTRIES[name][0]].plugin.routes
-        if not isinstance(wide, str) and not any(route.own_derivative for route in routes):
-            theirs, ours = theirs[:1], ours[:1]  # torch's formula then starts from a rounded result
     if dtype in WHOLE and isinstance(theirs, str) and not isinstance(ours, str):  # we promote them
         assert "not implemented for" in theirs
         theirs = [function(*(x.float() for x in inputs), *scalars)]

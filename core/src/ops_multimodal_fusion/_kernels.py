@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.overrides import handle_torch_function, is_tensor_like
 
-from . import _declaration, _forms, _registry, _scripting, _torch
+from . import _declaration, _forms, _higher_orders, _registry, _scripting, _torch
 from ._arguments import with_tensors
 from ._chain_rule import Rule, chain_rule, kernel_rule
 from ._declaration import Declared
@@ -52,6 +52,7 @@ class Kernels:
         self._derivatives: dict[str, Derivative | None] = {}
         self._known: list[tuple[str, tuple[float, ...], float]] = []
         self._routes: list[Route] = []
+        self._further: list[Operator] = []
         self._shortcuts = dict.fromkeys(self._declared, _no_shortcut)
         self._elementwise: dict[str, Elementwise] = {}
         self._slopes = {(k.root, k.wrt): name for name, k in self._declared.items() if k.wrt}
@@ -137,6 +138,20 @@ class Kernels:
         self._rules[key] = rule
         self._slopes.pop(key, None)
 
+    def higher_orders(self, name: str, formula: Callable[[Tensor, int], Tensor]) -> None:
+        """Give all the derivatives past the declared ones, of a kernel with one input.
+
+        `formula(x, n)` gives the n-th at a float64 CPU vector, and need not be differentiable.
+        """
+        declared = self._find(name)
+        if len(declared.names) != 1:
+            raise ValueError(f"{name}: higher_orders is for one argument, got {declared.names}")
+        first = 1 + sum(root == name for root, _ in self._slopes)
+        self._further.append(_higher_orders.operator(name, first, formula, self.native))
+        self._rules[name, declared.inputs * first] = partial(
+            _higher_orders.times_order, name, first
+        )
+
     def limits(self, name: str, scalar: str) -> tuple[float, float]:
         """The least and the greatest value that a kernel's scalar may have."""
         return {s.name: (s.min, s.max) for s in self._find(name).scalars}[scalar]
@@ -148,12 +163,15 @@ class Kernels:
         *scalars: float,
         devices: Sequence[str] = ("cpu", "npu"),
         saves: Sequence[str] = (),
+        adds_halves: bool = False,
     ) -> None:
         """Let `override()` send torch's operator `aten` to a kernel.
 
         Its tensors become the inputs. Its other arguments, then `scalars`, become the scalars.
         torch's derivative stays. Where that is wrong, list in `saves` what torch saves for it, in
         order, such as ("self", "result"), and ours is used. That must include every argument.
+        `adds_halves` says that torch refuses half types in this function of one tensor. Its formula
+        for the derivative is then never run in them.
         """
         declared = self._find(name)
         given = _torch.schema_of(getattr(torch.ops.aten, aten).default).arguments
@@ -166,6 +184,10 @@ class Kernels:
                 f"{name}: saves is for kernels without scalars, and must name all of {tensors} "
                 f"and at most 'result' too, got {saves!r}"
             )
+        if adds_halves and len(given) > 1:
+            raise ValueError(
+                f"{name}: adds_halves is for one argument, got {len(given)} from {aten}"
+            )
         self._routes.append(
             declared_route(
                 aten,
@@ -174,6 +196,7 @@ class Kernels:
                 fixed=scalars,
                 devices=devices,
                 saves=saves,
+                adds_halves=adds_halves,
                 derivative=self._derivative(declared),
                 slope=partial(self._only_slope, declared),
             )
@@ -196,7 +219,11 @@ class Kernels:
             return Plugin(
                 api=API_VERSION,
                 native=self.native,
-                operators=[*map(self._operator, self._declared.values()), *operators],
+                operators=[
+                    *map(self._operator, self._declared.values()),
+                    *self._further,
+                    *operators,
+                ],
                 functions=functions,
                 routes=[*self._routes, *routes],
                 self_test=self._self_test if self._known else None,

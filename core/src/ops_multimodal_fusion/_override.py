@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import torch
 
 from . import _registry, _torch
-from ._routes import checkpointing, compiling, state
+from ._routes import checkpointing, compiling, origins, state
 from ._routes.installation import KEYS, Installation
 from ._spec import Plugin
 
@@ -32,6 +32,8 @@ class Override:
         state.pause(state.thread.paused - self._resumed)
         try:
             with _lock:
+                origins.began(self, devices)
+                checkpointing.follow(_exactly)
                 for device in devices:
                     if device not in _installed:
                         _installed[device] = installation = Installation(device)
@@ -47,6 +49,7 @@ class Override:
     def undo(self) -> None:
         """End this override. A device is torch's again once all overrides on it have ended."""
         with _lock:
+            origins.ended(self)
             for device in self._devices:
                 _users[device].discard(self)
                 if not _users[device] and device in _installed:
@@ -101,11 +104,11 @@ def _require_npu() -> None:
 def _announce() -> None:
     if state.on != _installed.keys():
         state.on = frozenset(_installed)
-        checkpointing.follow(_exactly)
+        origins.switched()
 
 
 @contextmanager
-def _exactly(devices: set[str]) -> Iterator[None]:
+def _exactly(devices: frozenset[str]) -> Iterator[None]:
     """Routes these devices, and for this thread no others."""
     with state.paused(KEYS.keys() - devices), Override(sorted(devices)):
         yield

@@ -3,10 +3,12 @@
 The names in `_FEATURES` are attributes of this module, looked up at their first use.
 """
 
+import contextvars
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from importlib import import_module
 from itertools import filterfalse
 from pkgutil import resolve_name
 from types import ModuleType
@@ -48,6 +50,13 @@ _FEATURES = {
         "FrameStrategy": "torch._C:_dynamo.eval_frame._FrameExecStrategy",
         "FrameAction": "torch._C:_dynamo.eval_frame._FrameAction",
         "internal_overlap": "torch:_debug_has_internal_overlap",
+        "running_node": "torch._C:_current_autograd_node",
+        "next_node_number": "torch._C._autograd:_get_sequence_nr",
+        "is_in_thread_state": "torch._C:_is_key_in_tls",
+        "from_thread_state": "torch._C:_get_obj_in_tls",
+        "register_hooks": "torch._C._autograd:SavedTensor.register_hooks",
+        "push_hooks": "torch._C._autograd:_push_saved_tensors_default_hooks",
+        "backward_pass_in_cpp": "libtorch_cpu.so:_ZN5torch8autograd25get_current_graph_task_idEv",
         "assert_in_cpp": "libtorch_cpu.so:_ZN2at4_ops13_assert_async4callERKNS_6TensorE",
     },
     "torch.compile under override()": {"InductorBackend": "torch:_TorchCompileInductorWrapper"},
@@ -192,11 +201,16 @@ def guard_on(module: str, *attributes: str) -> None:
         guards.install_guard(value.make_guard(guards.GuardBuilder.EQUALS_MATCH))
 
 
-def inductor_decompositions(backend: Any) -> dict[Any, Any]:
-    """The table itself, of those that this back end will trace with."""
+def inductor() -> Any:
+    """The module in which the default back end looks up `compile_fx` at each call."""
+    return import_module("torch._inductor.compile_fx")
+
+
+def inductor_decompositions(options: dict[str, Any]) -> dict[Any, Any]:
+    """The table itself, of those that inductor will trace with under these options."""
     from torch._inductor import config, decomposition
 
-    with config.patch(backend.config):
+    with config.patch(options):
         return decomposition.select_decomp_table()
 
 
@@ -210,6 +224,33 @@ def checkpoint_holders(module: ModuleType) -> list[tuple[type, str]]:
         (getattr(module.CheckpointFunction, "_backward_cls", None), "run_function"),
     ]
     return [(holder, name) for holder, name in holders if holder]
+
+
+def takers_of_unpack_hooks() -> list[tuple[Any, str]]:
+    """Where the functions stand that every such hook is given to, as their last argument."""
+    module = torch._C._autograd
+    return [(module, "_push_saved_tensors_default_hooks"), (module.SavedTensor, "register_hooks")]
+
+
+def unpack_hooks(node: Any) -> Iterator[Callable[..., Any]]:
+    """Of the tensors that one of torch's own autograd nodes has saved."""
+    for name in dir(node):
+        if name.startswith("_raw_saved_"):
+            saved = getattr(node, name)
+            for x in saved if isinstance(saved, tuple) else [saved]:
+                if x is not None and x.unpack_hook is not None:
+                    yield x.unpack_hook
+
+
+def number_of(node: Any) -> int:
+    return node._sequence_nr()
+
+
+def context_of_backward() -> contextvars.Context:
+    """That of the thread which called `backward`, where torch hands it to a device's thread."""
+    if __getattr__("is_in_thread_state")("context"):
+        return __getattr__("from_thread_state")("context")
+    return contextvars.copy_context()
 
 
 def single_level_function(name: str, methods: dict[str, Any]) -> Any:

@@ -66,6 +66,10 @@ def test_other_devices_get_sound_derivatives_too():
     torch.testing.assert_close(got, expected, rtol=1e-4, atol=0)
 
 
-def test_the_fourth_derivative_raises():
-    with pytest.raises(NotImplementedError, match=r"logndtr: .* orders 1 to 3, got order 4"):
-        backward(backward(backward(backward(logndtr))))(torch.ones(2))
+def test_the_fourth_derivative_at_the_ends_and_in_forward_mode():
+    x = torch.tensor([-math.inf, -1e30, 1e30, math.inf, math.nan, -3])
+    expected = torch.tensor([0, 0, 0, 0, math.nan, float(mp.diff(contract.VALUE.exact, -3, 4))])
+    third = backward(backward(backward(logndtr)))
+    forward = torch.vmap(jacfwd(jacfwd(jacfwd(jacfwd(logndtr)))))
+    for found in (backward(third)(x), forward(x)):
+        torch.testing.assert_close(found.detach(), expected, rtol=1e-6, atol=0, equal_nan=True)

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import mpmath as mp
 import pytest
 import torch
 from torch.autograd import forward_ad
@@ -16,6 +17,8 @@ from ops_multimodal_fusion.testing.forward_mode import forward_derivatives
 from ops_multimodal_fusion.testing.routes import (
     assert_no_cpu_fallback,
     check_elementwise_route,
+    check_half_derivatives,
+    check_higher_orders,
     check_route_derivatives,
     routed,
 )
@@ -45,6 +48,21 @@ def test_forward_mode_in_a_graph_beside_our_operator(way, device):
     for name, got in found.items():
         expected = 3 * second if name == "hessian" else 3 * first - 1
         torch.testing.assert_close(got, expected, rtol=1e-5, atol=0, msg=name)
+
+
+def test_it_has_derivatives_of_every_order(device):
+    dtype = torch.float64 if device == "cpu" else torch.float32
+    x = torch.tensor([-1000, -30, -4, -1.51, -1.49, -1.07, -1.05, 0, 0.8, 4, 9], dtype=dtype)
+    check_higher_orders(
+        torch.special.log_ndtr, lambda x: mp.log(mp.ncdf(x)), x.to(device), range(4, 9)
+    )
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_the_slope_in_a_type_that_torch_refuses(dtype, device):
+    x = torch.tensor([-300, -10, -1, 0.5, 3]).to(dtype).to(device)
+    check_half_derivatives(torch.special.log_ndtr, lambda x: mp.npdf(x) / mp.ncdf(x), x)
 
 
 def test_it_saves_what_torch_saves():

@@ -1,3 +1,4 @@
+import mpmath as mp
 import pytest
 import torch
 
@@ -14,6 +15,23 @@ def test_the_route(device):
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_it_has_our_derivatives(device):
     routes.check_route_derivatives(torch.special.erfcx, omf.erfcx, torch.tensor(POINTS).to(device))
+
+
+def exact(x):
+    return mp.exp(x * x) * mp.erfc(x)
+
+
+def test_it_has_derivatives_of_every_order(device):
+    dtype = torch.float64 if device == "cpu" else torch.float32
+    x = torch.tensor([-5, -0.3, 0, 0.7, 0.72, 0.99, 1.01, 3, 30, 4096], dtype=dtype)
+    routes.check_higher_orders(torch.special.erfcx, exact, x.to(device), range(4, 9))
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_the_slope_in_a_type_that_torch_refuses(dtype, device):
+    x = torch.tensor([-2, 0.5, 3, 30]).to(dtype).to(device)
+    routes.check_half_derivatives(torch.special.erfcx, lambda x: mp.diff(exact, x), x)
 
 
 def test_it_saves_what_torch_saves():

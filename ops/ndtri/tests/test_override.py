@@ -1,5 +1,6 @@
 from statistics import NormalDist
 
+import mpmath as mp
 import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
@@ -9,6 +10,7 @@ from ops_multimodal_fusion.testing import route_safety
 from ops_multimodal_fusion.testing.routes import (
     assert_no_cpu_fallback,
     check_elementwise_route,
+    check_half_derivatives,
     routed,
 )
 
@@ -42,15 +44,15 @@ def test_the_input_may_change_before_backward():
     assert leaf.grad.tolist() == pytest.approx(SLOPES, rel=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
-def test_a_half_gradient_loses_only_what_the_rounded_result_explains(dtype):
-    p = torch.linspace(0.01, 0.99, 99).to(dtype).requires_grad_()
-    with omf.override():
-        torch.special.ndtri(p).sum().backward()
-    for point, got in zip(p.tolist(), p.grad.tolist(), strict=True):
-        y = NormalDist().inv_cdf(point)
-        bound = (2 + y * y) * torch.finfo(dtype).eps  # exp(y^2 / 2) magnifies y's error y^2 times
-        assert got == pytest.approx(1 / NormalDist().pdf(y), rel=bound)
+def test_the_slope_in_a_type_that_torch_refuses(dtype, device):
+    p = torch.tensor([1e-30 if dtype is torch.bfloat16 else 1e-4, 1e-3, 0.02, 0.3, 0.5, 0.99])
+    check_half_derivatives(
+        torch.special.ndtri,
+        lambda p: 1 / mp.npdf(mp.sqrt(2) * mp.erfinv(2 * p - 1)),
+        p.to(dtype).to(device),
+    )
 
 
 def test_compiled_code_is_routed():

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from functools import partial
@@ -94,6 +95,19 @@ def test_compiled_code_is_routed_in_every_spelling():
         lambda x: x.clone().digamma_(),  # torch cannot compile polygamma_
     ]
     route_safety.check_compiled(spellings, 5 * torch.randn(100))
+
+
+@pytest.mark.npu
+def test_the_first_compilation_beside_torch_npu_is_routed():
+    script = """
+import torch, torch_npu, ops_multimodal_fusion
+ops_multimodal_fusion.override("cpu")
+compiled = torch.compile(lambda x: torch.polygamma(1, x), options={"cpp.vec_isa_ok": False})
+print(compiled(torch.tensor([-1.0], dtype=torch.float64)).item())
+"""
+    environment = os.environ | {"TORCHINDUCTOR_FORCE_DISABLE_CACHES": "1"}
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, env=environment, text=True).split()[-1] == "inf"
 
 
 def test_a_forked_child_does_not_hang():

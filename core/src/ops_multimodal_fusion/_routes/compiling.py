@@ -5,10 +5,10 @@ becomes an opaque operator that calls it. Any other is called as it is, and so i
 """
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial, wraps
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor
@@ -33,23 +33,51 @@ def begin() -> None:
 
 def _following_the_override(compile_graph: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(compile_graph)
-    def call(backend: Any, *arguments: Any, **keywords: Any) -> Any:
+    def call(*arguments: Any, **keywords: Any) -> Any:
         _torch.guard_on(state.__name__, "thread", "devices")
         if not (devices := state.thread.devices.split()):
-            return compile_graph(backend, *arguments, **keywords)
-        loaded = _registry.loaded
-        routes = [route for entry in loaded.values() for route in entry.plugin.routes]
+            return compile_graph(*arguments, **keywords)
         config: Any = torch.compiler.config
-        table = _torch.inductor_decompositions(backend)
-        key = [_registry.core_version(), *devices, *(f"{k} {v.version}" for k, v in loaded.items())]
-        with (
-            config.patch(cache_key_tag=f"{config.cache_key_tag} override({', '.join(key)})"),
-            patch.dict(table, _decompositions(routes, devices, table)),
-            patch.object(state.thread, "compiling", True),
-        ):
-            return compile_graph(backend, *arguments, **keywords)
+        versions = (f"{name} {entry.version}" for name, entry in _registry.loaded.items())
+        key = ", ".join([_registry.core_version(), *devices, *versions])
+        _wrap_inductor()
+        before, state.thread.compiling = state.thread.compiling, True
+        try:
+            with config.patch(cache_key_tag=f"{config.cache_key_tag} override({key})"):
+                return compile_graph(*arguments, **keywords)
+        finally:
+            state.thread.compiling = before
 
     return call
+
+
+@cache
+def _wrap_inductor() -> None:
+    """Not the back end: inside that, torch_npu's first call makes inductor build a new table."""
+    compile_graph = _torch.inductor().compile_fx
+
+    @wraps(compile_graph)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        if not state.thread.compiling:
+            return compile_graph(*arguments, **keywords)
+        routes = [route for entry in _registry.loaded.values() for route in entry.plugin.routes]
+        table = _torch.inductor_decompositions(keywords.get("config_patches") or {})
+        with _updated(table, _decompositions(routes, state.thread.devices.split(), table)):
+            return compile_graph(*arguments, **keywords)
+
+    _torch.inductor().compile_fx = call
+
+
+@contextmanager
+def _updated(table: dict[Any, Any], entries: dict[Any, Any]) -> Iterator[None]:
+    replaced = {key: table[key] for key in entries if key in table}
+    table.update(entries)
+    try:
+        yield
+    finally:
+        for key in entries.keys() - replaced.keys():
+            table.pop(key, None)
+        table.update(replaced)
 
 
 def _decompositions(

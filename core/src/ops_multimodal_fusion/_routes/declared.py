@@ -34,6 +34,7 @@ class DeclaredRoute(Route):
     """Why `compute` would decline those arguments, if it would. It reads no values."""
     derivative: Derivative | None
     saves: tuple[str, ...]
+    adds_halves: bool
     slope: Callable[[], Elementwise | None]
     """Once the plugin has loaded: the one kernel that is the whole derivative, if there is one."""
 
@@ -49,10 +50,12 @@ def declared_route(
     fixed: tuple[float, ...],
     devices: Sequence[str],
     saves: Sequence[str],
+    adds_halves: bool,
     derivative: Derivative,
     slope: Callable[[], Elementwise | None],
 ) -> DeclaredRoute:
     floats = _operands.FLOATS
+    follows_layouts = torch.Tag.pointwise in getattr(torch.ops.aten, aten).default.tags
 
     def split(arguments: tuple[Any, ...]) -> tuple[list[Tensor], list[Any]]:
         inputs = [x for x in arguments if isinstance(x, Tensor)]
@@ -80,7 +83,8 @@ def declared_route(
             return reason
         inputs, values = split(arguments)
         if not all(x.is_cpu for x in inputs):
-            return getattr(getattr(torch.ops, NAMESPACE), declared.name).default(*inputs, *values)
+            result = getattr(getattr(torch.ops, NAMESPACE), declared.name).default(*inputs, *values)
+            return result if follows_layouts else result.contiguous()
         # Cast as torch would, the call is one that C++ takes, and lays out as torch would.
         dtype = _operands.float_type(aten, inputs)
         cast = (x.to(dtype) if isinstance(x, Tensor) else x for x in arguments)
@@ -96,5 +100,6 @@ def declared_route(
         refusal=refusal,
         derivative=derivative if saves else None,
         saves=tuple(saves),
+        adds_halves=adds_halves,
         slope=slope,
     )

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -12,6 +12,7 @@ from torch.compiler import is_dynamo_compiling
 from .. import _torch
 from .._autograd import apply, device_alone, recorder
 from .._chain_rule import kernel_rule
+from .._matrices import HALVES
 from .._operands import FLOATS
 from .._sharding import is_dtensor
 from .._spec import Derivative, Operator, Route
@@ -21,9 +22,11 @@ from .declared import DeclaredRoute
 
 def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
     """For each overload, what makes its kernel from torch's. `out=` has no derivative."""
+    functional = getattr(torch.ops.aten, route.aten).default
+    if not route.own_derivative and isinstance(route, DeclaredRoute) and route.adds_halves:
+        return {functional: partial(_widening_halves, functional, device)}
     if not route.own_derivative or _torch.problem_with("derivatives"):
         return {}
-    functional = getattr(torch.ops.aten, route.aten).default
     record = _recorder(route) if isinstance(route, DeclaredRoute) else None
 
     def attempt(keyset: Any, *arguments: Any) -> Any:
@@ -32,14 +35,19 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
         return route.refusal(*arguments) or record(keyset, arguments, {})
 
     def in_place_attempt(keyset: Any, x: Tensor, *others: Any) -> Any:
+        inputs = [other for other in others if isinstance(other, Tensor)]
+        if all(map(_has_addresses, (x, *inputs))) and not all(
+            forms.may_write(x, y) for y in inputs
+        ):
+            return None
         given = (x.clone(), *others)  # the derivative needs the values that are overwritten
-        return x.copy_(functional(*(given[i] for i in forms.order_in_place(route))))
+        result = functional(*(given[i] for i in forms.order_in_place(route)))
+        fits = result.shape == x.shape and torch.can_cast(result.dtype, x.dtype)
+        return x.copy_(result) if fits else None
 
     def around(attempt: Callable[..., Any]) -> Callable[..., Any]:
         def run(original: Any, keyset: Any, arguments: tuple[Any, ...], _: Any) -> Any:
-            wanted = torch.is_grad_enabled() and _torch.any_requires_grad(*arguments)
-            wanted = wanted or _torch.tangents_are_possible()
-            if wanted and _is_ours(route, device, keyset, arguments):
+            if _wants_derivative(*arguments) and _is_ours(route, device, keyset, arguments):
                 result = attempt(keyset, *arguments)
                 if result is not None and not isinstance(result, str):
                     return result
@@ -63,12 +71,37 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
     return found
 
 
+def _widening_halves(
+    functional: Any, device: str, original: Any, keyset: Any, arguments: tuple[Tensor], _: Any
+) -> Any:
+    """torch's formula may start from the result, so it gets one that is not yet rounded."""
+    (x,) = arguments
+    if x.dtype in HALVES and device not in state.thread.paused and _wants_derivative(x):
+        return functional(x.float()).to(x.dtype)
+    return original.call_boxed(keyset, x)
+
+
+def _wants_derivative(*arguments: Any) -> bool:
+    wanted = torch.is_grad_enabled() and _torch.any_requires_grad(*arguments)
+    return wanted or _torch.tangents_are_possible()
+
+
+def _torch_refuses(route: Route, x: Tensor) -> bool:
+    """Then no graph can do without us, and torch's formula would lose every digit."""
+    return isinstance(route, DeclaredRoute) and route.adds_halves and x.dtype in HALVES
+
+
+def _has_addresses(x: Tensor) -> bool:
+    is_subclass = _torch.dispatch_keys(x).has(torch.DispatchKey.Python)
+    return not (is_subclass or _torch.is_functorch_wrapper(x))
+
+
 def _is_ours(route: Route, device: str, keyset: Any, arguments: tuple[Any, ...]) -> bool:
     """Tracers and tensor subclasses lie below autograd, and must be given torch's operators."""
     if device in state.thread.paused:
         return False
     tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
-    if device_alone(keyset) is not None:
+    if device_alone(keyset) is not None or _torch_refuses(route, tensors[0]):
         return any(map(Tensor.is_floating_point, tensors))
     compiling = state.thread.compiling and isinstance(route, DeclaredRoute)
     keys = _torch.ModeKey
@@ -115,7 +148,7 @@ def _recorder(route: DeclaredRoute) -> Callable[..., Any]:
         return tuple(saved[1 + x.at] if isinstance(x, _Place) else x for x in saved[0])
 
     def backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Any, ...]:
-        if _is_being_recorded():
+        if _is_being_recorded() and not _torch_refuses(route, saved[1]):
             by_name = dict(zip(route.saves, saved[1:], strict=True))
             return _torchs_gradients(overload, [by_name[name] for name in names], gradient)
         return ours.backward(restore(saved), gradient)
@@ -154,7 +187,7 @@ def _plain_function(route: DeclaredRoute) -> Any:
         x = ctx.saved_tensors[place]
         if not is_dynamo_compiling() and _torch.nothing_is_watching((x, gradient)):
             return None, compute(x, gradient)
-        if _is_being_recorded():
+        if _is_being_recorded() and not _torch_refuses(route, x):
             return None, *_torchs_gradients(overload, [x], gradient)
         return None, rule(gradient, x)
 

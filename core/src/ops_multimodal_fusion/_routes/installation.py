@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -15,9 +15,11 @@ from .._spec import Plugin, Route
 from . import derivative, forms, native
 from .declared import DeclaredRoute
 from .kernels import Kernel, dispatched
+from .repeatable import RepeatableKernel, must_be_repeatable
 
 # Device keys lie below autograd, torch.func and every tracer, so those all see torch's operator.
 KEYS = {"cpu": "CPU", "npu": "PrivateUse1"}
+_LASTING = torch.library.Library("aten", "IMPL")
 
 # Another thread may have picked a kernel of ours and be waiting for the GIL as that kernel is
 # removed. The dispatcher would free it under that thread, so the latest ones are kept alive.
@@ -39,6 +41,25 @@ def _quietly() -> Iterator[None]:
 
 def _pass_on(original: Any, keyset: Any, arguments: Any, keywords: Any) -> Any:
     return original.call_boxed(keyset, *arguments, **keywords)
+
+
+@cache
+def _put_for_good(route: Route, device: str, library: Any) -> list[native.Slot]:
+    """Gives the C++ routes that go on top while an override lasts, and spare its calls Python."""
+    key, slots = KEYS[device], []
+    in_python = route
+    if library:
+        original = torch.library.get_kernel(getattr(torch.ops.aten, route.aten).default, key)
+        in_python = replace(route, compute=native.twin(library, route, original))
+    for overload, attempt in forms.attempts(in_python).items():
+        original = torch.library.get_kernel(overload, key)
+        kernel = RepeatableKernel(route.aten, device, attempt, original, not library)
+        _LASTING.impl(overload, dispatched(kernel.run), key, with_keyset=True, allow_override=True)
+        _torch.forget_dispatch(overload)
+        if library:
+            slots.append(native.slot(library, route, overload))
+            slots[-1].kernel = kernel
+    return slots
 
 
 class Installation:
@@ -69,6 +90,11 @@ class Installation:
             key = "Autograd" + self._key
             self._put(overload, key, partial(run, torch.library.get_kernel(overload, key)))
 
+        if must_be_repeatable(route):
+            for slot in _put_for_good(route, self._device, library):
+                self._turn_on(slot)
+            return
+
         in_python = route
         if library and not isinstance(route, DeclaredRoute):
             # C++ declines only outputs that it cannot write, and Python then copies into them.
@@ -83,9 +109,12 @@ class Installation:
             self._put(overload, self._key, partial(_pass_on, original))
             slot = native.slot(library, route, overload)
             slot.kernel = kernel
-            self._slots.append(slot)
-            slot.on()
-            self._kernels.append(torch.library.get_kernel(overload, self._key))
+            self._turn_on(slot)
+
+    def _turn_on(self, slot: native.Slot) -> None:
+        self._slots.append(slot)
+        slot.on()
+        self._kernels.append(torch.library.get_kernel(slot.overload, self._key))
 
     def _put(self, overload: Any, key: str, run: Callable[..., Any]) -> None:
         self._library.impl(overload, dispatched(run), key, with_keyset=True, allow_override=True)

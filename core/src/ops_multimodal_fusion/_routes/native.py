@@ -1,7 +1,7 @@
 """The Python side of omf/engine/cpu_route.h: switches C++ routes, and takes what they decline."""
 
 import ctypes
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -15,6 +15,7 @@ from .._spec import Route
 from . import state
 from .declared import DeclaredRoute
 from .kernels import Kernel, hidden_from_compiler
+from .repeatable import must_be_repeatable
 
 NAMESPACE = "_omf_routes"
 LIBRARY = torch.library.Library(NAMESPACE, "FRAGMENT")
@@ -72,17 +73,21 @@ class Slot:
 
     def __init__(self, library: ctypes.CDLL, route: Route, overload: Any) -> None:
         self.kernel: Kernel
+        self.overload = overload
         self._library, self._schema = library, _torch.schema_of(overload)
-        fixed = route._scalars()
+        fixed, functional = route._scalars(), getattr(torch.ops.aten, route.aten).default
+        follows_nodes = must_be_repeatable(route) and overload.namespace != NAMESPACE
         self._index = library.omf_route_add(
             _name_in_library(route),
             overload.name().encode(),
             self._define_hand_over().encode(),
-            _roles(getattr(torch.ops.aten, route.aten).default, overload).encode(),
+            _roles(functional, overload).encode(),
             (ctypes.c_double * len(fixed))(*fixed),
             len(fixed),
             tally.counters(tally.Key(tally.ROUTED, route.aten, "cpu"), "C++"),
             _torch.assert_in_cpp,
+            torch.Tag.pointwise not in functional.tags,
+            _torch.backward_pass_in_cpp if follows_nodes else None,
         )
         if self._index < 0:
             raise RuntimeError(f"override: {route.aten}'s plugin routes over 64 overloads")
@@ -120,3 +125,15 @@ class Slot:
 
 
 slot = cache(Slot)
+
+
+def twin(library: ctypes.CDLL, route: Route, original: Any) -> Any:
+    """The functional form as an operator of ours, which reaches C++ whether or not that is on."""
+    functional, name = getattr(torch.ops.aten, route.aten).default, f"twin{next(_numbers)}"
+    LIBRARY.define(f"{name}({str(_torch.schema_of(functional)).partition('(')[2]}")
+    LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    overload = getattr(getattr(torch.ops, NAMESPACE), name).default
+    own = slot(library, route, overload)
+    own.kernel = Kernel(route.aten, "cpu", lambda *_, **__: None, original)
+    own.on()
+    return partial(overload.redispatch, _CPU)

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import mpmath
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from .. import _torch
 from .._override import override
@@ -123,6 +125,52 @@ def check_route_derivatives(
         assert_same(actual, way(ours))
     if x.is_cpu:
         assert not torch.equal(backward(theirs), found[0]), "x cannot tell whose derivative ran"
+
+
+def check_higher_orders(
+    theirs: Callable[[Tensor], Tensor], exact: Callable[[Any], Any], x: Tensor, orders: range
+) -> None:
+    """Under `override()`, these derivatives of `theirs` are those of mpmath's `exact`."""
+    leaf, ones = x.clone().requires_grad_(), torch.ones_like(x)
+    with mpmath.workdps(60):
+        expected = [[*map(float, mpmath.diffs(exact, p, orders[-1]))] for p in x.tolist()]
+    tolerance = 1e-10 if x.dtype is torch.float64 else 1e-5
+    with override():
+        found = [theirs(leaf)]
+        for _ in range(orders[-1]):
+            found += torch.autograd.grad(found[-1], leaf, ones, create_graph=True)
+    for order in orders:
+        wanted = torch.tensor([row[order] for row in expected], dtype=x.dtype)
+        torch.testing.assert_close(found[order].cpu(), wanted, rtol=tolerance, atol=0)
+
+
+def check_half_derivatives(
+    theirs: Callable[[Tensor], Tensor], slope: Callable[[Any], Any], x: Tensor
+) -> None:
+    """At the half-precision vector `x`, each way to differentiate gives mpmath's `slope`."""
+    ones = torch.ones_like(x)
+
+    def backward(f: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        leaf = x.detach().requires_grad_()
+        return torch.autograd.grad(f(leaf), leaf, ones)[0]
+
+    with override():
+        assert_same(theirs(x.clone().requires_grad_()).detach(), theirs(x))
+        found = [
+            backward(theirs, x),
+            torch.func.jvp(theirs, (x,), (ones,))[1],
+            torch.func.vmap(torch.func.grad(theirs))(x),
+        ]
+        if x.is_cpu:
+            torch.compiler.reset()
+            found.append(backward(torch.compile(lambda x: theirs(x), backend="aot_eager"), x))
+            found.append(make_fx(lambda x: backward(theirs, x))(x)(x))
+    with mpmath.workdps(60):
+        expected = torch.tensor([float(slope(mpmath.mpf(p))) for p in x.tolist()])
+    for actual in found:
+        assert actual.dtype is x.dtype
+        tolerance = torch.finfo(x.dtype).eps
+        torch.testing.assert_close(actual.cpu().float(), expected, rtol=tolerance, atol=0)
 
 
 def assert_no_cpu_fallback(statements: str) -> None:

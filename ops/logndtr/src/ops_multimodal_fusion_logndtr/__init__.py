@@ -6,6 +6,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Kernels
 
+from ._any_order import logndtr_derivative
+
 __all__ = ["log_ndtr", "logndtr", "logndtr_interval"]
 _kernels = Kernels(__name__)
 
@@ -18,7 +20,7 @@ def logndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
     """log Φ(x), the logarithm of the standard normal CDF, accurate in both tails.
 
     It stands in for `torch.special.log_ndtr`. Gives -inf at -inf and 0 at +inf. It has derivatives
-    up to the third.
+    of every order.
     """
     return _kernels.run("logndtr", x, out=out)
 
@@ -58,6 +60,7 @@ def _portable_derivative(order: int, x: Tensor) -> Tensor:
 
 for _order in (1, 2, 3):
     _kernels.private("_logndtr" + "_dx" * _order, portable=partial(_portable_derivative, _order))
+_kernels.higher_orders("logndtr", logndtr_derivative)
 _in_lower, _in_upper = (_kernels.private(f"_logndtr_interval_d{end}") for end in ("lower", "upper"))
 _kernels.rule(
     "logndtr_interval",
@@ -65,5 +68,5 @@ _kernels.rule(
     lambda gradient, *ends: _in_lower(*ends, _in_upper(*ends, -gradient)),
 )
 # torch's own derivative cancels in the lower tail: 0.399 at -1e5.
-_kernels.route("special_log_ndtr", "logndtr", saves=("self", "result"))
+_kernels.route("special_log_ndtr", "logndtr", saves=("self", "result"), adds_halves=True)
 omf_plugin = _kernels.hook(functions=[log_ndtr])

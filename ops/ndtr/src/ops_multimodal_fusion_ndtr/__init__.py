@@ -5,6 +5,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Kernels
 
+from ._any_order import erfcx_derivative
+
 __all__ = ["erfcx", "ndtr"]
 _kernels = Kernels(__name__)
 
@@ -27,7 +29,7 @@ def ndtr(x: Tensor, out: Tensor | None = None) -> Tensor:
 def erfcx(x: Tensor, out: Tensor | None = None) -> Tensor:
     """exp(x²) erfc(x) of each element, as `torch.special.erfcx`.
 
-    Gives +inf at -inf and 0 at +inf. It has derivatives up to the third.
+    Gives +inf at -inf and 0 at +inf. It has derivatives of every order.
     """
     return _kernels.run("erfcx", x, out=out)
 
@@ -35,6 +37,7 @@ def erfcx(x: Tensor, out: Tensor | None = None) -> Tensor:
 _density = _kernels.private("_ndtr_dx", portable=lambda x: (x * x / -2).exp() / math.sqrt(math.tau))
 # The density is 0 beyond 40, and clamping keeps inf * 0 out of its slope.
 _kernels.rule("ndtr", "x,x", lambda gradient, x: _density(x, gradient) * -x.clamp(-40, 40))
+_kernels.higher_orders("erfcx", erfcx_derivative)
 # torch's own derivative cancels for large x: 0 at 4096.
-_kernels.route("special_erfcx", "erfcx", saves=("self", "result"))
+_kernels.route("special_erfcx", "erfcx", saves=("self", "result"), adds_halves=True)
 omf_plugin = _kernels.hook()

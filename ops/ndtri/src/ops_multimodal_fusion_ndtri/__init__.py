@@ -31,5 +31,5 @@ _slope = _kernels.private(
 )
 # y'' = y y'^2, which closes the rule for every higher order.
 _kernels.rule("ndtri", "x,x", lambda gradient, x: gradient * (ndtri(x) * (dy := _slope(x)) * dy))
-_kernels.route("special_ndtri", "ndtri")
+_kernels.route("special_ndtri", "ndtri", adds_halves=True)
 omf_plugin = _kernels.hook()

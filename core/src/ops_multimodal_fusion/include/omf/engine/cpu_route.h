@@ -36,6 +36,8 @@ struct RouteSlot {
   std::vector<double> fixed;
   int64_t* tally;                   // calls and elements, which other processes may share
   void (*raise)(AtenTensorHandle);  // throws the Python error that the tensor carries
+  bool row_major;                   // whether torch ignores the inputs' layout
+  int (*backward_pass)();           // if given, Python gets the calls during which it is not -1
   TorchLibraryHandle registration;
 };
 
@@ -61,8 +63,9 @@ inline void hand_over(const RouteSlot& slot, RouteCall& call, const char* reason
 }
 
 inline void serve(const RouteSlot& slot, StableIValue* stack, size_t returns) {
-  RouteCall call(slot.roles, slot.fixed, stack);
-  if (const char* reason = routes_paused ? kForPython : slot.route(call)) {
+  RouteCall call(slot.roles, slot.fixed, slot.row_major, stack);
+  const bool python_decides = routes_paused || (slot.backward_pass && slot.backward_pass() != -1);
+  if (const char* reason = python_decides ? kForPython : slot.route(call)) {
     return hand_over(slot, call, reason, stack, returns);
   }
   __atomic_fetch_add(&slot.tally[0], 1, __ATOMIC_RELAXED);
@@ -86,17 +89,28 @@ OMF_ROUTE_API bool omf_route_exists(const char* name) { return known_routes().co
 // Returns the slot, or -1 if none is left.
 OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const char* hand_over,
                                 const char* roles, const double* fixed, int fixed_count,
-                                int64_t* tally, void (*raise)(AtenTensorHandle)) {
+                                int64_t* tally, void (*raise)(AtenTensorHandle), bool row_major,
+                                int (*backward_pass)()) {
   if (route_slots_used == kRouteSlots) return -1;
-  route_slots[route_slots_used] = {known_routes().at(name),      overload, hand_over, roles,
-                                   {fixed, fixed + fixed_count}, tally,    raise,     nullptr};
+  route_slots[route_slots_used] = {known_routes().at(name),
+                                   overload,
+                                   hand_over,
+                                   roles,
+                                   {fixed, fixed + fixed_count},
+                                   tally,
+                                   raise,
+                                   row_major,
+                                   backward_pass,
+                                   nullptr};
   return route_slots_used++;
 }
 
 OMF_ROUTE_API bool omf_route_on(int index) {
   RouteSlot& slot = route_slots[index];
   const auto kernel = slot_kernels(std::make_index_sequence<kRouteSlots>())[index];
-  return !aoti_torch_library_init_impl("aten", "CPU", __FILE__, __LINE__, &slot.registration) &&
+  const std::string space = slot.overload.substr(0, slot.overload.find(':'));
+  return !aoti_torch_library_init_impl(space.c_str(), "CPU", __FILE__, __LINE__,
+                                       &slot.registration) &&
          !torch_library_impl(slot.registration, slot.overload.c_str(), kernel, TORCH_ABI_VERSION);
 }
 

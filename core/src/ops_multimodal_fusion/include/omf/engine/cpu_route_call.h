@@ -33,8 +33,9 @@ class RouteCall {
  public:
   using Tensor = cpu::Tensor;
 
-  RouteCall(std::string_view roles, std::span<const double> fixed, StableIValue* stack)
-      : fixed(fixed), roles_(roles), stack_(stack), size_(roles.size() / 2) {
+  RouteCall(std::string_view roles, std::span<const double> fixed, bool row_major,
+            StableIValue* stack)
+      : fixed(fixed), row_major(row_major), roles_(roles), stack_(stack), size_(roles.size() / 2) {
     for (int i = 0; i < size_; ++i) {
       const char kind = roles[2 * i];
       const int place = roles[2 * i + 1] - '0';
@@ -54,6 +55,7 @@ class RouteCall {
 
   int arguments = 0;
   const std::span<const double> fixed;  // scalars that the route was declared with
+  const bool row_major;                 // whether an elementwise result ignores the inputs' layout
 
   char kind(int place) const { return roles_[2 * where_[place]]; }
   bool is_tensor(int place) const { return held_[where_[place]].has_value(); }

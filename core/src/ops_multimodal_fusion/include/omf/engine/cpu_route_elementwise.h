@@ -65,7 +65,8 @@ inline const char* route_elementwise(const Signature& signature, CpuKernel* kern
   const std::optional<cpu::Tensor>& out = call.given(0);
   const bool is_new = !out;
   if (is_new) {
-    const auto strides = flat ? contiguous_strides(shape) : torch_strides(operands, shape);
+    const auto strides =
+        flat || call.row_major ? contiguous_strides(shape) : torch_strides(operands, shape);
     call.result(0, signature.name, shape, strides, type);
   } else if (!can_write(*out, operands, shape)) {
     return kForPython;

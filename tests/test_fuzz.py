@@ -262,16 +262,17 @@ def test_a_broadcast_gradient_is_summed_alike_in_any_layout(name):
     assert_same(gradient(others), gradient([other.contiguous() for other in others]))
 
 
-@pytest.mark.parametrize("name", [n for n in SEVERAL_INPUTS if not KERNELS[n].declared.integers])
+@pytest.mark.parametrize("name", SEVERAL_INPUTS)
 @pytest.mark.parametrize("count", [0, 5])
 def test_a_0_d_float64_input_beside_float32_gets_a_float64_gradient(name, count, device):
-    def gradient(dtype):
-        x = torch.tensor(0.25, dtype=dtype).to(device).requires_grad_()
+    def gradient(dtype, place):
+        x = torch.tensor(0.25, dtype=dtype).to(place).requires_grad_()
         others = [torch.full([count], 0.5).to(device) for _ in KERNELS[name].declared.inputs[1:]]
         (y,) = call(name, [x, *others])
         return torch.autograd.grad(y, x, torch.ones_like(y))[0].cpu()
 
-    assert_same(gradient(torch.float64), gradient(torch.float32).double())
+    for place in {device, "cpu"}:
+        assert_same(gradient(torch.float64, place), gradient(torch.float32, place).double())
 
 
 @pytest.mark.parametrize("name", [n for n, k in KERNELS.items() if not k.declared.takes_factor])

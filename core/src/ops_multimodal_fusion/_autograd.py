@@ -6,6 +6,7 @@ Both public ways to add a derivative give silent zeros: `register_autograd` unde
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,10 +14,12 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from . import _torch
+from ._npu_derivatives import for_npu
 from ._schema import is_tensor, is_tensor_list
 from ._spec import Derivative, Operator
 
-_DEVICE_KEYS = (torch.DispatchKey.CPU, torch.DispatchKey.PrivateUse1)
+_NPU_KEY = torch.DispatchKey.PrivateUse1
+_DEVICE_KEYS = (torch.DispatchKey.CPU, _NPU_KEY)
 _device_keysets: dict[int, Any] = {}
 
 
@@ -137,6 +140,8 @@ def apply(function: Any, *arguments: Any) -> Any:
 def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
     """Applies the autograd function to a call as the dispatcher gives it."""
     function, schema = _function(operator, overload), _torch.schema_of(overload)
+    rules_for_npu = operator.derivative and for_npu(operator.derivative)
+    npu_function = _function(replace(operator, derivative=rules_for_npu), overload)
     defaults = [(parameter.name, parameter.default_value) for parameter in schema.arguments]
     list_places = [i for i, parameter in enumerate(schema.arguments) if is_tensor_list(parameter)]
     gives_list = len(schema.returns) == 1 and is_tensor_list(schema.returns[0])
@@ -147,7 +152,7 @@ def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
             arguments += (keywords.get(*default),)
         for place in list_places:
             arguments += tuple(arguments[place] or ())
-        result = apply(function, keyset, *arguments)
+        result = apply(npu_function if keyset.has(_NPU_KEY) else function, keyset, *arguments)
         return list(result) if gives_list else result
 
     return record

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from ._declaration import Declared
-from ._operands import cast
 from ._spec import NAMESPACE, Derivative
 
 # (gradient, inputs..., scalars...) -> the gradient times one partial derivative.
@@ -24,14 +23,11 @@ def kernel_rule(name: str) -> Rule:
     return rule
 
 
-def _for_autograd(gradient: Tensor, x: Tensor) -> Tensor:
-    # torch sums in the order of memory, so the inputs' layout would show in the last bits.
-    if not gradient.is_contiguous() and gradient.shape != x.shape:
-        gradient = gradient.contiguous()
-    # Only a 0-d input can be wider than the result. torch_npu's cast would leave float32 as it is.
-    if x.dtype is torch.float64 and gradient.dtype is not x.dtype and x.device.type == "npu":
-        return cast(gradient.sum(), x.dtype)
-    return gradient
+def _ready_to_sum(gradient: Tensor, x: Tensor) -> Tensor:
+    """torch sums in the order of memory, so the inputs' layout would show in the last bits."""
+    if gradient.is_contiguous() or gradient.shape == x.shape:
+        return gradient
+    return gradient.contiguous()
 
 
 def chain_rule(declared: Declared, rule_for: Callable[[str], Rule]) -> Derivative:
@@ -54,7 +50,7 @@ def chain_rule(declared: Declared, rule_for: Callable[[str], Rule]) -> Derivativ
         """Autograd itself sums each gradient over the broadcast dimensions, and casts it."""
         wanted, arguments = saved[0], saved[3:]
         return tuple(
-            _for_autograd(term(i, gradient, arguments), arguments[i]) if is_wanted else None
+            _ready_to_sum(term(i, gradient, arguments), arguments[i]) if is_wanted else None
             for i, is_wanted in enumerate(wanted)
         )
 

@@ -1,6 +1,7 @@
 """Registers operators with torch's dispatcher."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,8 +10,9 @@ import torch
 from . import _torch
 from ._autograd import autograd_kernel, refusing_derivatives
 from ._batching import vmap_rule
+from ._npu_formats import taking_any_format
 from ._sharding import shardable
-from ._spec import NAMESPACE, Operator
+from ._spec import NAMESPACE, Operator, core_dims_in_force
 
 # Registrations last as long as their Library does.
 _libraries: list[torch.library.Library] = []
@@ -36,6 +38,14 @@ def register(operators: Sequence[Operator]) -> None:
     _libraries.append(library)
 
 
+def _register_for_npu(library: torch.library.Library, operator: Operator, overload: Any) -> None:
+    """Elementwise operators spare themselves this, and ask for a format only before a copy."""
+    operator = replace(operator, compute=taking_any_format(operator.compute))
+    kernel = autograd_kernel(operator, overload)
+    library.impl(operator.name, kernel, "AutogradPrivateUse1", with_keyset=True)
+    library.impl(operator.name, operator.compute, "PrivateUse1")
+
+
 def _register(library: torch.library.Library, operator: Operator) -> None:
     name, compute, fake = operator.name, operator.compute, operator.fake
     library.define(operator.schema, tags=(torch.Tag.pt2_compliant_tag,))
@@ -50,6 +60,8 @@ def _register(library: torch.library.Library, operator: Operator) -> None:
         library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     else:
         library.impl(name, autograd_kernel(operator, overload), "Autograd", with_keyset=True)
+        if core_dims_in_force(operator, _torch.schema_of(overload)) != 0:
+            _register_for_npu(library, operator, overload)
     library.impl(name, compute, "CompositeExplicitAutograd")
     library.impl(name, fake, "Meta")
     if rule := vmap_rule(operator, overload):

@@ -11,6 +11,7 @@ from . import _operands
 from ._declaration import Declared
 from ._layout import conform, require_strided
 from ._native import Native
+from ._npu_formats import in_plain_format
 from ._operands import FLOATS
 
 _INTEGERS = frozenset({torch.int32, torch.int64})
@@ -142,6 +143,7 @@ class Elementwise:
     def _hand_over(
         self, arguments: tuple[Any, ...], dtype: torch.dtype, device: torch.device
     ) -> Tensor:
+        arguments = tuple(map(in_plain_format, arguments))
         scalars, inputs = self._checked_scalars(arguments, dtype), arguments[: self._inputs]
         on_npu = device.type == "npu"
         if self._portable and self.declared.integers:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ._layout import dense, dense_layout, require_strided
+from ._npu_formats import in_plain_format
 
 FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 
@@ -70,6 +71,7 @@ def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
     """Keeps the order of the dimensions, and leaves an expanded one expanded."""
     if x.dtype is dtype:
         return x
+    x = x if x.is_cpu else in_plain_format(x)
     if x.numel() == 0 or 0 not in x.stride():
         return dense(x, dtype)
     stored = [size if stride else 1 for size, stride in zip(x.shape, x.stride(), strict=True)]

@@ -40,6 +40,9 @@ class Derivative:
     by_shard: bool = False
     """Whether `backward` gets the local shards of several DTensors of matrices that share a batch
     shape. For an operator of one tensor with `core_dims` above 0, it always does."""
+    stays_on_npu: bool = False
+    """Whether the rules use only operators that CANN has for float64 and complex types. Otherwise,
+    on an NPU, a call in such a type has its tensors copied to the CPU for them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -87,7 +87,6 @@ def test_a_one_element_operand_is_never_expanded_on_the_npu(dtype):
     x, one = (torch.randn(1 << 16) * 100).to(dtype), torch.tensor([3], dtype=dtype)
     placed = x.npu()
     for y in (3, one[0], one.npu(), one.npu()[0], one.npu().expand(len(x))):
-        # A running total: earlier launches free their tensors late, which would hide a peak.
         torch.npu.reset_accumulated_memory_stats()
         assert_same(add(placed, y), x + 3)
         allocated = torch.npu.memory_stats()["allocated_bytes.all.allocated"]

@@ -36,7 +36,7 @@ def _forward(saved: tuple[Any, ...], dx: Tensor | None, dy: Tensor | None) -> Te
 @_kernels.function(
     portable=lambda x, y, alpha: torch.add(x, y, alpha=alpha),
     known={(1, -2.5): -1.5, (1, -2.5, 2): -4},
-    derivative=Derivative(save=_save, backward=_backward, forward=_forward),
+    derivative=Derivative(save=_save, backward=_backward, forward=_forward, stays_on_npu=True),
 )
 def add(
     x: Tensor | complex, y: Tensor | complex, alpha: complex = 1, out: Tensor | None = None

@@ -66,7 +66,14 @@ class Projector:
 
     def __init__(self, native: Native, solvers: Solvers) -> None:
         self._fused = native.kernel("nearest_rotation(Tensor a, Tensor? direction) -> Tensor")
-        self._solvers = solvers
+        self._native, self._solvers = native, solvers
+
+    def _leaves_npu(self, a: Tensor) -> bool:
+        """CANN has no float64 product, so more than the svd must go to the CPU."""
+        leaves = a.dtype is torch.float64 and a.device.type == "npu"
+        if leaves:
+            self._native.hand_over("nearest_rotation", "float64", "the CPU")
+        return leaves
 
     def _oriented_factors(self, stack: Tensor) -> tuple[Factors, Tensor]:
         """Also what each matrix was divided by, so that sums of singular values cannot overflow."""
@@ -82,6 +89,8 @@ class Projector:
         check_real_and_square(a)
         if a.numel() == 0:
             return fake_rotation(a)
+        if self._leaves_npu(a):
+            return self.rotation(a.cpu()).to(a.device)
         wide = widened(a)
         if _is_fused(wide):
             return self._fused(wide, None).to(a.dtype)
@@ -93,6 +102,8 @@ class Projector:
         wide, x = torch.broadcast_tensors(widened(a), widened(direction))
         if x.numel() == 0:
             return fake_tangent(a, direction)
+        if self._leaves_npu(a):
+            return self.tangent(a.cpu(), direction.cpu()).to(a.device)
         x = x.contiguous()  # or its layout would show in the last bits of bmm
         if _is_fused(wide):
             return self._fused(wide, x).to(a.dtype)

@@ -4,7 +4,6 @@ import ctypes
 import importlib
 import os
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -72,20 +71,14 @@ def _resident_peak() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def _npu_peak_bytes(call: Call) -> int:
-    """Too low if an earlier launch still holds its tensors, which no wait for the device ends."""
-    npu = torch.get_device_module("npu")
-    time.sleep(0.02)  # for the thread on which torch_npu drops finished tasks
-    before = npu.memory_allocated()
-    npu.reset_peak_memory_stats()
-    call()
-    return npu.max_memory_allocated() - before
-
-
 def _peak_bytes(call: Call, device: str) -> int:
     """The most memory that one call adds, its result included."""
     if device == "npu":
-        return max(_npu_peak_bytes(call) for _ in range(3))
+        npu = torch.get_device_module(device)
+        npu.reset_peak_memory_stats()
+        before = npu.memory_allocated()
+        call()
+        return npu.max_memory_allocated() - before
     ctypes.CDLL(None).malloc_trim(0)  # or the call would reuse pages that are already counted
     Path("/proc/self/clear_refs").write_text("5")
     before = _resident_peak()

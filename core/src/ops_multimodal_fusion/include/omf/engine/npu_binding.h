@@ -31,13 +31,12 @@ inline at::Tensor add_operand(NpuCall& call, at::Tensor operand, const at::Tenso
     std::memcpy(&call.sources.bits[i], operand.const_data_ptr(), size_of(call.type));
     return {};
   }
+  operand = npu::in_plain_format(operand);
   if (call.count > 1 && has_one_element_in_memory(operand.sizes(), operand.strides())) {
     call.sources.kinds[i] = Source::kOneElement;
-    if (!npu::has_plain_format(operand)) operand = operand.as_strided({}, {}).clone();
   } else if (!same_layout(operand, out)) {
     operand = at::empty_strided(out.sizes(), out.strides(), out.options()).copy_(operand);
   }
-  operand = npu::in_plain_format(operand);
   call.operands[i] = operand.data_ptr();
   return operand;
 }

@@ -19,7 +19,8 @@ inline uint8_t* address_of(const Tensor& tensor) {
 // `tensor` if it is a dense batch of vectors, or of row- or column-major matrices; else a copy.
 inline Tensor in_dense_batch(const Tensor& tensor, View view = View::kMatrix) {
   const bool by_columns = view != View::kVector && tensor.mT().is_contiguous();
-  return npu::in_plain_format(by_columns ? tensor : tensor.contiguous());
+  const Tensor plain = npu::in_plain_format(tensor);
+  return by_columns ? plain : plain.contiguous();
 }
 
 inline Tensor allocate(std::span<const int64_t> batch, const Form& form, const Tensor& like) {

@@ -8,12 +8,13 @@ from collections.abc import Callable as _Callable
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from . import _forking, _registry
+from . import _forking, _registry, _torchair
 from ._override import override as override
 
 __version__ = "0.2.0"
 
 _forking.protect_children()
+_torchair.keep_our_operators_out()
 _registry.load_installed_plugins()
 if _TYPE_CHECKING:
     from ._operators import *  # noqa: F403 (written when core is built)

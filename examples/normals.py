@@ -2,7 +2,8 @@
 
 The scene is the motorcycle of the Middlebury 2014 stereo set (Scharstein and others), as
 scikit-image ships it. The points of each small window scatter least along the surface's normal, so
-that is the first eigenvector of their covariance.
+that is the first eigenvector of their covariance. With `select`, the gradients of the normal and of
+its scatter stay right where a window is round, and so its other two eigenvalues tie.
 """
 
 import argparse
@@ -35,10 +36,11 @@ def normals(points: Tensor) -> tuple[Tensor, Tensor]:
     """Unit normals that face the camera, and the share of each window's scatter along them."""
     centres = points.mean(-2, keepdim=True)
     centred = points - centres
-    values, vectors = omf.eigh(centred.mT @ centred)
+    scatter = centred.mT @ centred
+    least, vectors = omf.eigh(scatter, select=slice(1))
     normal = vectors[..., 0]
     away = (normal * centres[:, 0]).sum(-1, keepdim=True) > 0
-    return torch.where(away, -normal, normal), values[:, 0] / values.sum(-1)
+    return torch.where(away, -normal, normal), least[:, 0] / scatter.diagonal(0, -2, -1).sum(-1)
 
 
 def solve(points: Tensor) -> tuple[Tensor, Tensor]:

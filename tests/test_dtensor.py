@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from datetime import timedelta
+from functools import partial
 
 import pytest
 import torch
@@ -162,8 +163,11 @@ def check_operator(mesh, operator, compiles):
         gradients = torch.autograd.grad(actual, sharded, [y.detach().cos() for y in actual])
         exact = torch.autograd.grad(expected, whole, [y.detach().cos() for y in expected])
         torch.testing.assert_close([y.full_tensor() for y in gradients], list(exact))
-    if operator.core_dims == 2 and [str(p.type) for p in parameters] == ["Tensor", "bool"]:
+    if operator.core_dims == 2 and [str(p.type) for p in parameters[:2]] == ["Tensor", "bool"]:
         check_a_flag_is_in_the_cache_key(mesh, operator)
+    if parameters[-1].name == "select":
+        for select in slice(1), slice(-2, None), slice(0):
+            check(mesh, partial(operator.function, select=select), operands((5, 4), 0), 0)
 
 
 def check_own_rule(mesh, case):

@@ -28,8 +28,8 @@ def inputs(f):
 
 
 def other_choices(f):
-    """For each option, the value that is not its default."""
-    options = [p for p in parameters(f) if p.default is not p.empty]
+    """For each option, the value that is not its default. TorchScript has no slices."""
+    options = [p for p in parameters(f) if p.default not in (p.empty, None)]
     return [f"{p.name}={'U' if p.default == 'L' else not p.default!r}" for p in options]
 
 

@@ -108,11 +108,17 @@ def column_major(a: Tensor) -> Tensor:
 
 def may_be_differentiated() -> bool:
     """Inside a derivative's rule: whether a further derivative may be taken of it."""
-    return torch.is_grad_enabled() or _torch.tangents_are_possible()
+    if torch.is_grad_enabled():
+        return True
+    # Compiled autograd cannot trace the probe, and has no tangents.
+    return not torch.compiler.is_dynamo_compiling() and _torch.tangents_are_possible()
 
 
 def unused_columns(gradient: Tensor) -> Tensor:
-    """For each vector, whether the loss leaves it alone. The shape is (..., 1, columns)."""
+    """Which columns of a gradient are all zero, with shape (..., 1, columns).
+
+    A loss may still depend on such a vector, through a weight that is zero just there.
+    """
     return (gradient == 0).all(-2, keepdim=True)
 
 

@@ -37,13 +37,15 @@ def scripted_as_operator(function: _Function) -> _Function:
     """Decorates a function that only calls the operator of its name, with the same parameters.
 
     TorchScript can read neither `.default` nor `torch.return_types`, so it is given the bare call,
-    and names the results from the schema. `torch.fx` cannot iterate: unpack them into variables.
+    and names the results from the schema. It has no slices, so an optional one is left out.
+    `torch.fx` cannot iterate: unpack the results into variables.
     """
 
     def only_the_call() -> Callable[..., Any]:
         name, signature = function.__name__, inspect.signature(function)
-        parameters = signature.replace(return_annotation=signature.empty)
-        call = f"torch.ops.{NAMESPACE}.{name}({', '.join(signature.parameters)})"
+        kept = [p for p in signature.parameters.values() if p.annotation != slice | None]
+        parameters = inspect.Signature(kept)
+        call = f"torch.ops.{NAMESPACE}.{name}({', '.join(parameters.parameters)})"
         return _defined(name, f"def {name}{parameters}:\n    return {call}\n", function.__module__)
 
     vars(function)["__prepare_scriptable__"] = cache(only_the_call)

@@ -1,6 +1,8 @@
 """What an operator's package uses to describe itself to core."""
 
 from . import _matrices as matrices
+from . import _selection as selection
+from . import _ties as ties
 from ._compat import elementwise
 from ._kernels import Kernels
 from ._layout import conform, dense, dense_layout, require_strided
@@ -22,5 +24,7 @@ __all__ = [
     "hookimpl",
     "matrices",
     "require_strided",
+    "selection",
     "serves_elementwise",
+    "ties",
 ]

@@ -12,12 +12,12 @@ static Refusal differentiate(Call& call, const Tensor& vectors, const Tensor& of
     return x.dim() >= 2 && linalg::rows_of(x) == height && linalg::columns_of(x) == n &&
            x.numel() > 0;
   };
-  if (!is_by_n(of_vectors, n) || !is_by_n(rows, 2)) return linalg::kMismatch;
+  if (!is_by_n(of_vectors, n) || !is_by_n(rows, 3)) return linalg::kMismatch;
   OMF_OR_REFUSE(call.input(kMatrix, vectors));
   OMF_OR_REFUSE(call.input(kOfVectors, of_vectors));
-  OMF_OR_REFUSE(call.input(kValuesAndSlopes, rows));
+  OMF_OR_REFUSE(call.input(kRows, rows));
   call.output(kGradient, linalg::row_major(n, n));
-  return call.run(kDifferentiate, {int32_t(n * n + n)});
+  return call.run(kDifferentiate, {int32_t(n * n + 3 * n)});
 }
 
 }  // namespace omf::eigh

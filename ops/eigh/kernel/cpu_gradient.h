@@ -7,17 +7,60 @@
 
 namespace omf::eigh {
 
-// (x_ij - x_ji) / (2 (w_j - w_i)), or 0 at a tie that the loss ignores.
+// The thresholds here are those of core's _ties.py: this is the multiple in `rounding`.
+template <class T>
+constexpr T kRounding = 8 * Limits<T>::kEpsilon;
+
 template <class B, class V = typename B::Value>
-OMF_INLINE V turn_of(const B& x, const B& values, const B& slopes, const B& noise, const V& close,
-                     int32_t i, int32_t j) {
+OMF_INLINE V half_gap(const B& values, int32_t i, int32_t j) {
   using T = typename V::Scalar;
-  V gap = values(0, j) * T(0.5) - values(0, i) * T(0.5), skew = (x(i, j) - x(j, i)) * T(0.5);
-  auto exact = gap < Limits<T>::kMinNormal;
-  auto apart = (abs(x(i, j)) <= noise(0, j)) & (abs(x(j, i)) <= noise(0, i));
-  auto alike = (slopes(0, i) == slopes(0, j)) & ((slopes(0, j) == T(0)) | ~exact);
-  auto cancels = abs(skew) <= noise(0, i) + noise(0, j);
-  return select((exact | (gap <= close)) & (apart | (alike & cancels)), T(0), skew * T(0.5) / gap);
+  return values(0, j) * T(0.5) - values(0, i) * T(0.5);
+}
+
+// Sets x_ij = x_ji to (x_ij - x_ji) / (2 (w_j - w_i)), as `adjust` leaves it.
+template <class B, class Adjust, class V = typename B::Value>
+OMF_INLINE void turn_pairs(const B& x, const B& values, Adjust adjust) {
+  for (int32_t j = 0; j < x.rows; ++j) {
+    for (int32_t i = 0; i < j; ++i) {
+      const V gap = half_gap(values, i, j), skew = (x(i, j) - x(j, i)) * typename V::Scalar(0.25);
+      const V turn = adjust(skew / gap, skew, gap, i, j);
+      x.set(i, j, turn);
+      x.set(j, i, turn);
+    }
+  }
+}
+
+// The same, but 0 for a close pair of one group whose skew is noise, and NaN at any other tie.
+template <class B, class V = typename B::Value>
+OMF_SELDOM void turn_pairs_near_ties(const B x, const B vectors, const B given, const B rows,
+                                     const B spare, const V largest) {
+  using T = typename V::Scalar;
+  constexpr T kEpsilon = Limits<T>::kEpsilon, kTiny = Limits<T>::kMinNormal;
+  const int32_t n = x.rows;
+  const B values = rows.row(0), groups = rows.row(2);
+  const B roots = spare.row(0), errors = spare.row(1), noise = spare.row(2);
+  for (int32_t i = 0; i < n; ++i) {
+    V diagonal(0);
+    for (int32_t j = 0; j < n; ++j)
+      diagonal = fma(vectors(i, j) * vectors(i, j), abs(values(0, j)), diagonal);
+    roots.set(0, i, sqrt(diagonal));
+  }
+  for (int32_t j = 0; j < n; ++j) {
+    V root(0), size(0);
+    for (int32_t i = 0; i < n; ++i) {
+      root = fma(abs(vectors(i, j)), roots(0, i), root);
+      size = size + abs(given(i, j));
+    }
+    errors.set(0, j, min(root * root * T(32), largest) * kRounding<T> + kTiny);
+    noise.set(0, j, size * (T(4.5) * kEpsilon));
+  }
+  turn_pairs(x, values, [&](const V& turn, const V& skew, const V& gap, int32_t i, int32_t j) {
+    const V size = min(max(abs(values(0, i)), abs(values(0, j))) * T(64), largest);
+    const auto tied = gap < size * (3 * kEpsilon) + kTiny;
+    const auto idle = (gap < errors(0, i) + errors(0, j)) & (groups(0, i) == groups(0, j)) &
+                      (abs(skew) <= noise(0, i) + noise(0, j));
+    return select(idle, V(0), select(tied, V(Limits<T>::kNan), turn));
+  });
 }
 
 struct Gradient {
@@ -27,25 +70,21 @@ struct Gradient {
     using T = typename V::Scalar;
     const auto vectors = group.read(kMatrix), given = group.read(kOfVectors);
     const int32_t n = vectors.rows;
-    const auto rows = group.read(kValuesAndSlopes), values = rows.row(0), slopes = rows.row(1);
-    const auto x = group.block(n, n), noise = group.block(1, n);
-    const T rounding = T(2 * n) * Limits<T>::kEpsilon;
+    const auto rows = group.read(kRows), values = rows.row(0), slopes = rows.row(1);
+    const auto x = group.block(n, n), spare = group.block(3, n);
 
     for (int32_t i = 0; i < n; ++i) weigh_rows(x.row(i), vectors.column(i).transposed(), given);
-    for (int32_t j = 0; j < n; ++j) {
-      V sum(0);
-      for (int32_t i = 0; i < n; ++i) sum = fma(abs(x(i, j)), rounding + Limits<T>::kEpsilon, sum);
-      noise.set(0, j, sum);
+    const V largest = max(abs(values(0, 0)), abs(values(0, n - 1)));
+    const V most_error = largest * kRounding<T> + Limits<T>::kMinNormal;
+    bool has_close = false;
+    for (int32_t j = 1; j < n; ++j)
+      has_close |= group.any(half_gap(values, j - 1, j) < most_error + most_error);
+    if (has_close) {
+      turn_pairs_near_ties(x, vectors, given, rows, spare, largest);
+    } else {
+      turn_pairs(x, values, [](const V& turn, const auto&...) { return turn; });
     }
-    V close = max(abs(values(0, 0)), abs(values(0, n - 1))) * rounding;
-    for (int32_t j = 0; j < n; ++j) {
-      x.set(j, j, slopes(0, j));
-      for (int32_t i = 0; i < j; ++i) {
-        V turn = turn_of(x, values, slopes, noise, close, i, j);
-        x.set(i, j, turn);
-        x.set(j, i, turn);
-      }
-    }
+    for (int32_t j = 0; j < n; ++j) x.set(j, j, slopes(0, j));
 
     for (int32_t i = 0; i < n; ++i) weigh_rows(given.row(i), vectors.row(i), x);
     for (int32_t j = 0; j < n; ++j) {

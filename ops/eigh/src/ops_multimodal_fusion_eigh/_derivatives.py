@@ -3,19 +3,33 @@
 With P = Vᴴ da V, dw = diag P and dV = V (P / gaps), where gaps_ij = w_j - w_i and the diagonal is
 left out. Only the Hermitian part of da counts, so the gradient is Hermitian, as torch's is. The
 reverse rule is the adjoint: with X = Vᴴ gV, it is V (diag gw + (X - Xᴴ) / (2 gaps)) Vᴴ.
+
+With `select`, V and w are the selected ones, and the resolvent adds how V turns to the rest.
 Eigenvalues and their slopes gw are held as rows.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Derivative, Native, Operator, matrices
-
-from ._frame import half_gaps, in_frame, on_diagonal, over_gaps, solve_for_turns
+from ops_multimodal_fusion.plugin import Derivative, Native, Operator, matrices, selection, ties
 
 _product, _hermitian_part = matrices.product, matrices.hermitian_part
+_ours = torch.ops.ops_multimodal_fusion
+_KERNEL_TYPES = (torch.float32, torch.float64)
+
+
+class _Decomposition(NamedTuple):
+    a: Tensor | None
+    row: Tensor
+    vectors: Tensor
+    whole: tuple[Tensor, Tensor]  # the row and the vectors before any selection, as constants
+    select: list[int] | None
+
+    def toward_rest(self, b: Tensor) -> Tensor:
+        given = self.a, self.row, self.vectors, b
+        return _ours._eigh_resolvent.default(*given, *self.whole, self.select)
 
 
 def _save(arguments: tuple[Any, ...], results: Any) -> tuple[Any, ...]:
@@ -23,98 +37,100 @@ def _save(arguments: tuple[Any, ...], results: Any) -> tuple[Any, ...]:
     return arguments if arguments[0].dtype in matrices.HALVES else (*arguments, *results)
 
 
-def _restored(saved: tuple[Any, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    a = matrices.widened(saved[0])
-    values, vectors = saved[2:] or torch.ops.ops_multimodal_fusion.eigh.default(a, saved[1])
-    return a, values.unsqueeze(-2), vectors
+def _restored(saved: tuple[Any, ...]) -> _Decomposition:
+    a, triangle, select, *results = saved
+    a = matrices.widened(a)
+    values, vectors = results or _ours.eigh.default(a, triangle, select)
+    found = (values, vectors) if select is None else _ours.eigh.default(a.detach(), triangle)
+    whole = found[0].detach().unsqueeze(-2), found[1].detach()
+    if matrices.may_be_differentiated():
+        vectors = _ours._eigh_guard.default(vectors, *whole, select)
+    return _Decomposition(a, values.unsqueeze(-2), vectors, whole, select)
 
 
-def _rounding(row: Tensor) -> Any:
-    return 8 * row.shape[-1] * torch.finfo(row.dtype).eps
+def _doubtful(row: Tensor, vectors: Tensor, select: list[int] | None) -> Tensor:
+    return selection.columns(ties.close_to_another(row, ties.rounding(row, vectors)), select)
 
 
-def _within_rounding(row: Tensor, gaps: Tensor) -> Tensor:
-    """The pairs that may be ties which rounding has split."""
-    sizes = row.abs()
-    largest = torch.maximum(sizes[..., :1], sizes[..., -1:])
-    return (gaps.abs() <= largest * (_rounding(row) / 4)) | matrices.is_tie(gaps)
+def _solve_toward_rest(b: Tensor, row: Tensor, vectors: Tensor, select: list[int] | None) -> Tensor:
+    gaps = ties.half_gaps(row)
+    pairs = gaps, ties.tied(row, gaps, row), ties.on_diagonal(row)
+    gaps, tied, own = (selection.columns(x, select) for x in pairs)
+    x = _product(vectors.mH, b) * 0.5
+    return _product(vectors, ties.quotient(x, gaps, tied, own.any(-1, keepdim=True)))
 
 
-def _ignored(x: Tensor, skew: Tensor, slopes: Tensor, exact: Tensor, rounding: Any) -> Tensor:
-    """The pairs that can turn in their plane without changing the loss, were they tied.
-
-    Either neither vector's gradient has a part along the other, or those parts cancel, as for a
-    projector. They also cancel for V f(w) Vᴴ, where the quotient has a limit that is not zero. That
-    shows in the slopes. At an exact tie the basis is special, so their being equal proves nothing.
-    """
-    sizes = x.abs()
-    noise = (sizes * rounding).sum(-2, keepdim=True)
-    apart = (sizes <= noise) & (sizes <= noise).mT
-    alike = (slopes == slopes.mT) & ((slopes == 0) | ~exact)
-    return apart | (alike & (skew.abs() <= noise + noise.mT))
+def _turned(
+    found: _Decomposition, of_vectors: Tensor, may_idle: Tensor | bool, dtype: torch.dtype
+) -> Tensor:
+    """V (X - Xᴴ) / (2 gaps). `may_idle` says in which pairs a tie can be resolved."""
+    _, row, vectors, whole, select = found
+    x = _product(vectors.mH, of_vectors)
+    if x.is_complex():
+        x = _ours._eigh_phase_checked.default(x)
+    skew, gaps, idle = (x - x.mH) * 0.25, ties.half_gaps(row), None
+    if may_idle is not False:
+        errors, noise = (
+            selection.columns(ties.rounding(*whole), select),
+            ties.noise(of_vectors, dtype),
+        )
+        idle = ties.close(gaps, errors) & (skew.abs() <= noise + noise.mT)
+        idle = idle if may_idle is True else idle & may_idle
+    tied = ties.tied(row, gaps, whole[0])
+    return _product(vectors, ties.quotient(skew, gaps, tied, ties.on_diagonal(row), idle))
 
 
 def _backward(
     saved: tuple[Any, ...], of_values: Tensor | None, of_vectors: Tensor | None = None
 ) -> tuple[Tensor]:
-    a, row, vectors = _restored(saved)
-    slopes = torch.zeros_like(row) if of_values is None else of_values.to(row.dtype).unsqueeze(-2)
-    dtype = saved[0].dtype
-    if matrices.may_be_differentiated():
-        return (_gradient(row, vectors, slopes, of_vectors, dtype, a),)
-    if not a.is_cpu or dtype not in (torch.float32, torch.float64):
-        return (_gradient(row, vectors, slopes, of_vectors, dtype),)
-    of_vectors = torch.zeros_like(vectors) if of_vectors is None else of_vectors
-    rows = torch.cat([row, slopes], -2)
-    return (torch.ops.ops_multimodal_fusion._eigh_gradient.default(vectors, of_vectors, rows),)
-
-
-def _gradient(
-    row: Tensor,
-    vectors: Tensor,
-    slopes: Tensor,
-    of_vectors: Tensor | None,
-    dtype: torch.dtype,
-    a: Tensor | None = None,
-) -> Tensor:
-    """The reverse rule. Given `a`, it works in _frame.py's frame, and so has a derivative too."""
-    if a is not None or of_vectors is not None:
-        gaps, diagonal = half_gaps(row.detach()), on_diagonal(row)
-        close, exact = _within_rounding(row.detach(), gaps), matrices.is_tie(gaps)
-    if a is not None:
-        idle = close & (slopes == slopes.mT)
-        if of_vectors is not None:
-            unused = matrices.unused_columns(of_vectors)
-            idle = idle & unused & unused.mT
-        block, vectors, slopes = in_frame(a, row, vectors, idle | diagonal, slopes)
-    moved = vectors * slopes
+    a, select = saved[0], saved[2]
+    slopes = None if of_values is None else matrices.widened(of_values).unsqueeze(-2)
+    if a.is_cpu and a.dtype in _KERNEL_TYPES and not matrices.may_be_differentiated():
+        return (_by_kernel(saved, slopes, of_vectors),)
+    found = _restored(saved)
+    terms = [] if slopes is None else [found.vectors * slopes]
     if of_vectors is not None:
-        x = _product(vectors.mH, matrices.widened(of_vectors))
-        if x.is_complex():
-            x = torch.ops.ops_multimodal_fusion._eigh_phase_checked.default(x)
-        skew = (x - x.mH) * 0.5
-        rounding = _rounding(row) / 4 + torch.finfo(dtype).eps
-        ignored = close & _ignored(x.detach(), skew.detach(), slopes.detach(), exact, rounding)
-        if a is not None:
-            # Only the noise goes: across a gap that is not zero, the quotient keeps its derivative.
-            skew = skew - skew.detach().masked_fill(~ignored, 0)
-            turns = solve_for_turns(skew, block, diagonal | (ignored & exact))
-        else:
-            turns = over_gaps(skew, gaps, diagonal | ignored)
-        moved = moved + _product(vectors, turns)
-    return _product(moved, vectors.mH).to(dtype)
+        of_vectors = matrices.widened(of_vectors)
+        terms.append(_turned(found, of_vectors, slopes is None, a.dtype))
+        if select is not None:
+            terms.append(found.toward_rest(of_vectors))
+    gradient = _product(sum(terms[1:], terms[0]), found.vectors.mH)
+    return ((gradient if select is None else _hermitian_part(gradient)).to(a.dtype),)
+
+
+def _by_kernel(saved: tuple[Any, ...], slopes: Tensor | None, of_vectors: Tensor | None) -> Tensor:
+    """The kernel resolves a tie only within a group. Group 0 is the vectors that get no gradient.
+
+    The others form group 1 if the values get none, and otherwise have NaN, which equals nothing.
+    """
+    a, triangle, select, *results = saved
+    values, vectors = results if results and select is None else _ours.eigh.default(a, triangle)
+
+    def spread(part: Tensor | None, like: Tensor) -> Tensor:
+        if part is None:
+            return like.new_zeros(()).expand_as(like)
+        return part if select is None else torch.zeros_like(like).slice_scatter(part, -1, *select)
+
+    row, groups = values.unsqueeze(-2), None
+    if of_vectors is not None:
+        group = row.new_full((), 1 if slopes is None else torch.nan)
+        groups = group.expand_as(selection.columns(row, select))
+    rows = torch.cat([row, spread(slopes, row), spread(groups, row)], -2)
+    return _ours._eigh_gradient.default(vectors, spread(of_vectors, vectors), rows)
 
 
 def gradient_operator(native: Native, most: int) -> Operator:
-    """`_gradient` as one CPU kernel. `rows` holds the eigenvalues and then their slopes."""
+    """The reverse rule as one CPU kernel. `rows` holds the eigenvalues, slopes and groups."""
 
     def fake(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> Tensor:
         batch = torch.broadcast_shapes(*(x.shape[:-2] for x in (vectors, of_vectors, rows)))
         return vectors.new_empty(*batch, *vectors.shape[-2:])
 
     def by_torch(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> list[Tensor]:
-        row, slopes = rows.split(1, -2)
-        return [_gradient(row, vectors, slopes, of_vectors, vectors.dtype)]
+        row, slopes, groups = rows.split(1, -2)
+        found = _Decomposition(None, row, vectors, (row, vectors), None)
+        turned = _turned(found, of_vectors, groups == groups.mT, vectors.dtype)
+        return [(vectors * slopes + turned) @ vectors.mT]
 
     signature = "_eigh_gradient(Tensor vectors, Tensor of_vectors, Tensor rows)"
     solve = matrices.Solver(
@@ -134,27 +150,32 @@ def _of_values(vectors: Tensor, moved: Tensor, like: Tensor) -> Tensor:
 
 
 def _eigvalsh_forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
-    _, _, vectors = _restored(saved)
+    vectors = _restored(saved).vectors
     return _of_values(vectors, _product(_hermitian_part(matrices.widened(da)), vectors), da)
 
 
-def _eigh_forward(saved: tuple[Any, ...], tangent: Tensor) -> tuple[Tensor, Tensor]:
-    a, row, vectors = _restored(saved)
-    da, gaps = _hermitian_part(matrices.widened(tangent)), half_gaps(row)
-    close, exact, beside = _within_rounding(row, gaps), matrices.is_tie(gaps), ~on_diagonal(row)
-    moved = _product(da, vectors)
-    p = _product(vectors.mH, moved)
-    plain = _product(vectors, over_gaps(p, gaps, exact))
-    plain = plain.masked_fill((exact & beside & (p != 0)).any(-2, keepdim=True), torch.nan)
-
-    # The same for a vector in no tie, but with a derivative that others' ties do not spoil.
-    block, frame, _ = in_frame(a, row, vectors, close, torch.zeros_like(row))
-    turns = solve_for_turns(_product(frame.mH, _product(da, frame)), block, close)
-    turned = plain.where((close & beside).any(-2, keepdim=True), _product(frame, turns))
-    return _of_values(vectors, moved, tangent), matrices.column_major(turned).to(tangent.dtype)
+def _eigh_forward(saved: tuple[Any, ...], da: Tensor) -> tuple[Tensor, Tensor]:
+    _, row, vectors, whole, select = found = _restored(saved)
+    moved, gaps = _product(_hermitian_part(matrices.widened(da)), vectors), ties.half_gaps(row)
+    p = _product(vectors.mH, moved) * 0.5
+    tied = ties.tied(row, gaps, whole[0])
+    turned = _product(vectors, ties.quotient(p, gaps, tied, ties.on_diagonal(row)))
+    if select is not None:
+        turned = turned + found.toward_rest(moved)
+    return _of_values(vectors, moved, da), matrices.column_major(turned).to(da.dtype)
 
 
 EIGH = Derivative(save=_save, backward=_backward, forward=_eigh_forward)
 EIGVALSH = Derivative(
-    save=lambda arguments, _: arguments, backward=_backward, forward=_eigvalsh_forward
+    save=lambda arguments, _: (*arguments, None), backward=_backward, forward=_eigvalsh_forward
+)
+GUARD = ties.guard(
+    "_eigh_guard(Tensor x, Tensor row, Tensor vectors, int[]? select) -> Tensor", _doubtful
+)
+RESOLVENT = selection.resolvent(
+    "_eigh_resolvent",
+    "Tensor whole_row, Tensor vectors, int[] select",
+    solve=_solve_toward_rest,
+    times=lambda a, y: _product(_hermitian_part(a), y),
+    gradient=lambda _, z, y: _hermitian_part(_product(z, y.mH)),
 )

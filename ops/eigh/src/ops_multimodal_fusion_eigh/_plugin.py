@@ -1,9 +1,11 @@
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl, matrices
+from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl, matrices, selection
 
-from . import _derivatives, _frame, _phase
+from . import _derivatives, _phase
 from ._functions import eigh, eigvalsh
 
 MAX_ORDER = matrices.size_limits(__file__)["kMaxOrder"]
@@ -18,7 +20,7 @@ def _is_upper(name: str, a: Tensor, triangle: str) -> bool:
 
 
 def _layouts(a: Tensor, upper: bool, with_vectors: bool) -> list[Tensor]:
-    values = a.new_empty(a.shape[:-1], dtype=matrices.real_type(a))
+    values = a.new_empty((*a.shape[:-2], a.shape[-1]), dtype=matrices.real_type(a))
     return [values, matrices.empty_column_major(a, a.shape) if with_vectors else a.new_empty(0)]
 
 
@@ -35,8 +37,10 @@ def _by_torch(a: Tensor, upper: bool, with_vectors: bool) -> list[Tensor]:
     return [values.where(sound, torch.nan), vectors.where(sound.unsqueeze(-1), torch.nan)]
 
 
-def _fake_eigh(a: Tensor, UPLO: str = "L") -> tuple[Tensor, ...]:
-    return tuple(_layouts(a, _is_upper("eigh", a, UPLO), True))
+def _fake_eigh(a: Tensor, UPLO: str = "L", select: list[int] | None = None) -> tuple[Tensor, ...]:
+    upper = _is_upper("eigh", a, UPLO)
+    selection.check("eigh", select)
+    return tuple(_layouts(selection.columns(a, select), upper, True))
 
 
 def _fake_eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
@@ -53,15 +57,19 @@ def omf_plugin() -> Plugin:
     signature = "eigh(Tensor a, bool upper, bool with_vectors)"
     solve = matrices.Solver(native, signature, most=MAX_ORDER, by_torch=_by_torch, fake=_layouts)
 
-    def compute_eigh(a: Tensor, UPLO: str = "L") -> tuple[Tensor, ...]:
-        return tuple(solve("eigh", a, _is_upper("eigh", a, UPLO), True))
+    def compute_eigh(a: Tensor, UPLO: str = "L", select: list[int] | None = None) -> Any:
+        if select is None:
+            return tuple(solve("eigh", a, _is_upper("eigh", a, UPLO), True))
+        pairs = zip(_fake_eigh(a, UPLO, select), compute_eigh(a, UPLO), strict=True)
+        return tuple(part.copy_(selection.columns(whole, select)) for part, whole in pairs)
 
     def compute_eigvalsh(a: Tensor, UPLO: str = "L") -> Tensor:
         return solve("eigvalsh", a, _is_upper("eigvalsh", a, UPLO), False)[0]
 
     operators = [
         Operator(
-            schema='eigh(Tensor a, str UPLO="L") -> (Tensor eigenvalues, Tensor eigenvectors)',
+            schema='eigh(Tensor a, str UPLO="L", int[]? select=None)'
+            " -> (Tensor eigenvalues, Tensor eigenvectors)",
             compute=compute_eigh,
             fake=_fake_eigh,
             function=eigh,
@@ -78,7 +86,8 @@ def omf_plugin() -> Plugin:
             core_dims=2,
             autocast_to_float32=True,
         ),
-        _frame.OPERATOR,
+        _derivatives.GUARD,
+        _derivatives.RESOLVENT,
         _derivatives.gradient_operator(native, MAX_ORDER),
         _phase.OPERATOR,
     ]

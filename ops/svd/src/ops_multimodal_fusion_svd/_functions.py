@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import matrices
+from ops_multimodal_fusion.plugin import matrices, selection
 
 if TYPE_CHECKING:  # torch's stubs lack this type
 
@@ -18,13 +18,18 @@ else:
 
 
 @matrices.scripted_as_operator
-def svd(a: Tensor, full_matrices: bool = True) -> _Result:
+def svd(a: Tensor, full_matrices: bool = True, select: slice | None = None) -> _Result:
     """The named tuple (U, S, Vh) with a = U diag(S) Vh, for each matrix in the last two dimensions.
 
     Shapes and conventions are those of `torch.linalg.svd`. A matrix that holds NaN or inf gives
     NaN in its own outputs only. float16 and bfloat16 are computed in float32.
+
+    `select` keeps a slice of S with just those columns of U and rows of Vh, whatever
+    `full_matrices` is: `slice(1)` keeps the largest. Their derivatives are right whatever ties or
+    zeros lie among the other values.
     """
-    u, s, vh = torch.ops.ops_multimodal_fusion.svd.default(a, full_matrices)
+    bounds = selection.bounds_of("svd", select)
+    u, s, vh = torch.ops.ops_multimodal_fusion.svd.default(a, full_matrices, bounds)
     return _Result((u, s, vh))  # type: ignore[arg-type, call-arg]
 
 

@@ -3,7 +3,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Operator, Plugin, hookimpl
 
-from . import _derivatives, _phase, _rotation
+from . import _derivatives, _phase, _rotation, _tall
 from ._functions import nearest_rotation, svd, svdvals
 from ._routes import routes
 from ._shapes import fake_svd, fake_svdvals
@@ -22,7 +22,8 @@ def omf_plugin() -> Plugin:
     projector = _rotation.Projector(native, solvers)
     operators = [
         Operator(
-            schema="svd(Tensor a, bool full_matrices=True) -> (Tensor U, Tensor S, Tensor Vh)",
+            schema="svd(Tensor a, bool full_matrices=True, int[]? select=None)"
+            " -> (Tensor U, Tensor S, Tensor Vh)",
             compute=solvers.svd,
             fake=fake_svd,
             function=svd,
@@ -56,6 +57,8 @@ def omf_plugin() -> Plugin:
             core_dims=2,
         ),
         _phase.OPERATOR,
+        _tall.GUARD,
+        _tall.RESOLVENT,
     ]
     return Plugin(
         api=1, self_test=_self_test, native=native, operators=operators, routes=routes(native)

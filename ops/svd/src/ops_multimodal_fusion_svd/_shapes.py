@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import matrices, require_strided
+from ops_multimodal_fusion.plugin import matrices, require_strided, selection
 
 from ._limits import LAPACK_ORDER
 
@@ -16,13 +16,15 @@ def fake_svdvals(a: Tensor) -> Tensor:
     return a.new_empty((*batch, torch.sym_min(m, n)), dtype=matrices.real_type(a))
 
 
-def fake_svd(a: Tensor, full_matrices: bool = True) -> Factors:
+def fake_svd(a: Tensor, full_matrices: bool = True, select: list[int] | None = None) -> Factors:
     matrices.check_matrices("svd", a)
+    selection.check("svd", select)
     *batch, m, n = a.shape
-    rank = torch.sym_min(m, n)
+    rank = selection.columns(fake_svdvals(a), select).shape[-1]
+    full_matrices = full_matrices and select is None
     u = matrices.empty_column_major(a, (*batch, m, m if full_matrices else rank))
     vh = matrices.empty_column_major(a, (*batch, n if full_matrices else rank, n))
-    return u, fake_svdvals(a), vh
+    return u, a.new_empty((*batch, rank), dtype=matrices.real_type(a)), vh
 
 
 def check_real_and_square(a: Tensor) -> None:

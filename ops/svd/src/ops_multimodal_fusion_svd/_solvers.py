@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Native, matrices
+from ops_multimodal_fusion.plugin import Native, matrices, selection
 
 from . import _limits
 from ._shapes import Factors, fake_svd, fake_svdvals
@@ -84,7 +84,22 @@ class Solvers:
             return "torch_npu"
         return "ours"
 
-    def svd(self, a: Tensor, full_matrices: bool = True, name: str = "svd") -> Factors:
+    def _selected(self, a: Tensor, select: list[int]) -> Factors:
+        u, s, vh = fake_svd(a, False, select)
+        whole = self.svd(a, False)
+        for part, factor in (u, whole[0]), (s, whole[1]), (vh.mT, whole[2].mT):
+            part.copy_(selection.columns(factor, select))
+        return u, s, vh
+
+    def svd(
+        self,
+        a: Tensor,
+        full_matrices: bool = True,
+        select: list[int] | None = None,
+        name: str = "svd",
+    ) -> Factors:
+        if select is not None:
+            return self._selected(a, select)
         matrices.check_matrices(name, a)
         if a.numel() == 0:
             return _svd_of_empty(a, full_matrices)

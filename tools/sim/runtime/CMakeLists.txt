@@ -18,7 +18,7 @@ add_custom_command(
 add_cann_library(ascendcl acl_device.cpp acl_limits.cpp acl_memory.cpp acl_stream.cpp stubs.cpp)
 target_include_directories(ascendcl PRIVATE .)
 add_cann_library(nnopbase acl_meta.cpp)
-add_cann_library(opapi aclnn_copy.cpp)
+add_cann_library(opapi aclnn_copy.cpp aclnn_format_cast.cpp)
 add_cann_library(acl_op_compiler acl_op_compiler.cpp)
 add_cann_library(hccl hccl.cpp)
 add_cann_library(platform platform.cpp)

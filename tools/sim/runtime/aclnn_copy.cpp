@@ -70,6 +70,7 @@ aclTensor broadcast(aclTensor tensor, const std::vector<int64_t>& shape) {
 
 const aclTensor& checked(const aclTensor* tensor) {
   if (!tensor) throw Error(kNullParameter, "a tensor is null");
+  if (is_nz(tensor->format)) throw Error(kInvalidParameter, "the simulator does not copy NZ");
   if (element_type(tensor->type)) return *tensor;
   throw Error(kInvalidParameter, "the simulator lacks aclDataType " + std::to_string(tensor->type));
 }

@@ -10,6 +10,9 @@ from pathlib import Path
 
 CANN_FUNCTION = re.compile(r"(acl|rt[A-Z]|Hccl|Msprof)\w+")
 RETURNS_POINTER = re.compile(r"acl(op|tdt)?Create\w+")
+# These only describe a call of aclopCompileAndExecute, which then fails. torch_npu would take their
+# own error codes for sizes, and abort on one while it cleans up.
+DESCRIBES_A_CALL = re.compile(r"acl(op)?(Create|Destroy|Get|Set)(Tensor|DataBuffer|Attr)\w*")
 
 
 def main(nm: str, torch_npu: str, output: str) -> None:
@@ -20,6 +23,8 @@ def main(nm: str, torch_npu: str, output: str) -> None:
     for name in sorted(set(filter(CANN_FUNCTION.fullmatch, words))):
         failure = f'omf_sim::unimplemented("{name}")'
         body = f"{failure}; return 0;" if RETURNS_POINTER.fullmatch(name) else f"return {failure};"
+        if DESCRIBES_A_CALL.fullmatch(name):
+            body = "return 0;"
         lines.append(f'extern "C" __attribute__((weak)) long {name}() {{ {body} }}')
     Path(output).write_text("\n".join(lines) + "\n")
 

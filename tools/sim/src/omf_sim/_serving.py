@@ -18,7 +18,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from omf_sim import _state
+from omf_sim import _refusals, _state
 
 # Storage, views and copies, for which torch_npu's own kernels run on the simulated runtime.
 _REAL = {
@@ -85,6 +85,12 @@ def _device_of(name: str, arguments: dict[str, Any]) -> torch.device:
         found = " and ".join(sorted(map(str, devices)))
         raise RuntimeError(f"{name}: Expected all tensors to be on the same device, got {found}")
     return arguments.get("device") or next(iter(devices), torch.device("npu"))
+
+
+def _operands(schema: Any, arguments: dict[str, Any]) -> list[torch.Tensor]:
+    """The inputs that are on the device. torch_npu passes those on the CPU as numbers."""
+    inputs = [arguments.get(argument.name) for argument in schema.arguments if not argument.is_out]
+    return [x for x in tree_leaves(inputs) if isinstance(x, torch.Tensor) and not x.is_cpu]
 
 
 def _waits_on_a_chip(op: Any, arguments: dict[str, Any]) -> bool:
@@ -154,6 +160,8 @@ def _serve(name: str, /, *args: Any, **kwargs: Any) -> Any:
     positional = [argument.name for argument in schema.arguments[: len(args)]]
     arguments = dict(zip(positional, args, strict=True)) | kwargs
     device = _device_of(name, arguments)
+    operands = _operands(schema, arguments)
+    _refusals.check_types(name, operands)
     with _count_lock:
         _state.served[name] += 1
 
@@ -166,6 +174,8 @@ def _serve(name: str, /, *args: Any, **kwargs: Any) -> Any:
         result = _WRITTEN_HERE.get(name, op)(
             *(host[key] for key in positional), **{key: host[key] for key in kwargs}
         )
+        if not operands:  # a factory
+            _refusals.check_types(name, (t for t in tree_leaves(result) if torch.is_tensor(t)))
         written = {}
         for argument in schema.arguments:
             if argument.is_write and arguments.get(argument.name) is not None:

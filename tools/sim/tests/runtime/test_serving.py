@@ -6,6 +6,7 @@ from torch_npu.testing.common_utils import create_common_tensor
 from torch_npu.testing.testcase import TestCase as VendorCase
 
 import omf_sim
+from omf_sim import _refusals
 
 X = torch.linspace(-1, 2, 12).reshape(3, 4).sin()
 
@@ -96,3 +97,33 @@ def test_the_vendors_test_kit():
     on_cpu, on_npu = create_common_tensor(["float32", 2, (3, 4)], -1, 1)
     VendorCase.setUpClass()
     VendorCase().assertRtolEqual((on_cpu * 2).numpy(), (on_npu * 2).cpu().numpy())
+
+
+REFUSED = {
+    "bmm": lambda x: torch.bmm(x[None], x.mT[None]),
+    "matmul": lambda x: x @ x.mT,
+    "masked_fill_": lambda x: x.masked_fill_(torch.ones(3, 4, dtype=torch.bool).npu(), 0),
+    "tanh": torch.tanh,
+    "eye": lambda x: torch.eye(2, dtype=x.dtype, device="npu"),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex64], ids=str)
+@pytest.mark.parametrize("name", REFUSED)
+def test_types_that_cann_lacks_are_refused(name, dtype):
+    REFUSED[name](X.npu())
+    with pytest.raises(RuntimeError, match=f"aten::{name}.*: CANN does not take {dtype}"):
+        REFUSED[name](X.to(dtype).npu())
+
+
+def test_an_index_or_a_number_is_not_held_to_an_operators_types():
+    x = X.npu()
+    assert x.masked_fill(x > 9, torch.tensor(1.0, dtype=torch.float64)).equal(x)
+    torch.nn.functional.nll_loss(x, torch.tensor([0, 1, 2]).npu())
+
+
+def test_the_table_of_types_names_only_operators_of_torch_npu():
+    names = {name.removeprefix("aten::").partition(".")[0] for name in omf_sim.native_operators()}
+    listed = _refusals._refused_types()
+    assert len(listed) > 200
+    assert [name for name in listed if not {name, f"{name}_"} & names] == []

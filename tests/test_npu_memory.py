@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 
 import ops_multimodal_fusion as omf
@@ -101,6 +102,14 @@ def test_routes_take_blocked_operands(blocked, aten):
     with omf.override():
         found = f(view(blocked(x)))
     torch.testing.assert_close(found.cpu(), f(view(x.cpu())))
+
+
+@pytest.mark.skipif("inv" not in OPERATORS, reason="needs inv")
+def test_a_traced_backward_holds_no_question_about_formats():
+    def gradient(a):
+        return torch.autograd.grad(omf.inv(a).sum(), a)
+
+    assert "get_npu_format" not in make_fx(gradient)(matrices()[0, :3, :3].requires_grad_()).code
 
 
 def test_an_operand_over_foreign_memory(call):

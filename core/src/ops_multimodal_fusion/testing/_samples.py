@@ -22,6 +22,22 @@ def bit_sweep(dtype: torch.dtype, count: int) -> Tensor:
     return torch.from_numpy(bits).view(dtype)
 
 
+def one_of(*choices: Tensor) -> Tensor:
+    """Each element from one of the vectors, chosen at random."""
+    return torch.stack(choices).gather(0, torch.randint(len(choices), (1, len(choices[0]))))[0]
+
+
+def any_positive(dtype: torch.dtype, count: int) -> Tensor:
+    """Random values of the type, in float64: of every size, and many at each end and near 1."""
+    info = torch.finfo(dtype)
+    digits, top = -math.log2(info.eps), math.log2(info.max) - 1e-6
+    least = math.log2(info.tiny) - digits
+    ranges = [(least, top), (least, least + digits + 5), (top - 5, top), (-4, 9)]
+    ranges += [(-3 * digits, 3 * digits)] * 2
+    powers = [torch.empty(count, dtype=torch.float64).uniform_(*ends) for ends in ranges]
+    return (2 ** one_of(*powers, powers[0].floor(), powers[3].floor())).to(dtype).double()
+
+
 def joined(*samples: Sample) -> Sample:
     return tuple(torch.cat(parts) for parts in zip(*samples, strict=True))
 

@@ -2,9 +2,11 @@
 //
 // Each element is turned so that one tail is I_x(a, b), and that comes from series.h, expansion.h
 // or fraction.h. All three give multiples of prefactor.h's P, and take a bounded time.
+// extremes.h first brings the shapes into their range.
 #pragma once
 
 #include "kernel/expansion.h"
+#include "kernel/extremes.h"
 #include "kernel/fraction.h"
 #include "kernel/prefactor.h"
 #include "kernel/series.h"
@@ -18,7 +20,7 @@ OMF_INLINE typename V::Mask takes_lower_tail(const Point<V>& at) {
   return suits_series(at.a, at.b, at.x) | ((at.lambda >= T(0)) & ~suits_series(at.b, at.a, at.y));
 }
 
-// I_x(a, b), for finite shapes and 0 < x < 1.
+// I_x(a, b), for moderate shapes and 0 < x < 1.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V value_inside(const Point<V>& given) {
   const auto lower = takes_lower_tail(given);
@@ -53,16 +55,16 @@ OMF_INLINE V prefactor_slope(const Point<V>& at, const typename V::Mask& bare) {
   return fma(secant, step * inverse_total, logarithm);
 }
 
-// The derivative of I_x(a, b) in a, over P, for finite shapes and 0 < x <= 1.
+// The derivative of I_x(a, b) in a, over P, for moderate shapes and 0 < x <= 1. `at` is the given
+// point, mirrored unless `lower`: a tile has no room to hold both.
 struct RelativeSlope {
   template <class V, class T = typename V::Scalar>
-  OMF_INLINE V operator()(const Point<V>& given) const {
-    const auto lower = takes_lower_tail(given);
-    const Point<V> at = mirrored_unless(lower, given);
+  OMF_INLINE V operator()(const Point<V>& at, const typename V::Mask& lower) const {
     const auto by_series = suits_series(at.a, at.b, at.x);
     const auto by_expansion = suits_expansion(at);
     V result = at.x;
     if (any(~by_expansion)) {
+      result = prefactor_slope(mirrored_unless(lower, at), by_series & ~lower);
       // The tail is P b / (a + b) times this. The given a is the tail's b, unless `lower`.
       Sloped<V> factor{at.x, at.x};
       const V in_a = select(lower, splat(at.a, T(1)), T(0));
@@ -79,8 +81,9 @@ struct RelativeSlope {
         factor.slope = select(by_series, sum.slope * power, factor.slope);
       }
       const V total = at.a + at.b;
-      result = fma(factor.value, prefactor_slope(given, by_series & ~lower), factor.slope);
-      result = select(lower, at.b, -at.b) / total * result - given.b / total / total * factor.value;
+      result = fma(factor.value, result, factor.slope);
+      result = select(lower, at.b, -at.b) / total * result;
+      result = result - select(lower, at.b, at.a) / total / total * factor.value;
     }
     if (any(by_expansion)) {
       const V slope = slope_by_expansion(at, lower);
@@ -105,31 +108,15 @@ OMF_INLINE V nan_outside_domain(const V& a, const V& b, const V& x, const V& res
   return select(valid, result, Limits<T>::kNan);
 }
 
-// The most that a + b may be. The 950's Div flushes the reciprocal of a larger sum.
-template <class V, class T = typename V::Scalar>
-constexpr T kLargestSum = V::kOnTile ? T(0x1p125f) : Limits<T>::kMax;
-
-// Brings a + b down to kLargestSum. Beyond it, I depends only on the ratio of two huge shapes, or
-// on b x if only b is huge.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE Point<V> point_of_same_value(V a, V b, V x) {
-  if constexpr (V::kOnTile) {
-    const auto beyond = a + b > kLargestSum<V>;
-    if (any(beyond)) {
-      x = select(beyond & (a <= 0x1p60f) & (x < 0x1p-5f), x * 16.0f, x);
-      a = select(beyond & (a > 0x1p60f), a * 0x1p-4f, a);
-      b = select(beyond & (b > 0x1p60f), b * 0x1p-4f, b);
-    }
-    return point_at(a, b, x);
-  } else {
-    return point_for_any_shapes(a, b, x);
-  }
-}
-
 struct Value {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b, const V& x) const {
-    const V result = value_inside(point_of_same_value(a, b, x));
+    const bool extreme = any_extreme(a, b);
+    V result = value_inside(moderate_point(a, b, x, extreme));
+    if (extreme) {
+      const TwoMasses<V> masses{a, b};
+      result = select(masses.applies(), min(masses.value(), T(1)), result * lifting(b, a));
+    }
     const auto inside = is_inside(a, b, x);
     if (!any(~inside)) return result;
     // Between the ends, all the mass is at 0 or at 1.
@@ -142,24 +129,51 @@ template <bool InA>
 struct ShapeSlope {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b, const V& x) const {
-    const Point<V> at = InA ? point_at(a, b, x) : mirrored(point_at(a, b, x));
-    const V slope = shared_call<RelativeSlope, V>(at);
-    const V result = times(shared_call<PrefactorOf<false>, V>(at), InA ? slope : -slope);
-    const auto moves = (a + b <= kLargestSum<V>)&(min(x, T(1) - x) > T(0));
-    if (!any(~(moves & (min(a, b) > T(0))))) return result;
-    return nan_outside_domain(a, b, x, select(moves, result, T(0)));
+    const bool extreme = any_extreme(a, b);
+    const V& own = InA ? a : b;
+    const V& other = InA ? b : a;
+    Point<V> at = moderate_point(a, b, x, extreme);
+    if constexpr (!InA) at = mirrored(at);
+    const auto lower = takes_lower_tail(at);
+    at = mirrored_unless(lower, at);
+    V slope = shared_call<RelativeSlope, V>(at, lower);
+    if (extreme) {
+      const Point<V> given = mirrored_unless(lower, at);
+      slope = select(own > kSteadyShape<T>, -given.b / (at.a + at.b) * steady_slope(given), slope);
+    }
+    slope = times(shared_call<PrefactorOf<false>, V>(at), slope);
+    if (extreme) {
+      const V divisor = lowering(own, other) * narrowing(a, b);
+      slope = slope * lifting(other, own) * select(divisor > T(1), T(1) / divisor, T(1));
+      const TwoMasses<V> masses{own, other};
+      slope = select(masses.applies(), masses.slope_in_a(), slope);
+    }
+    if constexpr (!InA) slope = -slope;
+    if (!any(~is_inside(a, b, x))) return slope;
+    const auto moves = (max(a, b) <= Limits<T>::kMax) & (min(x, T(1) - x) > T(0));
+    return nan_outside_domain(a, b, x, select(moves, slope, T(0)));
   }
 };
 
 struct Density {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b, const V& x) const {
-    const Prefactor<V> density = PrefactorOf<true>{}(point_for_any_shapes(a, b, x));
-    const V result = density.scale * density.root * density.root;
+    const bool extreme = any_extreme(a, b);
+    const Prefactor<V> density = PrefactorOf<true>{}(moderate_point(a, b, x, extreme));
+    V result = density.scale * density.root;
+    if (extreme) {
+      const V least = min(a, b);
+      const V most = max(a, b);
+      result = result * (lifting(least, most) * lowering(most, least) * narrowing(a, b));
+      const TwoMasses<V> masses{a, b};
+      result = select(masses.applies(), masses.density(x), result * density.root);
+    } else {
+      result = result * density.root;
+    }
     const auto inside = is_inside(a, b, x);
     if (!any(~inside)) return result;
     const V own = select(x == T(0), a, b);
-    const V finite = select(own == T(1), select(x == T(0), b, a), T(0));
+    const V finite = select(own == T(1), abs(select(x == T(0), b, a)), T(0));
     const V at_end = select(own < T(1), Limits<T>::kInfinity, finite);
     const V limit = select(min(x, T(1) - x) == T(0), at_end, T(0));
     return select(inside, result, nan_outside_domain(a, b, x, limit));
@@ -167,17 +181,36 @@ struct Density {
 };
 
 // torch's _dirichlet_grad: -(dI/da) / (density (1 - x)) for b = total - a. The prefactor cancels.
+// Rounding leaves b = 0 where the other concentrations are tiny, and lifting it gives the limit.
 struct DirichletGrad {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& x, const V& a, const V& total) const {
-    // Rounding leaves total = a where the other concentrations are tiny. This b gives the limit.
-    const V b = max(total - a, min(a, T(1)) * (Limits<T>::kEpsilon * Limits<T>::kEpsilon));
-    const Point<V> at = point_at(a, b, x);
-    V result = shared_call<RelativeSlope, V>(at);
-    result = -result / reduced_shape(at) * x;
-    result = select((x > T(0)) & (total <= kLargestSum<V>), result, T(0));
+    const bool extreme = any_extreme(a, total - a);
+    Point<V> at = moderate_point(a, total - a, x, extreme);
+    const auto lower = takes_lower_tail(at);
+    at = mirrored_unless(lower, at);
+    V result = shared_call<RelativeSlope, V>(at, lower);
+    result = -result / reduced_shape(at) * select(lower, at.x, at.y);
+    if (extreme) result = scaled_back(result, mirrored_unless(lower, at), a, total - a, x);
+    result = select((x > T(0)) & (total <= Limits<T>::kMax), result, T(0));
     const auto has_shapes = (a > T(0)) & (a <= Limits<T>::kMax) & (total >= a);
     return select(has_shapes & (min(x, T(1) - x) >= T(0)), result, Limits<T>::kNan);
+  }
+
+  // From the gradient at the exchanged point.
+  template <class V, class T = typename V::Scalar>
+  static OMF_INLINE V scaled_back(V result, const Point<V>& at, const V& a, const V& b,
+                                  const V& x) {
+    const V factor = lowering(b, a);
+    // Past the raised x, the gradient is (log(b x) - psi(a)) / b.
+    result = select(x * factor > at.x, result + log_of_normal(x * factor / at.x) / at.b, result);
+    const V divisor = lifting(a, b);
+    result = select(divisor < T(1), result / divisor, result);
+    result = select(factor > T(1), result / factor, result);
+    const V steady = steady_slope(point_for_any_shapes(a, b, x)) * x / a;
+    result = select(a > kSteadyShape<T>, steady, result);
+    const TwoMasses<V> masses{a, b};
+    return select(masses.applies(), masses.dirichlet_grad(x), result);
   }
 };
 

@@ -21,26 +21,22 @@ struct Sloped {
   V slope;
 };
 
-template <class V, class T = typename V::Scalar>
+// What rounding takes from the sum of two shapes.
+template <class V>
+OMF_INLINE V lost_in_total(const V& a, const V& b) {
+  return min(a, b) - (a + b - max(a, b));
+}
+
+// The subtractions are exact where they cancel.
+template <class V>
 OMF_INLINE V distance_from_mean(const V& a, const V& b, const V& x) {
-  const V sum = a + b;
-  const V lost = min(a, b) - (sum - max(a, b));
-  const Sum<V> product = two_product(sum, x);
-  const V rest = fma(lost, x, product.lo);
-  // Dekker's product overflows in the last binade.
-  return (a - product.hi) - (V::kFused ? rest : select(abs(rest) <= Limits<T>::kMax, rest, T(0)));
+  const Sum<V> product = two_product(a + b, x);
+  return a - product.hi - product.lo - lost_in_total(a, b) * x;
 }
 
 template <class V, class T = typename V::Scalar>
 OMF_INLINE Point<V> point_at(const V& a, const V& b, const V& x) {
   return {a, b, x, T(1) - x, distance_from_mean(a, b, x)};
-}
-
-// Where a + b overflows, both are huge, and I is a step that only their ratio places.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE Point<V> point_for_any_shapes(const V& a, const V& b, const V& x) {
-  const V scale = select(a + b > Limits<T>::kMax, splat(a, T(0.5f)), T(1));
-  return point_at(a * scale, b * scale, x);
 }
 
 // The point of I_y(b, a) = 1 - I_x(a, b).

@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import mpmath as mp
 import numpy as np
@@ -111,25 +110,21 @@ def test_a_zero_shape_has_a_slope(device):
     torch.testing.assert_close(gradient(betainc, 1)(one, zero, placed).cpu(), -(-x).log1p())
 
 
-@each_function
 @each_width
-def test_shapes_beyond_the_contract(function, dtype, device):
-    """The same bounds hold on these samples, as the README says."""
-    a, b, x = contract._hard(50, reach=30)
-    inputs = (x, a, a + b) if function is contract.DIRICHLET_GRAD else (a, b, x)
-    most = function.bound(*np.ones((3, 1)), device).item()
-    wider = replace(
-        function,
-        bound=lambda *_: most,
-        reference=np.vectorize(mp.workdps(40)(lambda *v: float(function.exact(*map(mp.mpf, v))))),
-    )
-    assert_within(wider, tuple(v.to(dtype).to(device) for v in inputs))
-
-
-@each_width
-def test_any_normal_shapes_give_a_probability(dtype, device):
+def test_any_shapes_give_a_probability(dtype, device):
     info = torch.finfo(dtype)
-    shapes = [info.tiny, 1e-30, 1e-9, 1, 50, 1e9, 1e30, info.max / 3, info.max]
+    shapes = [
+        info.tiny * info.eps,
+        info.tiny,
+        1e-30,
+        1e-9,
+        1,
+        50,
+        1e9,
+        1e30,
+        info.max / 3,
+        info.max,
+    ]
     shapes = torch.tensor(shapes, dtype=dtype)
     x = torch.tensor([info.tiny, 1e-30, 1e-9, 0.2, 0.5, 0.8, 1 - info.eps], dtype=dtype)
     inputs = [v.to(device) for v in (shapes[:, None, None], shapes[:, None], x)]

@@ -5,9 +5,9 @@
 
 namespace omf::op_betainc {
 template <class Formula>
-constexpr int kLiveTiles = 32;
+constexpr int kLiveTiles = 30;
 template <>
-constexpr int kLiveTiles<Kernel<Value>> = 30;
+constexpr int kLiveTiles<Kernel<DirichletGrad>> = 31;
 template <>
-constexpr int kLiveTiles<Kernel<Density>> = 24;
+constexpr int kLiveTiles<Kernel<Density>> = 25;
 }  // namespace omf::op_betainc

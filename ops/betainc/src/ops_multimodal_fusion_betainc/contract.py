@@ -8,7 +8,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, one_of
 
 from . import _exact, _reference, betainc
 
@@ -18,11 +18,6 @@ _Triple = tuple[Tensor, Tensor, Tensor]
 
 def _uniform(count: int, low: float, high: float) -> Tensor:
     return torch.empty(count, dtype=torch.float64).uniform_(low, high)
-
-
-def _one_of(*choices: Tensor) -> Tensor:
-    stacked = torch.stack(choices)
-    return stacked.gather(0, torch.randint(len(choices), (1, stacked.shape[1])))[0]
 
 
 def _ordinary(count: int) -> _Triple:
@@ -38,12 +33,12 @@ def _hard(count: int, reach: float = 20) -> _Triple:
     def shape() -> Tensor:
         whole = _uniform(count, 1, 12).floor() / 2
         wide = (2 ** _uniform(count, -reach, reach) for _ in range(2))
-        return _one_of(*wide, 2 ** _uniform(count, -3, 9), whole)
+        return one_of(*wide, 2 ** _uniform(count, -3, 9), whole)
 
     a, b = shape(), shape()
     total = a + b
     deviation = (a * b / (total + 1)).sqrt() / total
-    x = _one_of(
+    x = one_of(
         a / total + deviation * _uniform(count, -4, 4),
         a / total + deviation * _uniform(count, -15, 15),
         a / total * 2 ** _uniform(count, -4, 4),

@@ -87,7 +87,7 @@ OMF_INLINE V small_shape_upper(const V& a, const V& x, const V& log_x) {
   const V sum = with_exponential_series<V>(SmallShapeSum<V>{a, x}) * a;
   const V power = expm1(a * log_x);
   const V excess = fma(rgamma1p_minus_1(a), power + T(1), power);
-  return -fma(sum, excess + T(1), excess);
+  return abs(fma(sum, excess + T(1), excess));  // not -0
 }
 
 // --- Temme's uniform expansion, DLMF 8.12
@@ -140,27 +140,25 @@ struct UniformRecurrence {
 };
 
 template <class V>
-OMF_INLINE V eta_of(const V& a, const V& x) {
-  const V mu = (x - a) / a;
+OMF_INLINE V eta_of(const V& mu) {
   return copysign(sqrt(abs(small_log1p_minus_x(mu)) * 2.0f), mu);
 }
 
 // The nearer tail, over the prefactor's exponential.
 template <class V, class T = typename V::Scalar>
-OMF_INLINE V uniform_tail(const V& a, const V& x, const V& scale) {
-  const V eta = eta_of(a, x);
+OMF_INLINE V uniform_tail(const V& a, const V& eta, const V& scale) {
   const V inverse_a = T(1) / a;
   const UniformSum<V> sum =
       with_uniform_series<V>(UniformRecurrence<false, V>{inverse_a, eta, eta});
   const V normal = erfcx_nonnegative(abs(eta) * sqrt(a * T(0.5f))) * sum.constant;
   const V correction = sum.series * scale;
-  return fma(normal, T(0.5f), select(x >= a, correction, -correction));
+  return fma(normal, T(0.5f), select(eta >= T(0), correction, -correction));
 }
 
 // dQ/da over F.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V uniform_slope(const V& a, const V& x) {
-  const V eta = eta_of(a, x);
+  const V eta = eta_of((x - a) / a);
   const V inverse_a = T(1) / a;
   const V shift = inverse_a * T(0.5f) - far_stirling_slope(inverse_a);
   return with_uniform_series<V>(UniformRecurrence<true, V>{inverse_a, eta, shift}).series;

@@ -1,8 +1,9 @@
-// The regularised incomplete gamma functions P and Q, the inverse of P and their first derivatives,
-// with the limits at the edges of the domain.
+// The regularised incomplete gamma functions P and Q, the inverse of P and their derivatives, with
+// the limits at the edges of the domain.
 #pragma once
 
-#include "kernel/quantile.h"
+#include "kernel/density_slopes.h"
+#include "kernel/quantile_slopes.h"
 #include "omf/math/shared.h"
 
 namespace omf::op_gammainc {
@@ -90,6 +91,36 @@ struct Density : Shared<Density<kReciprocal>> {
   }
 };
 
+// d2P/da dx.
+struct DensityDa {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& a, const V& x) const {
+    const V inside = density_da(a, x);
+    const V slope = with_limits(inside, select((a == T(0)) & (x > T(0)), T(1), a), x, T(0), T(0));
+    return select((x == T(0)) & (a > T(0)) & (a <= T(1)), -Limits<T>::kInfinity, slope);
+  }
+};
+
+// d2P/dx2. At x = 0 the density starts as x^(a - 1) / Gamma(a), or as 1 - x.
+struct DensityDx {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& a, const V& x) const {
+    const V slope = with_limits(density_dx(a, x), a, x, T(0), T(0));
+    const auto steep = (x == T(0)) & (a > T(0)) & (a <= T(2));
+    if (!any(steep)) return slope;
+    const V sign = select(a > T(1), splat(a, T(1)), T(-1));
+    return select(steep, select(a == floor(a), sign, sign * Limits<T>::kInfinity), slope);
+  }
+};
+
+// The slope in a of the density's logarithm, from which higher derivatives are made.
+struct Score {
+  template <class V, class T = typename V::Scalar>
+  OMF_INLINE V operator()(const V& a, const V& x) const {
+    return select(is_edge(a, x), Limits<T>::kNan, over_tiny(scaled_score(a, x), a));
+  }
+};
+
 // dx/da at a fixed P: the gradient of a sample x in its shape.
 struct SampleDa : Shared<SampleDa> {
   template <class V, class T = typename V::Scalar>
@@ -117,7 +148,10 @@ struct InverseDa {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& p) const {
     const V x = Inverse{}(a, p);
-    const V slope = SampleDa{}(a, x);
+    V slope = SampleDa{}(a, x);
+    if (const auto tiny = may_underflow(a, p, x); any(tiny)) {
+      slope = select(tiny, tiny_quantile_da(a, p), slope);
+    }
     return select((x == a) & is_edge(a, x), select(p == T(1), x, min(x, T(1))), slope);
   }
 };
@@ -126,7 +160,13 @@ struct InverseDp {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& p) const {
     const V x = Inverse{}(a, p);
-    const V slope = Density<true>{}(a, x);
+    V slope = Density<true>{}(a, x);
+    if (const auto tiny = may_underflow(a, p, x); any(tiny)) {
+      slope = select(tiny, tiny_quantile_dp(a, p), slope);
+    }
+    if (const auto narrow = is_narrow(a, x); any(narrow)) {
+      slope = select(narrow, narrow_quantile_dp(a, p), slope);
+    }
     return select((x == a) & is_edge(a, x), x, slope);
   }
 };

@@ -18,13 +18,13 @@ OMF_INLINE V root_of_first_term(const V& a, const V& log_p) {
   return select(small, root, root * a);
 }
 
-// Wilson and Hilferty's: the cube root of a gamma variable is nearly normal.
+// x / a - 1, after Wilson and Hilferty: the cube root of a gamma variable is nearly normal.
 template <class V, class T = typename V::Scalar>
-OMF_INLINE V guess_from_normal(const V& a, const V& p, const V& log_tail) {
-  const V t = sqrt(log_tail * T(-2));
+OMF_INLINE V guess_from_normal(const V& a, const V& p, const V& log_p) {
+  const V t = sqrt(select(p > T(0.5f), log_of_normal(T(1) - p), log_p) * T(-2));
   const V deviation = kThird<T> / sqrt(a);
   const V w = (copysign(t - quantile_shortfall(t), p - T(0.5f)) - deviation) * deviation;
-  return fma(fma(w + T(3), w, T(3)) * w, a, a);
+  return fma(w + T(3), w, T(3)) * w;
 }
 
 // From Q = x^(a - 1) exp(-x) / Gamma(a), which holds far out when a < 1.
@@ -73,7 +73,7 @@ OMF_INLINE V quantile(const V& a, const V& p) {
   V offset = log(p);
   V x = root_of_first_term(a, offset);
   {
-    const V central = guess_from_normal(a, p, select(p > T(0.5f), log_of_normal(T(1) - p), offset));
+    const V central = fma(guess_from_normal(a, p, offset), a, a);
     const V other = select(a < T(0.5f), guess_for_small_shape(a, p), central);
     const V least = x / (T(1) - x / (a + T(1)));
     const auto unsettled = x > Limits<T>::kEpsilon;

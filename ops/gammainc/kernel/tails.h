@@ -16,7 +16,10 @@ OMF_INLINE V scaled_tail(const V& a, const V& x, const V& scale, const typename 
     const V quotient = select(upper, a, x) / denominator;
     tail = select(upper, quotient, quotient + T(1)) * scale;
   }
-  if (any(uniform)) tail = select(uniform, uniform_tail(a, x, scale), tail);
+  if (any(uniform)) {
+    const V eta = eta_of((x - a) / a);
+    tail = select(uniform, uniform_tail(a, eta, scale), tail);
+  }
   return tail;
 }
 
@@ -63,10 +66,10 @@ OMF_INLINE V prefactor_slope(const V& a, const V& logarithm) {
 
 // A tile divides by a subnormal as by zero.
 template <class V, class T = typename V::Scalar>
-OMF_INLINE V over_shape(const V& y, const V& a) {
-  if constexpr (!V::kOnTile) return y / a;
-  const V lift = select(a < Limits<T>::kMinNormal, splat(a, 0x1p24f), T(1));
-  return y * lift / (a * lift);
+OMF_INLINE V over_tiny(const V& y, const V& divisor) {
+  if constexpr (!V::kOnTile) return y / divisor;
+  const V lift = select(divisor < Limits<T>::kMinNormal, splat(y, 0x1p24f), T(1));
+  return y * lift / (divisor * lift);
 }
 
 // dQ/da over F. With kOfSample it is over the density instead, which gives dx/da at a fixed P.
@@ -85,7 +88,7 @@ OMF_INLINE V scaled_slope(const V& a, const V& x, const V& logarithm) {
     const V above = fma(a, of_both, T(1));
     if constexpr (kOfSample) {
       const auto tiny = is_tiny(a, x);
-      slope = over_shape(select(upper, above * quotient, below * select(tiny, x * kLift, x)), a);
+      slope = over_tiny(select(upper, above * quotient, below * select(tiny, x * kLift, x)), a);
       slope = select(tiny, slope * (1 / kLift), slope);
     } else {
       slope = select(upper, above / denominator.value, below);

@@ -1,3 +1,4 @@
+import importlib
 import math
 
 import pytest
@@ -5,6 +6,8 @@ import torch
 
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward, exact_derivative
 from ops_multimodal_fusion_gammainc import contract, gammainc, gammaincc, gammaincinv
+
+HIGHER = [(1, 1), (1, 0), (1, 1, 1), (1, 0, 0), (1, 1, 0), (1, 0, 0, 0), (1, 0, 0, 1)]
 
 
 class TestDerivatives(DerivativeSuite):
@@ -14,13 +17,31 @@ class TestDerivatives(DerivativeSuite):
 
 
 @pytest.mark.parametrize("function", [contract.LOWER, contract.UPPER], ids=lambda f: f.name)
-@pytest.mark.parametrize("places", [(1, 1), (1, 0), (1, 1, 1), (1, 0, 0)], ids=str)
+@pytest.mark.parametrize("places", HIGHER, ids=str)
 def test_the_slope_in_x_has_every_derivative(function, places):
     inputs, derivative = function.inputs(3), function.ours
     for place in places:
         derivative = backward(derivative, place)
     expected = exact_derivative(function, inputs, (places.count(0), places.count(1)))
     torch.testing.assert_close(derivative(*inputs), expected, rtol=1e-10, atol=1e-14)
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+@pytest.mark.parametrize("f", [gammainc, gammaincc])
+@pytest.mark.parametrize("places", HIGHER, ids=str)
+def test_no_derivative_visits_the_host(f, places):
+    simulator, inputs = importlib.import_module("omf_sim"), contract.LOWER.inputs(9, torch.float32)
+    for place in places:
+        f = backward(f, place)
+    placed = [x.npu() for x in inputs]
+    before, waits = simulator.served_by_cpu(), simulator.host_waits()
+    got = f(*placed)
+    assert simulator.host_waits() == waits
+    used = {name for name, n in simulator.served_by_cpu().items() if n > before.get(name, 0)}
+    assert used <= simulator.native_operators()
+    expected = f(*(x.double() for x in inputs))
+    torch.testing.assert_close(got.cpu().double(), expected, rtol=1e-4, atol=1e-6)
 
 
 def test_second_derivatives_at_the_ends_of_x(device):

@@ -1,12 +1,11 @@
 import math
-from dataclasses import replace
 
 import mpmath as mp
 import numpy as np
 import pytest
 import torch
 
-from ops_multimodal_fusion.testing import assert_within, gradient
+from ops_multimodal_fusion.testing import gradient
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
 from ops_multimodal_fusion_gammainc import contract, gammainc, gammaincc, gammaincinv
@@ -101,24 +100,6 @@ def test_the_upper_tail_has_the_opposite_slopes(device):
     inputs = contract.LOWER.inputs(2000, torch.float32, device, hard=True)
     for upper, lower in zip(gradient(gammaincc)(*inputs), gradient(gammainc)(*inputs), strict=True):
         assert_same(upper, -lower)
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
-def test_the_inverses_slopes_at_the_x_returned(dtype, device):
-    if dtype is torch.float64 and device != "cpu":
-        pytest.skip("float64 runs on the CPU")
-    count = 100 if dtype is torch.float64 else 5000
-    a, p = contract.INVERSE.inputs(count, dtype, device, hard=True)
-    x, (in_a, in_p) = gammaincinv(a, p), gradient(gammaincinv)(a, p)
-    density = contract.LOWER_DX
-    reciprocal = replace(
-        density,
-        ours=lambda a, x: in_p,
-        exact=lambda a, x: 1 / found if (found := density.exact(a, x)) else mp.inf,
-        reference=lambda a, x: 1 / density.reference(a, x),
-    )
-    assert_within(reciprocal, (a, x))
-    assert_within(replace(contract.SAMPLE_DA, ours=lambda a, x: in_a), (a, x))
 
 
 @pytest.mark.npu

@@ -127,3 +127,12 @@ def test_gamma_at_the_edges(routed):
     expected = torch.tensor([TINY, TINY, 1e30, np.inf, np.nan, np.nan])
     torch.testing.assert_close(samples, expected, rtol=1e-6, atol=0, equal_nan=True)
     assert torch._standard_gamma(on_npu(2.0)).shape == ()
+
+
+@pytest.mark.npu
+def test_dirichlet_of_the_largest_and_the_least_shapes(routed):
+    samples = seeded(torch._sample_dirichlet, on_npu([[3e38, 3e38], [1e38, 3e38]]))
+    torch.testing.assert_close(samples, torch.tensor([[0.5, 0.5], [0.25, 0.75]]))
+    for least in (2.0**-149, 1e-35):  # all the mass goes to one of them, in their ratio
+        samples = seeded(torch._sample_dirichlet, on_npu([least, 3 * least, 0]).expand(COUNT, -1))
+        assert (samples.mean(0) - torch.tensor([0.25, 0.75, 0])).abs().max() < DISTANCE

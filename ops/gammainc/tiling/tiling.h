@@ -16,6 +16,10 @@ constexpr int kLiveTiles<UpperDa> = 16;
 template <>
 constexpr int kLiveTiles<Density<false>> = 14;
 template <>
+constexpr int kLiveTiles<DensityDa> = 16;
+template <>
+constexpr int kLiveTiles<DensityDx> = 18;
+template <>
 constexpr int kLiveTiles<SampleDa> = 16;
 template <class Formula>
 constexpr int kLiveTiles<Negated<Formula>> = kLiveTiles<Formula>;

@@ -1,12 +1,10 @@
 import math
-from functools import partial
 
-import torch
 from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Kernels
 
-from . import _sampling
+from . import _higher_orders, _sampling
 
 __all__ = ["gammainc", "gammaincc", "gammaincinv"]
 _kernels = Kernels(__name__)
@@ -40,32 +38,7 @@ def gammaincinv(a: Tensor | float, p: Tensor | float, out: Tensor | None = None)
     return _kernels.run("gammaincinv", a, p, out=out)
 
 
-def _widened(a: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-    """In one type, of at least float32, since the rules below cancel."""
-    dtype = torch.promote_types(torch.result_type(a, x), torch.float32)
-    return a.to(dtype), x.to(dtype)
-
-
-def _density_dx(kernel: str, gradient: Tensor, a: Tensor, x: Tensor) -> Tensor:
-    """At x = 0 it is the density of the shape a - 1, if there is one, less that of a."""
-    a, x = _widened(a, x)
-    at_zero = x == 0
-    lowered = (at_zero & (a > 1)).to(a.dtype)
-    weight = torch.where(at_zero, 2 * lowered - 1, (a - 1) / (x + at_zero) - 1)
-    return _kernels.run(kernel, a - lowered, x, gradient * weight)
-
-
-def _density_da(kernel: str, gradient: Tensor, a: Tensor, x: Tensor) -> Tensor:
-    a, x = _widened(a, x)
-    vanishes = ((x == 0) & (a > 1)) | (x == math.inf)  # faster than the logarithm grows
-    weight = torch.where(vanishes, 1, x).log() - a.digamma()
-    return _kernels.run(kernel, a, x, gradient * weight)
-
-
-# torch can differentiate its own slope in x, so a routed call must allow that too.
-for _name in ("gammainc", "gammaincc"):
-    _kernels.rule(_name, "x,x", partial(_density_dx, f"_{_name}_dx"))
-    _kernels.rule(_name, "a,x", partial(_density_da, f"_{_name}_dx"))
+_higher_orders.add_rules(_kernels)
 _kernels.route("igamma", "gammainc", saves=("other", "self"))
 _kernels.route("igammac", "gammaincc", saves=("other", "self"))
 _kernels.route("_standard_gamma_grad", "_gamma_sample_da")

@@ -94,6 +94,24 @@ def density(a: mp.mpf, x: mp.mpf) -> mp.mpf:
     return _tails(a, x, mp.mp.prec).weight / x if _is_inside(a, x) else _by_side(a, x, 0, 0)
 
 
+def density_da(a: mp.mpf, x: mp.mpf) -> mp.mpf:
+    if x == 0 and 0 < a <= 1:
+        return -mp.inf
+    if not _is_inside(a, x):
+        return mp.exp(-x) / x if a == 0 and 0 < x < mp.inf else _by_side(a, x, 0, 0)
+    with mp.extraprec(max(mp.mag(a), 0)):
+        score = mp.log(x) - mp.digamma(a)
+    return density(a, x) * score
+
+
+def density_dx(a: mp.mpf, x: mp.mpf) -> mp.mpf:
+    if x == 0 and 0 < a <= 2:
+        return (1 if a > 1 else -1) * (1 if mp.isint(a) else mp.inf)
+    if not _is_inside(a, x):
+        return _by_side(a, x, 0, 0)
+    return density(a, x) * (mp.fsub(a, x, exact=True) - 1) / x
+
+
 def sample_da(a: mp.mpf, x: mp.mpf) -> mp.mpf:
     if not _is_inside(a, x):
         return _by_side(a, x, mp.inf, 0)
@@ -124,3 +142,21 @@ def inverse(a: mp.mpf, p: mp.mpf) -> mp.mpf:
             if step * step * (1 + a) < mp.eps * (1 + a) ** 0.5:
                 return x
     raise ArithmeticError(f"the exact gammaincinv did not converge at ({a}, {p})")
+
+
+def _inverse_slopes(a: mp.mpf, p: mp.mpf) -> tuple[mp.mpf, mp.mpf]:
+    """In a and in p, at the exact quantile, for a positive, finite a and 0 < p < 1."""
+    if a > 1e40:
+        z = mp.findroot(lambda z: mp.log(mp.ncdf(z) / p), scipy.special.ndtri(float(p)))
+        return mp.mpf(1), mp.sqrt(a) / mp.npdf(z)
+    with mp.extraprec(max(mp.mag(a), 0)):
+        x = inverse(a, p)
+        return sample_da(a, x), 1 / density(a, x)
+
+
+def inverse_da(a: mp.mpf, p: mp.mpf) -> mp.mpf:
+    return _inverse_slopes(a, p)[0]
+
+
+def inverse_dp(a: mp.mpf, p: mp.mpf) -> mp.mpf:
+    return _inverse_slopes(a, p)[1]

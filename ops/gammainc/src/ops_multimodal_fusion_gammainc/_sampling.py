@@ -11,11 +11,13 @@ from ops_multimodal_fusion.plugin import Native, Route
 # 0.049^6 = 1.4e-8 of them are not, and those keep their last proposal.
 _ROUNDS = 6
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
-_LEAST_SHAPE = 1e-30  # keeps log(u) / a finite
+_UNIT = 2.0**32  # of an exponent, which is then finite for subnormal shapes too
+_LEAST_SHAPE = 2.0**-122  # in that unit, and below any but 0
+_MOST_LOG = -(2.0**-25)  # a uniform of exactly 1 would give a tiny shape a sample near 1
 
 
 def _draw(shapes: Tensor, generator: Generator | None) -> tuple[Tensor, Tensor]:
-    """A gamma sample as m and e of m exp(e), in float32. For small shapes exp(e) underflows."""
+    """A gamma sample as m and e of m exp(_UNIT e), in float32. For small shapes that underflows."""
     a = shapes.float().contiguous()
 
     def noise(kind: Callable[..., Tensor]) -> Tensor:
@@ -27,20 +29,23 @@ def _draw(shapes: Tensor, generator: Generator | None) -> tuple[Tensor, Tensor]:
             a, sample, noise(torch.randn), noise(torch.rand)
         )
     # Gamma(a) is Gamma(a + 1) times a uniform to the power 1 / a.
-    exponent = (1 - noise(torch.rand)).log() / a.clamp(min=_LEAST_SHAPE)
+    logarithm = (1 - noise(torch.rand)).log().clamp(max=_MOST_LOG)
+    exponent = logarithm / (a * _UNIT).clamp(min=_LEAST_SHAPE)
     return sample.abs().masked_fill(a < 0, torch.nan), exponent.masked_fill(a >= 1, 0)
 
 
 def _gamma(shapes: Tensor, generator: Generator | None) -> Tensor:
     size, exponent = _draw(shapes, generator)
-    return (size * exponent.exp()).to(shapes.dtype).clamp(min=torch.finfo(shapes.dtype).tiny)
+    sample = size * (exponent * _UNIT).exp()
+    return sample.to(shapes.dtype).clamp(min=torch.finfo(shapes.dtype).tiny)
 
 
 def _dirichlet(shapes: Tensor, generator: Generator | None) -> Tensor:
     if shapes.numel() == 0:
         return torch.empty_like(shapes)
     size, exponent = _draw(shapes, generator)
-    weights = size * (exponent - exponent.amax(-1, keepdim=True)).exp()
+    weights = size * ((exponent - exponent.amax(-1, keepdim=True)) * _UNIT).exp()
+    weights = weights / weights.amax(-1, keepdim=True)  # or their sum could overflow
     limits = torch.finfo(shapes.dtype)
     sample = (weights / weights.sum(-1, keepdim=True)).to(shapes.dtype)
     return sample.clamp(limits.tiny, 1 - limits.eps / 2)  # as torch does

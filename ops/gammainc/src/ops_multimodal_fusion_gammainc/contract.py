@@ -10,7 +10,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, gradient
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, gradient, one_of
 
 from . import _exact, _reference, gammainc, gammaincc, gammaincinv
 
@@ -31,10 +31,6 @@ def _uniform(count: int, low: float = 0, high: float = 1) -> Tensor:
     return torch.empty(count, dtype=torch.float64).uniform_(low, high)
 
 
-def _one_of(*choices: Tensor) -> Tensor:
-    return torch.stack(choices).gather(0, torch.randint(len(choices), (1, len(choices[0]))))[0]
-
-
 def _ordinary(count: int) -> _Pair:
     a = _uniform(count, 0.1, 20)
     return a, torch.from_numpy(scipy.special.gammaincinv(a.numpy(), _uniform(count).numpy()))
@@ -52,14 +48,14 @@ def _hard_shapes(count: int) -> Tensor:
     borders = torch.tensor([0.5, 1, 1.5, 2, 24], dtype=torch.float64)[torch.randint(5, (count,))]
     whole = _uniform(count, 1, 30).round()
     wide = 2 ** _uniform(count, -20, 20)
-    return _one_of(wide, wide, 2 ** _uniform(count, -4, 7), _beside(borders), whole)
+    return one_of(wide, wide, 2 ** _uniform(count, -4, 7), _beside(borders), whole)
 
 
 def _hard(count: int) -> _Pair:
     """Both tails, the step of a large shape, and each border between two expansions."""
     a = _hard_shapes(count)
     ratios = torch.tensor([0.25, 0.7, 0.9, 1, 1.3, 4])[torch.randint(6, (count,))]
-    return a, _one_of(
+    return a, one_of(
         (a + a.sqrt() * _uniform(count, -3, 3)).abs(),
         (a + a.sqrt() * _uniform(count, -40, 40)).abs(),
         _beside(a * ratios),
@@ -71,7 +67,7 @@ def _hard(count: int) -> _Pair:
 
 def _hard_probabilities(count: int) -> _Pair:
     a = _hard_shapes(count)
-    return a, _one_of(
+    return a, one_of(
         _uniform(count),
         2 ** _uniform(count, -149, 0),
         2 ** _uniform(count, -1074, 0),

@@ -84,9 +84,15 @@ struct LbetaSlope {
 // -psi_N(a + b), which is any derivative of order N + 1 that is taken in both arguments.
 template <int N>
 struct LbetaMixed {
-  template <class V>
+  template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b) const {
-    return within_domain(a, b, -LowOrder<N>{}.positive(abs(a + b)));
+    V y = LowOrder<N>{}.positive(abs(a + b));
+    if constexpr (N == 1 && !V::kOnTile) {  // a sum that overflows has a subnormal reciprocal
+      if (const auto huge = a + b > Limits<T>::kMax; any(huge)) {
+        y = select(huge, T(0.5f) / fma(a, T(0.5f), b * T(0.5f)), y);
+      }
+    }
+    return within_domain(a, b, -y);
   }
 };
 

@@ -56,7 +56,7 @@ struct Lbeta {
     const V of_s = lgamma_less_its_pole(s) - min(log_s, T(0));
     V y = lbeta_by_stirling(s, l, log_s, of_s);
     const auto small = s + l <= T(3);
-    if (any(small)) y = select(small, lbeta_of_small(s, l, of_s), y);
+    if (any(small)) y = select(small, lbeta_of_small(s, l, of_s) + T(0), y);  // +0 at (1, 1)
     y = select(l < Limits<T>::kInfinity, y, -Limits<T>::kInfinity);
     return within_domain(a, b, select(s > T(0), y, Limits<T>::kInfinity));
   }

@@ -5,7 +5,7 @@ import mpmath as mp
 import pytest
 import torch
 
-from ops_multimodal_fusion.testing import assert_within
+from ops_multimodal_fusion.testing import any_positive, assert_within
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
 from ops_multimodal_fusion_lgamma import _reference, contract, lbeta, lgamma
 
@@ -38,6 +38,9 @@ def test_no_derivative_of_lbeta_cancels(places, device):
     )
     for dtype in [torch.float32, torch.float64][: 2 if device == "cpu" else 1]:
         assert_within(function, function.inputs(60, dtype, device, hard=True), exact=True)
+        anywhere = [any_positive(dtype, 100).to(dtype) for _ in range(2)]
+        anywhere[0][0] = anywhere[1][0] = torch.finfo(dtype).max  # their sum overflows
+        assert_within(function, tuple(x.to(device) for x in anywhere), exact=True)
 
 
 @pytest.mark.parametrize("n", [1, 2])
@@ -55,6 +58,17 @@ def test_higher_derivatives_of_lbeta_at_its_edges(n, device):
         values = torch.tensor([-1, 0, 1, torch.inf, torch.nan, *sizes[dtype]], dtype=dtype)
         pairs = torch.cartesian_prod(values, values).to(device)
         assert_within(function, pairs.unbind(1), exact=True)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_higher_derivatives_of_lgamma_for_any_positive_x(n, device):
+    function = replace(
+        contract.LGAMMA_DERIVATIVE,
+        ours=derivative(lgamma, *[0] * (n + 1)),
+        exact=partial(mp.psi, n),
+    )
+    for dtype in [torch.float32, torch.float64][: 2 if device == "cpu" else 1]:
+        assert_within(function, any_positive(dtype, 100).to(dtype).to(device), exact=True)
 
 
 def test_the_fourth_derivative_of_lgamma(device):

@@ -54,6 +54,7 @@ def test_lbeta_at_its_edges(dtype, device):
     a, b, expected = torch.tensor(rows, dtype=dtype).T
     assert_same(lbeta(a.to(device), b.to(device)), expected)
     assert_same(lbeta(b.to(device), a.to(device)), expected)
+    assert not lbeta(a.to(device), b.to(device)).cpu()[0].signbit()
 
 
 def test_lbeta_is_symmetric(device):

@@ -33,6 +33,11 @@ for name in _registry.loaded:
         torch.compile(lambda *x: case.ours(*x), backend="npu")(*inputs)
     outside = torch.compiler.disable(case.ours)
     assert count_npu_launches(lambda: torch.compile(lambda *x: outside(*x), backend="npu")(*inputs))
+if "add" in _registry.loaded:  # a composite outside our namespace, which CANN's Add would replace
+    import ascend_ops
+
+    with pytest.raises(Exception, match=ADVICE):
+        torch.compile(lambda x: torch.ops.ascend_ops.add(x, x), backend="npu")(inputs[0])
 assert not engine.get_registered_ir_def.called
 
 from torchair._ge_concrete_graph.fx2ge_converter import get_or_auto_gen_converter

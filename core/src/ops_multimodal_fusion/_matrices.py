@@ -15,7 +15,7 @@ from ._layout import require_strided
 from ._native import Native
 from ._routes import state
 from ._scripting import scripted_as_operator
-from ._spec import Route
+from ._spec import Derivative, RecordedRoute, Route
 
 __all__ = [
     "HALVES",
@@ -189,7 +189,7 @@ def _filled(result: Tensor, values: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _BoundRoute(Route):
+class _BoundRoute(RecordedRoute):
     habit: Callable[[], bool] | None
 
     def _scalars(self) -> tuple[float, ...]:
@@ -202,11 +202,22 @@ def _on_real_tensors(habit: Callable[[], bool]) -> bool:
         return habit()
 
 
-def route(native: Native, aten: str, habit: Callable[[], bool] | None = None) -> Route:
+def route(
+    native: Native,
+    aten: str,
+    habit: Callable[[], bool] | None = None,
+    *,
+    derivative: Derivative | None = None,
+    saves: Sequence[str] = (),
+    most: int = 0,
+) -> Route:
     """The route that `Binder::route` bound. On the CPU it is all in C++.
 
     `habit` finds out something in which torch's releases differ. It is called once, before the
     route is first used, and its answer is the kernel's last argument.
+
+    A `derivative` of the first result replaces torch's formula for matrices up to order `most`.
+    `saves` then names the arguments and results that torch saves, in its order.
     """
     habit = habit and cache(partial(_on_real_tensors, habit))
     schema = _torch.schema_of(getattr(torch.ops.aten, aten).default)
@@ -226,4 +237,16 @@ def route(native: Native, aten: str, habit: Callable[[], bool] | None = None) ->
             return str(refusal).partition("\n")[0].rpartition(": ")[2]
         return tuple(results) if len(schema.returns) > 1 else results[0]
 
-    return _BoundRoute(aten=aten, compute=compute, habit=habit)
+    def refusal(a: Tensor, *_: Any) -> str | None:
+        is_served = a.dtype in REALS - HALVES and native.serves(a)
+        return None if is_served and a.dim() > 1 and 0 < a.shape[-1] <= most else "torch has it"
+
+    return _BoundRoute(
+        aten=aten,
+        compute=compute,
+        habit=habit,
+        refusal=refusal,
+        own_derivative=derivative is not None,
+        derivative=derivative,
+        saves=tuple(saves),
+    )

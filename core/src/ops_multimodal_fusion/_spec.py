@@ -119,6 +119,17 @@ class Route:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RecordedRoute(Route):
+    """A route that may give torch's operator our derivative, for its first result."""
+
+    refusal: Callable[..., str | None]
+    """Why `compute` would decline those arguments, if it would. It reads no values."""
+    derivative: Derivative | None
+    saves: tuple[str, ...]
+    """The arguments and results that torch saves, in its order. The first result is "result"."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Plugin:
     """Everything that one wheel adds."""
 

@@ -15,9 +15,9 @@ inline Refusal read_squares(Call& call, const Tensor& a, bool transposed = false
   return call.input(kMatrix, a, view_of(transposed));
 }
 
-inline Refusal run(Call& call, Goal goal, const Tensor& a, bool gives_factors = false) {
-  const auto side = int32_t(std::max(rows_of(a), columns_of(a)));
-  return call.run(goal, needs_of(goal, side, gives_factors));
+inline Refusal run(Call& call, Goal goal, const Tensor& a, int64_t solutions = 0) {
+  const int64_t side = std::max(rows_of(a), columns_of(a));
+  return call.run(goal, needs_of(int32_t(side), int32_t(solutions)));
 }
 
 // The factors become result `first`, and the pivots the next.
@@ -42,27 +42,27 @@ Refusal determinant_and_factors(Call& call, const Tensor& a, bool transposes) {
   call.output(kResult, kNumber);
   if (kGoal == kSignAndLogarithm) call.output(kLogarithm, kNumber, 1);
   give_factors(call, a, kGoal == kSignAndLogarithm ? 2 : 1);
-  return run(call, kGoal, a, true);
+  return run(call, kGoal, a);
 }
 
 // The adjugate of A^T.
 inline Refusal cofactors(Call& call, const Tensor& a) {
   OMF_OR_REFUSE(read_squares(call, a, true));
   call.output(kResult, linalg::row_major(rows_of(a), rows_of(a)));
-  return run(call, kAdjugate, a);
+  return run(call, kAdjugate, a, rows_of(a));
 }
 
 inline Refusal inv(Call& call, const Tensor& a) {
   OMF_OR_REFUSE(read_squares(call, a));
   call.output(kResult, linalg::column_major(rows_of(a), rows_of(a)));
-  return run(call, kInverse, a);
+  return run(call, kInverse, a, rows_of(a));
 }
 
 inline Refusal inv_ex(Call& call, const Tensor& a, bool check_errors) {
   OMF_OR_REFUSE(read_squares(call, a));
   call.output(kResult, linalg::column_major(rows_of(a), rows_of(a)));
   call.output(kInfo, kNumber.whole(), 1);
-  OMF_OR_REFUSE(run(call, kInverse, a));
+  OMF_OR_REFUSE(run(call, kInverse, a, rows_of(a)));
   return check_errors ? call.check_info(1, "linalg.inv_ex") : nullptr;
 }
 
@@ -72,8 +72,12 @@ inline Refusal factor_ex(Call& call, const Tensor& a, bool pivot, bool check_err
   OMF_OR_REFUSE(call.input(kMatrix, a));
   give_factors(call, a, 0);
   call.output(kInfo, kNumber.whole(), 2);
-  OMF_OR_REFUSE(run(call, kOnlyFactors, a, true));
+  OMF_OR_REFUSE(run(call, kOnlyFactors, a));
   return check_errors ? call.check_info(2, "torch.linalg.lu_factor_ex") : nullptr;
+}
+
+inline int64_t count_sides(const Tensor& b, View view) {
+  return view == View::kVector ? 1 : view == View::kTransposed ? rows_of(b) : columns_of(b);
 }
 
 // Reads b, and gives result 0 in the same view and in torch's layout. With `as_vectors`, that is
@@ -83,7 +87,7 @@ inline Refusal pose_right_side(Call& call, const Tensor& a, const Tensor& b, Vie
   if (b.dim() < linalg::rank_of(view) || b.numel() == 0) return linalg::kNoMatrix;
   const bool is_vector = view == View::kVector, by_rows = view == View::kTransposed;
   const int64_t n = is_vector || by_rows ? columns_of(b) : rows_of(b);
-  const int64_t sides = is_vector ? 1 : by_rows ? rows_of(b) : columns_of(b);
+  const int64_t sides = count_sides(b, view);
   if (n != rows_of(a) || b.scalar_type() != a.scalar_type()) return linalg::kMismatch;
   if (sides > kMaxRightSides) return "there are too many right-hand sides";
   OMF_OR_REFUSE(call.input(kRightSide, b, view));
@@ -97,7 +101,7 @@ inline Refusal pose_right_side(Call& call, const Tensor& a, const Tensor& b, Vie
 inline Refusal solve(Call& call, const Tensor& a, const Tensor& b, bool as_vectors) {
   OMF_OR_REFUSE(read_squares(call, a));
   OMF_OR_REFUSE(pose_right_side(call, a, b, View::kMatrix, as_vectors));
-  return run(call, kSolution, a);
+  return run(call, kSolution, a, columns_of(b));
 }
 
 // As torch.linalg.solve decides it.
@@ -105,24 +109,25 @@ inline bool holds_vectors(const Tensor& a, const Tensor& b) {
   return b.dim() == 1 || std::ranges::equal(b.sizes(), a.sizes().slice(0, a.dim() - 1));
 }
 
-// X A = B is A^T X^T = B^T. The factors have A's own batch.
+// X A = B is A^T X^T = B^T. The factors have A's own batch, so where B's is larger a second run
+// finds them again, to the bit.
 inline Refusal solve_ex(Call& call, const Tensor& a, const Tensor& b, bool left, bool check_errors,
                         bool transposes) {
   transposes = transposes && a.is_contiguous();
-  OMF_OR_REFUSE(read_squares(call, a, !left));
+  OMF_OR_REFUSE(read_squares(call, a, transposes));
   const View view = holds_vectors(a, b) ? View::kVector : view_of(!left);
   if (view == View::kVector && !left) return linalg::kMismatch;
   OMF_OR_REFUSE(pose_right_side(call, a, b, view));
-  const bool at_once =
-      transposes == !left && std::ranges::equal(call.batch(), linalg::batch_sizes(a));
-  if (!at_once) {
-    OMF_OR_REFUSE(run(call, kSolution, a));
+  const Goal goal = transposes == left ? kTransposedSolution : kSolution;
+  int64_t sides = count_sides(b, view);
+  if (!std::ranges::equal(call.batch(), linalg::batch_sizes(a))) {
+    OMF_OR_REFUSE(run(call, goal, a, std::exchange(sides, 0)));
     call.start_another_run();
     OMF_OR_REFUSE(call.input(kMatrix, a, view_of(transposes)));
   }
   give_factors(call, a, 1);
   call.output(kInfo, kNumber.whole(), 3);
-  OMF_OR_REFUSE(run(call, at_once ? kSolution : kOnlyFactors, a, true));
+  OMF_OR_REFUSE(run(call, goal, a, sides));
   return check_errors ? call.check_info(3, "torch.linalg.solve_ex") : nullptr;
 }
 
@@ -136,7 +141,8 @@ inline Refusal lu_solve(Call& call, const Tensor& lu, const Tensor& pivots, cons
   if (!Call::all_within(pivots, 1, int32_t(rows_of(lu)))) return "a pivot is out of range";
   OMF_OR_REFUSE(call.input(kGivenPivots, pivots, View::kVector));
   OMF_OR_REFUSE(pose_right_side(call, lu, b, view_of(!left)));
-  return run(call, left == adjoint ? kTransposedSolution : kSolution, lu);
+  return run(call, left == adjoint ? kTransposedSolution : kSolution, lu,
+             count_sides(b, view_of(!left)));
 }
 
 inline void bind(const linalg::Binder& binder) {

@@ -1,148 +1,196 @@
-// Takes a group of matrices to the task's goal.
+// Takes a group of matrices to the task's goal: by plain elimination, and then again in wide
+// numbers for those where that is in doubt.
 #pragma once
 
-#include "kernel/elimination.h"
-#include "kernel/equilibration.h"
+#include "kernel/doubts.h"
 #include "kernel/task.h"
+#include "kernel/wide_elimination.h"
 
 namespace omf::lu {
 
-template <class Group>
-class Problem {
-  using V = typename Group::Value;
-  using T = typename V::Scalar;
-  using B = typename Group::Matrix;
+// The blocks of a group. Without a right side or a solution, b or x has no columns.
+template <class B>
+struct System {
+  Goal goal;
+  bool has_given_factors;
+  B lu, b, pivots, x;
+  B original;  // A, unless its factors were given
 
- public:
-  OMF_INLINE explicit Problem(Group& group)
-      : group_(group),
-        goal_(Goal(group.task().options)),
-        a_(group.read(kMatrix)),
-        b_(group.has(kRightSide) ? group.read(kRightSide) : group.block(a_.rows, 0)),
-        pivots_(group.has(kGivenPivots) ? group.read(kGivenPivots)
-                                        : group.block(a_.diagonal().rows, 1)),
-        shifts_{group.block(a_.rows, 1), group.block(a_.columns, 1), group.block(b_.columns, 1)} {}
-
-  OMF_INLINE void solve() {
-    if (group_.has(kGivenPivots)) return solve_from_factors();
-    Extremes<V> sizes = no_extremes(group_);
-    sizes.include_rows(a_);
-    sizes.include_rows(a_.transposed());
-    sizes.include_rows(b_.transposed());
-    is_scaled_ = group_.any(sizes.are_out_of_range());
-
-    const bool gives_factors = group_.wants(kFactors);
-    if (gives_factors) write_factors();
-    if (goal_ == kOnlyFactors) return;
-    if (is_scaled_) {
-      equilibrate(a_, shifts_, true);
-      if (goal_ == kSolution) equilibrate_right_side(group_, a_, b_, shifts_);
-    }
-    if (is_scaled_ || !gives_factors) {
-      const V info = factor(group_, a_, pivots_);
-      if (!gives_factors) linalg::write_value(group_, kInfo, info);
-    }
-    if (goal_ == kDeterminant || goal_ == kSignAndLogarithm) return write_determinant();
-    write_solution();
+  OMF_INLINE bool is_transposed() const { return goal == kTransposedSolution; }
+  OMF_INLINE bool needs_determinant() const {
+    return goal == kDeterminant || goal == kSignAndLogarithm || goal == kAdjugate;
   }
-
- private:
-  // In the usual case these factors serve the goal too.
-  OMF_INLINE void write_factors() {
-    const bool in_place = !is_scaled_ || goal_ == kOnlyFactors;
-    const B lu = in_place ? a_ : group_.block(a_.rows, a_.columns);
-    if (!in_place) copy(lu, a_);
-    if (is_scaled_) equilibrate(lu, shifts_, false);
-    linalg::write_value(group_, kInfo, factor(group_, lu, pivots_));
-    for (int32_t j = 0; is_scaled_ && j < lu.columns; ++j) {
-      linalg::shift_all(column_of_u(lu, j), -shifts_.columns(j));
-    }
-    group_.write(kFactors, lu);
-    add(pivots_, group_.splat(1));
-    group_.write(kPivots, pivots_);
-    add(pivots_, group_.splat(-1));
-  }
-
-  OMF_INLINE Product<V> unscaled_determinant() {
-    Product<V> det = determinant(group_, a_, pivots_);
-    for (int32_t k = 0; is_scaled_ && k < a_.rows; ++k) {
-      det.exponent = det.exponent - shifts_.rows(k) - shifts_.columns(k);
-    }
-    return det;
-  }
-
-  OMF_INLINE void write_determinant() {
-    const auto [mantissa, exponent] = unscaled_determinant();
-    if (goal_ == kDeterminant) {
-      return linalg::write_value(group_, kResult, linalg::shifted(mantissa, exponent));
-    }
-    constexpr T kLn2 = T(0.6931471805599453094);
-    linalg::write_value(group_, kLogarithm, fma(exponent, kLn2, log(abs(mantissa))));
-    // Routed calls, which alone want factors, give NaN the sign 0, as torch does.
-    const V neither = group_.wants(kFactors) ? group_.splat(0) : abs(mantissa);
-    linalg::write_value(group_, kResult,
-                        select(mantissa > T(0), T(1), select(mantissa < T(0), T(-1), neither)));
-  }
-
-  OMF_INLINE void write_solution() {
-    const B x = goal_ == kSolution ? b_ : group_.block(a_.rows, a_.rows);
-    if (goal_ != kSolution) linalg::fill_with_identity(x);
-    eliminate(a_, pivots_, x);
-    if (goal_ == kAdjugate) {
-      multiply_by_adjugate(a_, x, Range<T>::kLargestAdjugate);
-      const Product<V> det = unscaled_determinant();
-      multiply(x, det.mantissa);
-      is_scaled_ ? add(shifts_.columns, det.exponent) : linalg::shift_all(x, det.exponent);
-    } else {
-      linalg::solve_upper(a_, Diagonal::kStored, x);
-    }
-    if (is_scaled_) undo_shifts(x);
-    if (!group_.wants(kInfo)) spoil_if_not_finite(x);
-    group_.write(kResult, x);
-  }
-
-  // A^-1 = C (R A C)^-1 R. A right side has had R already, and shifts of its own.
-  OMF_INLINE void undo_shifts(const B& x) {
-    multiply(shifts_.right_sides, group_.splat(-1));
-    linalg::shift_entries(x, shifts_.columns, b_.columns > 0 ? shifts_.right_sides : shifts_.rows);
-  }
-
-  // An inf or NaN anywhere in A reaches U's diagonal, but dividing by inf leaves no trace in x.
-  OMF_INLINE void spoil_if_not_finite(const B& x) {
-    V zero_or_nan = group_.splat(0);
-    for (int32_t k = 0; k < a_.rows; ++k) zero_or_nan = fma(a_(k, k), T(0), zero_or_nan);
-    if (group_.any(~(zero_or_nan == T(0)))) multiply(x, zero_or_nan + T(1));
-  }
-
-  OMF_INLINE void solve_from_factors() {
-    Extremes<V> sizes = no_extremes(group_);
-    for (int32_t j = 0; j < a_.columns; ++j) sizes.include(largest(column_of_u(a_, j)));
-    sizes.include_rows(b_.transposed());
-    is_scaled_ = group_.any(sizes.are_out_of_range());
-    if (is_scaled_) equilibrate_factors(a_, b_, shifts_, goal_ == kTransposedSolution);
-
-    add(pivots_, group_.splat(-1));
-    if (goal_ == kTransposedSolution) {
-      solve_transposed(a_, pivots_, b_);
-    } else {
-      eliminate(a_, pivots_, b_, true);
-      linalg::solve_upper(a_, Diagonal::kStored, b_);
-    }
-    if (is_scaled_) undo_shifts(b_);
-    group_.write(kResult, b_);
-  }
-
-  Group& group_;
-  const Goal goal_;
-  const B a_, b_, pivots_;
-  const Shifts<B> shifts_;
-  bool is_scaled_ = false;
 };
+
+// The results that are not blocks.
+template <class V>
+struct Findings {
+  V info;
+  Product<V> det;
+};
+
+// The tests that every group takes. `overflow` is NaN where x is not finite.
+template <class B, class V>
+OMF_INLINE typename V::Mask is_sure(const System<B>& system, const PivotSizes<V>& sizes,
+                                    const V& overflow) {
+  auto sure = sizes.are_in_range() & sizes.are_alike() & (overflow == typename V::Scalar(0));
+  for (int32_t j = 0; j < system.b.columns; ++j) sure = sure & ~is_tiny(system.b.column(j));
+  return sure;
+}
+
+// Whether a column of x is in doubt because of its own right side.
+template <class B, class V = typename B::Value>
+OMF_INLINE typename V::Mask has_left_the_range(const System<B>& system, int32_t j) {
+  using T = typename V::Scalar;
+  const auto overflows = ~(zero_if_finite(system.x.column(j)) == T(0));
+  if (system.b.columns == 0) return overflows;
+  const B side = system.b.column(j);
+  return (overflows | is_tiny(side)) & (zero_if_finite(side) == T(0));
+}
+
+// Solves for column j again, and gives x the answer in the lanes `wanted`.
+template <class B, class W, class V = typename B::Value>
+OMF_INLINE void redo_column(const System<B>& system, const W& lu, const W& column, int32_t j,
+                            const Product<V>& det, const typename V::Mask& wanted) {
+  using T = typename V::Scalar;
+  for (int32_t i = 0; i < column.rows; ++i) {
+    const V side = system.b.columns > 0 ? system.b(i, j) : splat(det.mantissa, T(i == j ? 1 : 0));
+    column.set(i, 0, widened(side));
+  }
+  if (!system.is_transposed()) permute(system.pivots, column, system.has_given_factors);
+  substitute(lu, system.is_transposed(), column);
+  if (system.is_transposed()) permute_back(system.pivots, column);
+  for (int32_t i = 0; i < column.rows; ++i) {
+    Wide<V> entry = column(i);
+    if (system.goal == kAdjugate) {
+      entry.hi = entry.hi * det.mantissa;
+      entry.exponent = entry.exponent + det.exponent;
+    }
+    system.x.set(i, j, select(wanted, rounded(entry), system.x(i, j)));
+  }
+}
+
+// Replaces the results that are in doubt. A matrix that is not finite keeps the plain ones, which
+// are torch's.
+template <class Group, class B, class V>
+OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
+                                     const PivotSizes<V> sizes, Findings<V> found) {
+  using T = typename V::Scalar;
+  const B a = system.has_given_factors ? system.lu : system.original, x = system.x;
+  const int32_t side = a.rows > a.columns ? a.rows : a.columns;
+  const B lines[] = {group.block(side, 1), group.block(side, 1), group.block(side, 1)};
+
+  auto is_doubtful = ~sizes.are_in_range();
+  V slack = group.splat(4);
+  if (!system.has_given_factors) {
+    const Kept<V> kept = judge_factors(a, system.lu, system.pivots, lines[0].above(a.rows));
+    is_doubtful = is_doubtful | ~(sizes.are_alike() | (kept.pivots & kept.rows));
+    // A user who gets the pivots expects LAPACK's, unless those make the matrix look singular.
+    if (system.goal == kOnlyFactors) slack = select(kept.pivots, -kExponentOfZero, slack * T(3));
+  }
+  auto chosen = is_doubtful;
+  for (int32_t j = 0; j < x.columns; ++j) chosen = chosen | has_left_the_range(system, j);
+  const V poison = zero_if_finite(a);
+  chosen = chosen & (poison == T(0));
+  // An inf or NaN anywhere in A reaches U's diagonal, but dividing by inf leaves no trace in x.
+  if (!group.wants(kInfo) && !system.has_given_factors) multiply(x, poison + T(1));
+  if (!group.any(chosen)) return found;
+
+  const auto lu = wide_block(system.lu, system.original, group.block(a.rows, a.columns), chosen);
+  for (int32_t i = 0; i < a.rows; ++i) {
+    for (int32_t j = 0; j < a.columns; ++j) lu.set(i, j, widened(a(i, j)));
+  }
+  if (!system.has_given_factors) {
+    found.info = select(chosen, factor_widely(lu, system.pivots, slack, lines), found.info);
+  }
+  if (system.goal == kAdjugate) make_invertible(lu);
+  if (system.needs_determinant()) {
+    const Product<V> det = determinant(lu, system.pivots);
+    found.det.mantissa = select(chosen, det.mantissa, found.det.mantissa);
+    found.det.exponent = select(chosen, det.exponent, found.det.exponent);
+  }
+  for (int32_t j = 0; j < x.columns; ++j) {
+    redo_column(system, lu, wide_block(lines[0], lines[1], lines[2], chosen), j, found.det,
+                chosen & (is_doubtful | has_left_the_range(system, j)));
+  }
+  if (!system.has_given_factors && system.goal != kAdjugate) {
+    multiply(x, select(chosen & (found.info > T(0)), Limits<T>::kNan, group.splat(1)));
+  }
+  for (int32_t i = 0; group.wants(kFactors) && i < a.rows; ++i) {
+    for (int32_t j = 0; j < a.columns; ++j) lu.set(i, j, {rounded(lu(i, j)), slack, slack});
+  }
+  return found;
+}
+
+// Fills x, and returns NaN in the lanes where it is not finite.
+template <class B, class V>
+OMF_INLINE V solve_plainly(const System<B>& system, const Product<V>& det) {
+  const B x = system.x;
+  system.b.columns > 0 ? copy(x, system.b) : linalg::fill_with_identity(x);
+  if (system.is_transposed()) {
+    substitute(system.lu, true, x);
+    permute_back(system.pivots, x);
+    return zero_if_finite(x);
+  }
+  system.has_given_factors ? permute(system.pivots, x, true) : permute(system.pivots, x, false);
+  substitute(system.lu, false, x);
+  if (system.goal != kAdjugate) return zero_if_finite(x.row(0));  // which is made from all others
+  multiply(x, det.mantissa);
+  linalg::shift_all(x, det.exponent);
+  return zero_if_finite(x);
+}
+
+template <class Group, class V>
+OMF_INLINE void write_sign_and_logarithm(Group& group, const Product<V>& det) {
+  using T = typename V::Scalar;
+  constexpr T kLn2 = T(0.6931471805599453094);
+  const V size = abs(det.mantissa);
+  linalg::write_value(group, kLogarithm, fma(det.exponent, kLn2, log(size)));
+  // Routed calls, which alone want factors, give NaN the sign 0, as torch does.
+  const V neither = group.wants(kFactors) ? group.splat(0) : size;
+  linalg::write_value(
+      group, kResult,
+      select(det.mantissa > T(0), T(1), select(det.mantissa < T(0), T(-1), neither)));
+}
 
 struct Solver {
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
-    Problem<Group>(group).solve();
+    using V = typename Group::Value;
+    using B = typename Group::Matrix;
+    const Goal goal = Goal(group.task().options);
+    const bool is_given = group.has(kGivenPivots);
+    const B a = group.read(kMatrix), original = group.block(a.rows, a.columns);
+    const B b = group.has(kRightSide) ? group.read(kRightSide) : group.block(a.rows, 0);
+    const B pivots = is_given ? group.read(kGivenPivots) : group.block(a.diagonal().rows, 1);
+    const B x = group.block(a.rows, goal == kInverse || goal == kAdjugate ? a.rows : b.columns);
+    const System<B> system{goal, is_given, a, b, pivots, x, original};
+
+    const V largest_entry = largest(a);
+    Findings<V> found{largest_entry, {largest_entry, largest_entry}};
+    if (is_given) {
+      add(pivots, group.splat(-1));
+    } else {
+      copy(original, a);
+      found.info = factor(group, a, pivots);
+    }
+    if (system.needs_determinant()) found.det = determinant(a, pivots);
+
+    const PivotSizes<V> sizes = measure_pivots(a, largest_entry);
+    const V overflow = x.columns > 0 ? solve_plainly(system, found.det) : group.splat(0);
+    const bool has_doubts = group.any(~is_sure(system, sizes, overflow));
+    if (has_doubts) found = settle_doubts(group, system, sizes, found);
+
+    if (x.columns > 0) group.write(kResult, x);
+    if (goal == kSignAndLogarithm) write_sign_and_logarithm(group, found.det);
+    if (goal == kDeterminant) {
+      linalg::write_value(group, kResult, linalg::shifted(found.det.mantissa, found.det.exponent));
+    }
+    linalg::write_value(group, kInfo, found.info);
+    if (!group.wants(kFactors)) return;
+    group.write(kFactors, a);
+    add(pivots, group.splat(1));
+    group.write(kPivots, pivots);
   }
 };
 

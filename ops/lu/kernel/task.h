@@ -19,18 +19,18 @@ enum Goal {
   kInverse,
   kAdjugate,
   kSolution,
-  kTransposedSolution  // from given factors only
+  kTransposedSolution
 };
 
-constexpr int32_t kLiveTiles = 16;  // equilibrating a right side takes the most
+constexpr int32_t kLiveTiles = 32;  // substitution in wide numbers takes the most
 
-// `side` is the matrix's longer one. The blocks are the result, a copy to factor, the pivots, the
-// shifts, and three numbers.
-constexpr linalg::Needs needs_of(Goal goal, int32_t side, bool gives_factors) {
-  const int32_t squares =
-      (goal == kInverse || goal == kAdjugate) + (gives_factors && goal != kOnlyFactors);
-  return {squares * side * side + 3 * side + (goal >= kSolution ? kMaxRightSides : 0) + 3,
-          kLiveTiles};
+// `side` is the matrix's longer one. The plain solver takes x, the pivots and three numbers. In
+// case of doubt there are a copy of the matrix, its exponents and a wide column.
+constexpr linalg::Needs needs_of(int32_t side, int32_t solutions) {
+  const int32_t for_doubts = 2 * side * side + 3 * side;
+  return {.blocks = side * solutions + side + 3 + for_doubts,
+          .live_tiles = kLiveTiles,
+          .seldom_used = for_doubts};
 }
 
 }  // namespace omf::lu

@@ -24,14 +24,62 @@ def system(batch, n, dtype):
     return *well_conditioned(batch, n, dtype), torch.randn(*batch, n, 2, dtype=dtype)
 
 
+def with_right_sides(a):
+    """One whose solution is plain, and one in the units of the rows."""
+    n = a.shape[-1]
+    x, b = torch.randn(2, len(a), n, 1, dtype=a.dtype) / (8 * n)
+    return a, torch.cat([a @ x, a.abs().amax(-1, keepdim=True) * b], -1)
+
+
+def exact_det(a):
+    try:
+        return mpmath.det(a)
+    except TypeError:  # its way of finding no pivot
+        return 0
+
+
+def invertible(a):
+    if exact_det(a) == 0:
+        raise ZeroDivisionError
+    return a
+
+
+def info_of_det(a):
+    return (torch.linalg.slogdet(a).sign == 0).int()
+
+
+def case_of(ours, theirs, draw=well_conditioned, **fields):
+    shared = {"most": 16, "must_succeed": contract.is_far_from_singular}
+    return MatrixCase(name=ours.__name__, ours=ours, torch=theirs, draw=draw, **shared, **fields)
+
+
 CASES = [
-    MatrixCase(name=ours.__name__, ours=ours, torch=theirs, draw=draw, most=16)
-    for ours, theirs, draw in [
-        (det, torch.linalg.det, well_conditioned),
-        (slogdet, torch.linalg.slogdet, well_conditioned),
-        (inv, lambda a: torch.linalg.inv_ex(a).inverse, well_conditioned),
-        (solve, lambda a, b: torch.linalg.solve_ex(a, b).result, system),
-    ]
+    case_of(det, torch.linalg.det, exact=lambda a: [exact_det(a)]),
+    case_of(
+        slogdet,
+        torch.linalg.slogdet,
+        answer=lambda _, logarithm: logarithm,
+        exact=lambda a: [mpmath.log(abs(exact_det(invertible(a))))],
+        info=info_of_det,
+    ),
+    case_of(
+        inv,
+        lambda a: torch.linalg.inv_ex(a).inverse,
+        exact=lambda a: invertible(a) ** -1,
+        error=lambda a, x: (
+            contract.backward_error(a, x, torch.eye(a.shape[-1])) / contract.bound(a)
+        ),
+        info=lambda a: torch.linalg.inv_ex(a).info,
+    ),
+    case_of(
+        solve,
+        lambda a, b: torch.linalg.solve_ex(a, b).result,
+        system,
+        arguments=with_right_sides,
+        exact=lambda a, b: invertible(a) ** -1 * b,
+        error=lambda a, b, x: contract.backward_error(a, x, b) / contract.bound(a),
+        info=lambda a, b: torch.linalg.solve_ex(a, b).info,
+    ),
 ]
 
 
@@ -75,14 +123,16 @@ def test_backward_error(n, device):
         unit, x = hard_matrices(n, dtype), torch.randn(n, 3, dtype=torch.float64) / (8 * n)
         scales = torch.tensor([1, limits.max, limits.tiny], dtype=torch.float64).view(3, 1, 1, 1)
         a, b = (unit * scales).to(dtype), (unit @ x * scales).to(dtype)
-        assert contract.backward_error(a, solve(a.to(device), b.to(device)), b) <= contract.bound(a)
+        assert contract.backward_error(
+            a, solve(a.to(device), b.to(device)), b
+        ).max() <= contract.bound(a)
 
         scales[1:] = torch.tensor(
             [limits.max * limits.eps, limits.tiny / limits.eps], dtype=torch.float64
         ).view(2, 1, 1, 1)
         a, identity = (unit * scales).to(dtype), torch.eye(n)
         inverse = inv(a.to(device))
-        assert contract.backward_error(a, inverse, identity) <= contract.bound(a)
+        assert contract.backward_error(a, inverse, identity).max() <= contract.bound(a)
         left = (identity - inverse.cpu().double() @ a.double()).abs().sum(-2).amax(-1)
         sizes = (t.cpu().double().abs().div(n).sum(-2).amax(-1) for t in (a, inverse))
         assert (left / (next(sizes) * next(sizes) * n * n)).max() <= contract.bound(a)

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.func import grad, hessian
 
+import ops_multimodal_fusion as omf
 from ops_multimodal_fusion_lu import det
 
 
@@ -41,6 +42,22 @@ def test_gradient_and_hessian_at_every_rank(n, device):
         exact = torch.vmap(derivative(leibniz))(a)
         found = torch.vmap(derivative(det))(a.float().to(device)).cpu().double()
         torch.testing.assert_close(found, exact, rtol=0, atol=1e-5 * exact.abs().max())
+
+
+def test_the_routed_gradient_is_right_where_det_is_exactly_zero(device):
+    """torch's own formula is right only where its rounding misses the zero."""
+    a = of_every_rank(3)
+    exact, leaf = torch.vmap(grad(leibniz))(a).float(), a.float().to(device).requires_grad_()
+    with omf.override():
+        found = [
+            torch.autograd.grad(torch.linalg.det(leaf).sum(), leaf)[0],
+            torch.vmap(grad(torch.det))(leaf),
+            torch.vmap(torch.func.jacfwd(torch.det))(leaf),
+        ]
+        if device == "cpu":
+            found += torch.autograd.grad(torch.compile(torch.linalg.det)(leaf).sum(), leaf)
+    for gradient in found:
+        torch.testing.assert_close(gradient.cpu(), exact, rtol=0, atol=1e-5 * exact.abs().max())
 
 
 @pytest.mark.parametrize("n", [9, 16, 17])

@@ -11,7 +11,7 @@ from .. import _operands
 from .._declaration import Declared
 from .._elementwise import Elementwise
 from .._native import Native
-from .._spec import NAMESPACE, Derivative, Route
+from .._spec import NAMESPACE, Derivative, RecordedRoute
 
 _INTEGERS = frozenset(
     {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
@@ -27,13 +27,9 @@ def serves_elementwise(native: Native, x: Tensor) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeclaredRoute(Route):
+class DeclaredRoute(RecordedRoute):
     kernel: str
     fixed: tuple[float, ...]
-    refusal: Callable[..., str | None]
-    """Why `compute` would decline those arguments, if it would. It reads no values."""
-    derivative: Derivative | None
-    saves: tuple[str, ...]
     adds_halves: bool
     slope: Callable[[], Elementwise | None]
     """Once the plugin has loaded: the one kernel that is the whole derivative, if there is one."""

@@ -15,7 +15,7 @@ from .._chain_rule import kernel_rule
 from .._matrices import HALVES
 from .._operands import FLOATS
 from .._sharding import is_dtensor
-from .._spec import Derivative, Operator, Route
+from .._spec import Derivative, Operator, RecordedRoute, Route
 from . import forms, state
 from .declared import DeclaredRoute
 
@@ -27,10 +27,10 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
         return {functional: partial(_widening_halves, functional, device)}
     if not route.own_derivative or _torch.problem_with("derivatives"):
         return {}
-    record = _recorder(route) if isinstance(route, DeclaredRoute) else None
+    record = _recorder(route) if isinstance(route, RecordedRoute) else None
 
     def attempt(keyset: Any, *arguments: Any) -> Any:
-        if not (record and isinstance(route, DeclaredRoute)):
+        if not (record and isinstance(route, RecordedRoute)):
             return route.compute(*arguments)
         return route.refusal(*arguments) or record(keyset, arguments, {})
 
@@ -103,7 +103,7 @@ def _is_ours(route: Route, device: str, keyset: Any, arguments: tuple[Any, ...])
     tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
     if device_alone(keyset) is not None or _torch_refuses(route, tensors[0]):
         return any(map(Tensor.is_floating_point, tensors))
-    compiling = state.thread.compiling and isinstance(route, DeclaredRoute)
+    compiling = state.thread.compiling and isinstance(route, RecordedRoute)
     keys = _torch.ModeKey
     modes = (_torch.dispatch_mode(key) for key in (keys.FAKE, keys.PROXY, keys.FUNCTIONAL))
     if not compiling and any(mode is not None for mode in modes):
@@ -127,18 +127,20 @@ class _Place(NamedTuple):
 
 
 @cache
-def _recorder(route: DeclaredRoute) -> Callable[..., Any]:
+def _recorder(route: RecordedRoute) -> Callable[..., Any]:
     """Records torch's own operator with our derivative, and saves just what torch saves.
 
     So a checkpoint, a hook or a change in place meets the same tensors with and without us.
     """
     overload = getattr(torch.ops.aten, route.aten).default
     names = [argument.name for argument in _torch.schema_of(overload).arguments]
+    further = [result.name for result in _torch.schema_of(overload).returns[1:]]
     ours = route.derivative
     assert ours
 
-    def save(arguments: tuple[Any, ...], result: Tensor) -> tuple[Any, ...]:
-        by_name = dict(zip(names, arguments, strict=True), result=result)
+    def save(arguments: tuple[Any, ...], results: Any) -> tuple[Any, ...]:
+        result, *others = results if further else [results]
+        by_name = dict(zip(names + further, [*arguments, *others], strict=True), result=result)
         tensors = [by_name[name] for name in route.saves]
         places = {id(x): _Place(i) for i, x in enumerate(tensors)}
         needed = ours.save(arguments, result)
@@ -147,20 +149,27 @@ def _recorder(route: DeclaredRoute) -> Callable[..., Any]:
     def restore(saved: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(saved[1 + x.at] if isinstance(x, _Place) else x for x in saved[0])
 
-    def backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Any, ...]:
+    def backward(saved: tuple[Any, ...], gradient: Tensor, *_: Any) -> tuple[Any, ...]:
         if _is_being_recorded() and not _torch_refuses(route, saved[1]):
             by_name = dict(zip(route.saves, saved[1:], strict=True))
             return _torchs_gradients(overload, [by_name[name] for name in names], gradient)
         return ours.backward(restore(saved), gradient)
 
     def forward(saved: tuple[Any, ...], *tangents: Tensor | None) -> Any:
-        return ours.forward(restore(saved), *tangents)
+        tangent = ours.forward(restore(saved), *tangents)
+        return (tangent, *[None] * len(further)) if further else tangent
 
     derivative = Derivative(save=save, backward=backward, forward=forward)
     operator = Operator(
         schema=f"{route.aten}(", compute=overload, fake=overload, derivative=derivative
     )
-    return recorder(operator, overload)
+    record = recorder(operator, overload)
+
+    def record_first(*call: Any) -> tuple[Tensor, ...]:
+        result, *others = record(*call)
+        return result, *(x.detach() for x in others)
+
+    return record_first if further else record
 
 
 @cache
@@ -210,6 +219,8 @@ def _torchs_gradients(overload: Any, inputs: list[Tensor], gradient: Tensor) -> 
     with torch.enable_grad(), state.paused(state.on):
         views = [x.view_as(x) for x in inputs]  # which have none of the inputs' hooks
         wanted = [x for x in views if x.requires_grad]
-        total = (overload(*views) * gradient).sum()  # jit.trace fails on `grad_outputs`
+        results = overload(*views)
+        result = results if isinstance(results, Tensor) else results[0]
+        total = (result * gradient).sum()  # jit.trace fails on `grad_outputs`
         found = iter(torch.autograd.grad(total, wanted, create_graph=create_graph))
     return tuple(next(found) if x.requires_grad else None for x in views)

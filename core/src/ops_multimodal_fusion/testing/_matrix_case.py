@@ -11,10 +11,10 @@ from torch import Tensor
 from torch import dtype as Type
 
 from .._matrices import HALVES
+from ._structured_suite import StructuredCase, Tensors, tensors_of
 from .checks import assert_same
 from .routes import routed
 
-Tensors = tuple[Tensor, ...]
 WIDE = {False: torch.float64, True: torch.complex128}
 
 
@@ -40,10 +40,6 @@ def never_waiting() -> Iterator[None]:
     before = host_waits()
     yield
     assert host_waits() == before
-
-
-def tensors_of(result: Any) -> Tensors:
-    return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
 def layouts_of(results: Tensors) -> list[Any]:
@@ -72,11 +68,7 @@ def assert_near(actual: Any, expected: Any, dtype: torch.dtype, ulps: float = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatrixCase:
-    name: str
-    """The operator's, which errors begin with."""
-    ours: Callable[..., Any]
-    torch: Callable[..., Any]
+class MatrixCase(StructuredCase):
     draw: Callable[[tuple[int, ...], int, Type], Tensors]
     """Well-conditioned arguments for a batch shape, an order, and float64 or complex128."""
     most: int

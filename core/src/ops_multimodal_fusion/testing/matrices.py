@@ -1,7 +1,8 @@
 """The tests that every function of batches of square matrices must pass.
 
 Subclass `MatrixSuite`, and give it a fixture `case` that yields each `MatrixCase`. What is left for
-the operator's own tests is accuracy on hard matrices, and its singular cases.
+the operator's own tests is its particular hard and singular cases. A function of matrices of any
+shape takes `StructuredSuite` alone.
 """
 
 from collections.abc import Callable
@@ -26,26 +27,32 @@ from ._matrix_case import (
     layouts_of,
     leaves,
     never_waiting,
-    tensors_of,
     two_derivatives,
     weights_like,
     with_singular_values,
 )
+from ._structured import KINDS, SINGULAR_KINDS, structured
+from ._structured_suite import StructuredCase, StructuredSuite, tensors_of
 from .checks import LAYOUTS, kernels_run
 from .forward_mode import forward_derivatives
 from .routes import assert_left_to_torch, routed
 
 __all__ = [
+    "KINDS",
+    "SINGULAR_KINDS",
     "MatrixCase",
     "MatrixSuite",
+    "StructuredCase",
+    "StructuredSuite",
     "check_route",
     "hard_spectra",
     "never_waiting",
+    "structured",
     "with_singular_values",
 ]
 
 
-class MatrixSuite:
+class MatrixSuite(StructuredSuite):
     @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64], ids=str)
     def test_results_and_layouts_are_torchs(
         self, case: MatrixCase, dtype: torch.dtype, device: str

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Native, Route, matrices
 
-from ._shapes import MAX_RIGHT_SIDES
+from ._derivatives import DET
+from ._shapes import MAX_ORDER, MAX_RIGHT_SIDES
 from ._solvers import Solvers, in_strips
 
 
@@ -36,14 +37,15 @@ def routes(native: Native, solvers: Solvers) -> list[Route]:
         matrices.route(native, aten)
         for aten in ("linalg_lu_factor_ex", "linalg_lu_solve", "linalg_inv_ex")
     )
-    solve, *determinants = (
-        matrices.route(native, aten, partial(_factors_the_transpose, aten, operands, place))
-        for aten, operands, place in [
-            ("_linalg_solve_ex", 2, 1),
-            ("_linalg_det", 1, 1),
-            ("_linalg_slogdet", 1, 2),
-        ]
-    )
+
+    def with_factors(aten: str, operands: int, place: int, **options: Any) -> Route:
+        habit = partial(_factors_the_transpose, aten, operands, place)
+        return matrices.route(native, aten, habit, **options)
+
+    solve = with_factors("_linalg_solve_ex", 2, 1)
+    # torch's formula gives 0 wherever det does, and we find more such matrices than torch.
+    saves = ("A", "LU", "pivots", "result")
+    det = with_factors("_linalg_det", 1, 1, derivative=DET, saves=saves, most=MAX_ORDER)
 
     def lu_solve(
         lu: Tensor, pivots: Tensor, b: Tensor, *, left: bool = True, adjoint: bool = False
@@ -68,7 +70,7 @@ def routes(native: Native, solvers: Solvers) -> list[Route]:
         first = solve.compute(a, few, left=left, check_errors=check_errors)
         if isinstance(first, str):
             return first
-        # Not from the factors, whose rows are not scaled.
+        # Not from the factors, which may not hold rows of very unlike sizes.
         return solvers.solve(a, b) if left else solvers.solve(a.mT, b.mT).mT, *first[1:]
 
     return [
@@ -76,5 +78,6 @@ def routes(native: Native, solvers: Solvers) -> list[Route]:
         replace(substitute, compute=lu_solve),
         replace(solve, compute=solve_ex),
         invert,
-        *determinants,
+        det,
+        with_factors("_linalg_slogdet", 1, 2),
     ]

@@ -18,14 +18,29 @@ def bound(a: Tensor) -> float:
     return 10 * a.shape[-1] * torch.finfo(a.dtype).eps
 
 
-def backward_error(a: Tensor, x: Tensor, b: Tensor) -> float:
-    """The worst ‖b - a x‖ / (‖a‖ ‖x‖) of any column, in 1-norms, as LAPACK's tests take it.
+def backward_error(a: Tensor, x: Tensor, b: Tensor) -> Tensor:
+    """Each system's worst ‖b - a x‖ / (‖a‖ ‖x‖) of any column, in 1-norms, as LAPACK's tests take it.
 
     Long doubles have the range for products of any entries.
     """
     wide_a, wide_x, wide_b = (t.cpu().double().numpy().astype(np.longdouble) for t in (a, x, b))
     size = np.abs(wide_a).sum(-2).max(-1, keepdims=True) * np.abs(wide_x).sum(-2)
-    return float((np.abs(wide_b - wide_a @ wide_x).sum(-2) / size).max())
+    return torch.tensor((np.abs(wide_b - wide_a @ wide_x).sum(-2) / size).max(-1).astype(float))
+
+
+def is_far_from_singular(a: Tensor) -> Tensor:
+    """Whether the condition is under 0.01 / eps once the lines are scaled to a largest entry of 1.
+
+    Such a matrix is never flagged. Rows may be scaled first, or columns.
+    """
+    found = torch.zeros(a.shape[:-2], dtype=torch.bool)
+    for dims in (-1, -2), (-2, -1):
+        scaled = a.cpu().double()
+        for dim in dims:
+            scaled = (scaled / scaled.abs().amax(dim, keepdim=True)).nan_to_num(0)
+        values = torch.linalg.svdvals(scaled)
+        found |= values[..., 0] * torch.finfo(a.dtype).eps < 0.01 * values[..., -1]
+    return found
 
 
 def _gaussian(n: int, with_vectors: bool = False) -> Callable[[int], tuple[Tensor, ...]]:

@@ -126,7 +126,7 @@ class CpuGroup {
 
 template <class Solver, class V, int kOrder = 0>
 void solve_in_lanes(const CpuTask& task, int64_t begin, int64_t end) {
-  constexpr int32_t kOnStack = 256;  // allocating takes as long as solving one small matrix
+  constexpr int32_t kOnStack = 512;  // allocating takes as long as solving one small matrix
   V on_stack[kOnStack];
   const int32_t entries = entries_in_lanes(task.task);
   const Workspace<V> on_heap = entries > kOnStack ? Workspace<V>(entries) : Workspace<V>();
@@ -141,7 +141,8 @@ void solve_in_lanes(const CpuTask& task, int64_t begin, int64_t end) {
 template <class Solver, class T>
 void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
   constexpr int kMostEntries = 320;
-  if (end - begin > SolverLanes<T>::kSize && entries_in_lanes(task.task) <= kMostEntries) {
+  const int32_t entries = entries_in_lanes(task.task) - task.task.needs.seldom_used;
+  if (end - begin > SolverLanes<T>::kSize && entries <= kMostEntries) {
     solve_in_lanes<Solver, SolverLanes<T, 2>>(task, begin, end);
   } else {
     solve_in_lanes<Solver, SolverLanes<T>>(task, begin, end);

@@ -15,6 +15,12 @@ OMF_INLINE V clamp_exponent(const V& exponent, int low, int high) {
   return min(max(exponent, T(low)), T(high));
 }
 
+// x's exponent, kept where both 2^e and 2^-e are normal.
+template <class V>
+OMF_INLINE V normal_exponent(const V& x) {
+  return clamp_exponent(exponent_of(x), 1 - kExponentBias<V>, kExponentBias<V> - 1);
+}
+
 // The least shift that brings an exponent to between `low` and `high`.
 template <class V>
 OMF_INLINE V shift_into(const V& exponent, int low, int high) {

@@ -30,10 +30,11 @@ struct Operand {
 // The room that a solver takes beside its inputs, in entries of one problem.
 struct Needs {
   int32_t blocks;
-  // The rest is for the NPU alone.
+  // The next three are for the NPU alone.
   int32_t live_tiles = 12;
-  int32_t tile = 1;     // for a solver that puts several entries side by side in one tile
-  int32_t scratch = 0;  // for a solver that needs more than the operations on blocks do
+  int32_t tile = 1;         // for a solver that puts several entries side by side in one tile
+  int32_t scratch = 0;      // for a solver that needs more than the operations on blocks do
+  int32_t seldom_used = 0;  // of `blocks`: they need not fit the CPU's cache
 };
 
 struct Task {

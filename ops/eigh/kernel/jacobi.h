@@ -1,4 +1,6 @@
-// Cyclic Jacobi: each rotation clears one entry off the diagonal.
+// Cyclic Jacobi: each rotation clears one entry off the diagonal. It keeps the digits of every
+// eigenvalue of D C D, for a diagonal D and a well-conditioned definite C (Demmel and Veselic,
+// 1992).
 #pragma once
 
 #include "kernel/rotation.h"
@@ -6,41 +8,95 @@
 
 namespace omf::eigh {
 
-// Of the lower triangle.
+// The quick way to find a rotation, which squares entries.
+struct BySquares {
+  static constexpr int kPatientSweeps = 0;
+
+  template <class V>
+  OMF_INLINE static typename V::Mask matters(const V& entry, const V& first, const V& second) {
+    using T = typename V::Scalar;
+    return couples(entry, first, second, Limits<T>::kMinNormal / Limits<T>::kEpsilon);
+  }
+  template <class V>
+  OMF_INLINE static V turn(const V& entry, const V& first, const V& second) {
+    return tangent(entry, first, second);
+  }
+};
+
+// The same for entries that span the type's whole range.
+struct ByRatios {
+  static constexpr int kPatientSweeps = 20;  // see `swamps`
+
+  template <class V>
+  OMF_INLINE static typename V::Mask matters(const V& entry, const V& first, const V& second) {
+    using T = typename V::Scalar;
+    constexpr T kRounding = Limits<T>::kEpsilon / 2;
+    constexpr T kLeast = Limits<T>::kMinNormal * (V::kOnTile ? 1 : Limits<T>::kEpsilon * 64);
+    return abs(entry) > max(sqrt(abs(first)) * sqrt(abs(second)) * kRounding, kLeast);
+  }
+  template <class V>
+  OMF_INLINE static V turn(const V& entry, const V& first, const V& second) {
+    const V gap = second - first, size = max(abs(gap), abs(entry));
+    return tangent(entry / size, splat(gap, typename V::Scalar(0)), gap / size);
+  }
+};
+
 template <class B>
-OMF_INLINE B entry_between(const B& a, int32_t i, int32_t j) {
-  return i > j ? a.part(i, j, 1, 1) : a.part(j, i, 1, 1);
+OMF_INLINE typename B::Value largest_in_line(const B& a, int32_t i) {
+  return max(largest(a.part(i, 0, 1, i + 1)), largest(a.part(i, i, a.rows - i, 1)));
 }
 
-// Returns whether any lane needed it.
-template <class Group, class B>
-OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, int32_t p, int32_t q) {
+// Whether turning by t would bury one line under the other. That happens where an indefinite matrix
+// has a large line with a small diagonal entry, and ends once that line's large entries are
+// cleared.
+template <class B, class V>
+OMF_INLINE typename V::Mask swamps(const B& a, int32_t p, int32_t q, const V& t) {
+  const V of_p = largest_in_line(a, p), of_q = largest_in_line(a, q);
+  return abs(t) * max(of_p, of_q) > min(of_p, of_q) * typename V::Scalar(4);
+}
+
+// Turns lines p and q, for p < q, in the lower triangle. Returns whether any of `lanes` needed it.
+template <class Rule, class Group, class B, class Mask>
+OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Mask& lanes,
+                            int32_t p, int32_t q, bool is_patient) {
   using V = typename Group::Value;
   using T = typename V::Scalar;
   const V entry = a(q, p), first = a(p, p), second = a(q, q);
-  const auto active = couples(entry, first, second, Limits<T>::kMinNormal / Limits<T>::kEpsilon);
+  Mask active = lanes & Rule::matters(entry, first, second);
   if (!group.any(active)) return false;
 
-  const V t = select(active, tangent(entry, first, second), T(0));
+  V t = Rule::turn(entry, first, second);
+  if (is_patient) active = active & ~swamps(a, p, q, t);
+  t = select(active, t, T(0));
   a.set(p, p, first - t * entry);
   a.set(q, q, second + t * entry);
   a.set(q, p, select(active, T(0), entry));
-  const V c = select(active, T(1) / sqrt(fma(t, t, T(1))), T(1)), s = t * c, minus_s = -s;
-  for (int32_t k = 0; k < a.rows; ++k) {
-    if (k != p && k != q) mix(entry_between(a, k, p), entry_between(a, k, q), c, minus_s, s);
+  V c = select(active, T(1) / sqrt(fma(t, t, T(1))), T(1)), s = t * c;
+  if (a.rows > kMaxJacobiOrder) renormalize(c, s);
+  const V minus_s = -s;
+  const B across = a.transposed();
+  const int32_t between = q - p - 1;
+  if (p > 0) mix(a.part(p, 0, 1, p), a.part(q, 0, 1, p), c, minus_s, s);
+  if (between > 0) {
+    mix(across.part(p, p + 1, 1, between), a.part(q, p + 1, 1, between), c, minus_s, s);
   }
+  if (q + 1 < a.rows) mix(across.row(p).right_of(q), across.row(q).right_of(q), c, minus_s, s);
   if (group.wants(kVectors)) mix(vectors.row(p), vectors.row(q), c, minus_s, s);
   return true;
 }
 
-// Leaves the eigenvalues on the diagonal of `a`, and rotates the rows of `vectors` along.
-template <class Group, class B>
-OMF_INLINE void diagonalize_by_jacobi(Group& group, const B& a, const B& vectors) {
+// In `lanes`, leaves the eigenvalues on the diagonal of `a`, and rotates the rows of `vectors`
+// along.
+template <class Rule, class Group, class B, class Mask>
+OMF_INLINE void diagonalize_by_jacobi(Group& group, const B& a, const B& vectors,
+                                      const Mask& lanes) {
   bool moved = true;
   for (int32_t sweep = 0; moved && sweep < kMaxSweeps; ++sweep) {
     moved = false;
+    const bool is_patient = sweep < Rule::kPatientSweeps;
     for (int32_t q = 1; q < a.rows; ++q) {
-      for (int32_t p = 0; p < q; ++p) moved |= clear_entry(group, a, vectors, p, q);
+      for (int32_t p = 0; p < q; ++p)
+        moved |= clear_entry<Rule>(group, a, vectors, lanes, p, q, is_patient);
     }
   }
 }

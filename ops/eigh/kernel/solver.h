@@ -1,7 +1,7 @@
 // A = V W V^T, one matrix per lane. Include the device's *_rows.h first.
 #pragma once
 
-#include "kernel/jacobi.h"
+#include "kernel/graded.h"
 #include "kernel/tridiagonal.h"
 #include "omf/linalg/scaling.h"
 
@@ -22,14 +22,54 @@ OMF_INLINE V zero_if_finite(const B& a, const B& zeros, const B& sums) {
   return dot(sums, zeros) + typename V::Scalar(0);
 }
 
+template <class V>
+struct Scaling {
+  V shift;
+  typename V::Mask is_graded;
+};
+
 // A diagonal matrix is its own answer, and scaling it could lose its smallest entries.
 template <class Group, class B, class V = typename Group::Value>
-OMF_INLINE V shift_for(Group& group, const B& a) {
+OMF_INLINE Scaling<V> choose_scaling(Group& group, const B& a) {
   using T = typename V::Scalar;
   V beside = group.splat(0);
   for (int32_t k = 1; k < a.rows; ++k) beside = max(beside, largest(a.part(k, 0, 1, k)));
-  const V exponent = linalg::exponent_of(max(beside, largest(a.diagonal())));
-  return select(beside > T(0), T(kTopExponent) - exponent, T(0));
+  const V top = max(beside, largest(a.diagonal()));
+  const V shift = T(kTopExponent) - linalg::exponent_of(top);
+  const auto is_graded = find_graded(group, a, top, shift) & (beside > T(0));
+  const V higher = shift + T(kTopGradedExponent<T> - kTopExponent);
+  return {select(is_graded, higher, select(beside > T(0), shift, T(0))), is_graded};
+}
+
+// Leaves the eigenvalues in `values`, and the vectors in the rows of `a`.
+template <class Group, class B>
+OMF_INLINE void solve_by_qr(Group& group, const B& a, const B& values, const B& spare) {
+  const Tridiagonal<B> t{values, group.block(1, a.rows)};
+  const B weights = a.below(0).diagonal().transposed();  // the reduction has done with these
+  reduce(a, t, weights, spare);
+  if (group.wants(kVectors)) multiply_out(a, weights, spare);
+  diagonalize_by_qr(group, t, a);
+}
+
+// The same for a group that may hold graded matrices. Jacobi leaves the other lanes as they are,
+// and QR then sees the graded ones as diagonal, so it leaves those.
+template <class Group, class B, class Mask>
+OMF_INLINE void solve_by_qr_or_jacobi(Group& group, const B& a, const B& values, const B& spare,
+                                      const Mask& is_graded, bool any_graded) {
+  using V = typename Group::Value;
+  using T = typename V::Scalar;
+  const B turns = group.block(a.rows, a.rows);
+  if (any_graded) {
+    linalg::fill_with_identity(turns);
+    diagonalize_graded(group, a, turns, is_graded);
+    copy(values, a.diagonal().transposed());
+    multiply(a, select(is_graded, T(0), group.splat(1)));
+    copy(a.diagonal().transposed(), values);
+  }
+  if (!any_graded || group.any(~is_graded)) solve_by_qr(group, a, values, spare);
+  if (!any_graded || !group.wants(kVectors)) return;
+  const V keeps = select(is_graded, T(0), group.splat(1)), takes = T(1) - keeps;
+  for (int32_t i = 0; i < a.rows; ++i) mix(a.row(i), turns.row(i), keeps, takes, takes);
 }
 
 template <class Group, class B>
@@ -71,25 +111,24 @@ struct Solver {
     const int32_t n = a.rows;
     const auto values = group.block(1, n), spare = group.block(1, n);
     mirror_lower_triangle(a);
-    const V finish = zero_if_finite(a, values, spare), shift = shift_for(group, a);
-    linalg::shift_all(a, shift);
+    const V finish = zero_if_finite(a, values, spare);
+    const Scaling<V> scaling = choose_scaling(group, a);
+    const bool any_graded = group.any(scaling.is_graded);
+    linalg::shift_all(a, scaling.shift);
 
     const auto vectors = n <= kMaxJacobiOrder ? group.block(n, n) : a;
     if (n <= kMaxJacobiOrder) {
       linalg::fill_with_identity(vectors);
-      diagonalize_by_jacobi(group, a, vectors);
+      if (any_graded) diagonalize_graded(group, a, vectors, scaling.is_graded);
+      diagonalize_by_jacobi<BySquares>(group, a, vectors, ~scaling.is_graded);
       copy(values, a.diagonal().transposed());
     } else {
-      const Tridiagonal<decltype(a.row(0))> t{values, group.block(1, n)};
-      const auto weights = group.block(1, n);
-      reduce(a, t, weights, spare);
-      if (group.wants(kVectors)) multiply_out(a, weights, spare);
-      diagonalize_by_qr(group, t, vectors);
+      solve_by_qr_or_jacobi(group, a, values, spare, scaling.is_graded, any_graded);
     }
     sort(group, values, vectors);
 
     // Adding `finish` turns -0 into 0, and everything into NaN for a matrix that is not finite.
-    linalg::shift_all(values, -shift);
+    linalg::shift_all(values, -scaling.shift);
     add(values, finish);
     group.write(kValues, values.transposed());
     if (!group.wants(kVectors)) return;

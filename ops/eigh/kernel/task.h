@@ -11,12 +11,14 @@ enum Output { kValues, kVectors };  // a vector in each row
 
 // kDifferentiate is for the CPU alone. Its input kMatrix holds the eigenvectors.
 enum Option { kDecompose, kDifferentiate };
-constexpr int kOfVectors = 1;        // input: the gradient in the eigenvectors
-constexpr int kValuesAndSlopes = 2;  // input: a row of eigenvalues, then one of their gradients
-constexpr int kGradient = 0;         // output
+constexpr int kOfVectors = 1;  // input: the gradient in the eigenvectors
+constexpr int kRows = 2;       // input: the eigenvalues, their gradients and their groups
+constexpr int kGradient = 0;   // output
 
 constexpr linalg::Needs needs_of(int32_t n) {
-  return n <= kMaxJacobiOrder ? linalg::Needs{n * n + 2 * n, 14} : linalg::Needs{4 * n, 20};
+  return n <= kMaxJacobiOrder
+             ? linalg::Needs{n * n + 2 * n, 16}
+             : linalg::Needs{.blocks = n * n + 3 * n, .live_tiles = 20, .seldom_used = n * n};
 }
 
 }  // namespace omf::eigh

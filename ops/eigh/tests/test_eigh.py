@@ -1,3 +1,4 @@
+import itertools
 from functools import partial
 
 import mpmath
@@ -27,14 +28,27 @@ def without_phases(values, vectors):
     return values, (vectors * vectors[..., :1, :].conj()) ** 3
 
 
+def exact_values(a):
+    return sorted(mpmath.eigsy(a, eigvals_only=True))
+
+
+def worst_error(a, *results):
+    return torch.stack([*contract.errors(a, *results).values()]).amax(0) / contract.bound(a)
+
+
 class TestAsAnyMatrixFunction(MatrixSuite):
     @pytest.fixture(params=["eigh", "eigvalsh"])
     def case(self, request):
         shared = {"name": request.param, "draw": well_separated, "most": 32, "hermitian": True}
-        shared["orders"] = (1, 2, 3, 6)
+        shared |= {"orders": (1, 2, 3, 6), "form": "symmetric", "least_on_npu": 1e-18}
+        shared |= {"exact": exact_values, "shapes": [(n, n) for n in (2, 3, 4, 7, 16, 32)]}
         if request.param == "eigh":
             return MatrixCase(
-                ours=eigh, torch=torch.linalg.eigh, invariant=without_phases, **shared
+                ours=eigh,
+                torch=torch.linalg.eigh,
+                invariant=without_phases,
+                error=worst_error,
+                **shared,
             )
         ours, theirs = (partial(f, UPLO="U") for f in (eigvalsh, torch.linalg.eigvalsh))
         # Their plain sum is linear, which would leave no second derivative to compare.
@@ -83,21 +97,80 @@ def test_hard_matrices(n, device):
         a = a.tril() + a.tril(-1).mT
         values, vectors = eigh(a.to(device))
         found = contract.errors(a, values, vectors)
-        assert all(error <= contract.bound(a) for error in found.values()), found
+        assert all(error.max() <= contract.bound(a) for error in found.values()), found
         assert (values.cpu().diff() >= 0).all()
         assert_same(eigvalsh(a.to(device)), values)
         for alone, among in zip(eigh(a[1:3].to(device)), (values, vectors), strict=True):
             assert_same(alone, among.cpu()[1:3])
 
 
-@pytest.mark.parametrize("n", [3, 9])
-def test_a_graded_matrix_keeps_its_small_eigenvalues(n, device):
-    side = torch.logspace(0, -5, n)
-    a = (torch.eye(n) + 0.3) * side * side[:, None]
-    a = a.tril() + a.tril(-1).T
-    with mpmath.workdps(40):
-        exact = sorted(map(float, mpmath.eigsy(mpmath.matrix(a.tolist()), eigvals_only=True)))
-    torch.testing.assert_close(eigvalsh(a.to(device)).tolist(), exact, rtol=1e-4, atol=0)
+def check_relative_bound(a, device):
+    """By inertia: a - x I has as many negative pivots as a has eigenvalues below x."""
+
+    def count_below(matrix, x):
+        rows = [
+            [mpmath.mpf(v) - x * (i == j) for j, v in enumerate(row)]
+            for i, row in enumerate(matrix)
+        ]
+        count = 0
+        while rows:
+            first, *rest = rows
+            count += first[0] < 0
+            rows = [
+                [v - row[0] / first[0] * w for v, w in zip(row[1:], first[1:], strict=True)]
+                for row in rest
+            ]
+        return count
+
+    values, bound = eigvalsh(a.to(device)), mpmath.mpf(contract.relative_bound(a))
+    assert_same(eigh(a.to(device), "U").eigenvalues, values)
+    assert_same(routed(lambda: torch.linalg.eigvalsh(a.to(device))), values)
+    n = a.shape[-1]
+    with mpmath.workprec(200):
+        for matrix, found in zip(a.tolist(), values.tolist(), strict=True):
+            for k in range(n) if n < 10 else (0, n // 2):
+                low, high = (count_below(matrix, found[k] * (1 + s * bound)) for s in (-1, 1))
+                assert low <= k < high, (matrix, found)
+
+
+def in_units(roots, dtype):
+    """D C D for each row of `roots`, with C of condition 10."""
+    values = 0.1 ** torch.rand(roots.shape, dtype=torch.float64)
+    values[:, 0], values[:, -1] = 1, 0.1
+    a = with_singular_values(values, symmetric=True) * roots[:, None] * roots[:, :, None]
+    return (a.tril() + a.tril(-1).mT).to(dtype)
+
+
+def test_a_covariance_in_mixed_units_in_every_order(device):
+    roots = torch.tensor([*itertools.permutations([1, 10, 100, 1e4])], dtype=torch.float64)
+    check_relative_bound(in_units(roots, torch.float32), device)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 9, 32])
+def test_every_eigenvalue_keeps_its_digits_in_any_units(n, device):
+    for dtype in (torch.float32, torch.float64)[: 1 + (device == "cpu")]:
+        widest = 29 if device == "npu" else 124 if dtype is torch.float32 else 1020
+        spreads = torch.tensor([2, 3, 3.5, 4, 12, 24, 26, widest] if n < 10 else [3.4, widest])
+        spreads = spreads.repeat(3 if n < 10 else 1)[:, None].double()
+        order = torch.rand(len(spreads), n).argsort(-1) / (n - 1) - 0.5
+        check_relative_bound(in_units((order * spreads).exp2(), dtype), device)
+
+
+def test_a_small_line_beside_large_ones_with_no_diagonal(device):
+    """Turning it first would bury it. Its value is 1e-9 - 2e-10, to a part in 1e9."""
+    a = torch.tensor([[1e-9, 1e-5, 1e-5], [1e-5, 0, 1], [1e-5, 1, 0]])
+    for matrix in a, torch.block_diag(a, torch.eye(2)):
+        assert eigvalsh(matrix.to(device))[1].item() == pytest.approx(8e-10, rel=1e-5, abs=0)
+
+
+def test_graded_matrices_and_their_neighbours_leave_each_other_alone(device):
+    for n in (3, 5):
+        roots = torch.ones(20, n, dtype=torch.float64)
+        roots[::3, 1] = 1e-12
+        a = in_units(roots, torch.float32).to(device)
+        for part in slice(0, None, 3), slice(1, None, 3):
+            for alone, among in zip(eigh(a[part]), eigh(a), strict=True):
+                assert_same(alone, among.cpu()[part])
 
 
 def test_a_diagonal_matrix_is_solved_exactly_at_every_order(device):

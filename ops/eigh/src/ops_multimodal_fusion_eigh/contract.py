@@ -18,8 +18,13 @@ def bound(a: Tensor) -> float:
     return 10 * a.shape[-1] * torch.finfo(a.dtype).eps
 
 
-def errors(a: Tensor, values: Tensor, vectors: Tensor) -> dict[str, float]:
-    """The worst of each measure over a batch of real symmetric matrices, in max norms.
+def relative_bound(a: Tensor) -> float:
+    """Of each eigenvalue of D C D, for a diagonal D and a definite C of condition up to 10."""
+    return 2**13 * torch.finfo(a.dtype).eps
+
+
+def errors(a: Tensor, values: Tensor, vectors: Tensor) -> dict[str, Tensor]:
+    """Each measure, for each of a batch of real symmetric matrices, in max norms.
 
     An eigenvalue is judged by its vector's Rayleigh quotient in NumPy's widest type, since LAPACK's
     own error in float64 can be a good part of the bound. With orthonormal vectors and a small
@@ -34,7 +39,7 @@ def errors(a: Tensor, values: Tensor, vectors: Tensor) -> dict[str, float]:
         "vectors": rows @ v - np.eye(a.shape[-1]),
         "values": w - (v * (given @ v)).sum(-2, keepdims=True) / (v * v).sum(-2, keepdims=True),
     }
-    return {name: float(abs(residual).max()) for name, residual in residuals.items()}
+    return {name: torch.tensor(abs(x).max((-2, -1)).astype(float)) for name, x in residuals.items()}
 
 
 def _symmetric(n: int) -> Callable[[int], tuple[Tensor, ...]]:

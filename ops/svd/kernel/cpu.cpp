@@ -50,11 +50,17 @@ class Solver {
     const V unit = group_.unit;
     if (m_ > n_) q.factor(w_);
     decompose_square(w_, s_, batch_.u || batch_.rotation ? v_ : nullptr, n_);
-    if (batch_.rotation) return write_rotation();
 
     // Without a small entry no line is small, which spares most singular matrices a second look.
     const V largest = select(group_.least_entry > unit * T(kSmallShare), T(0), s_[0]);
     const V least = s_[n_ - 1];
+    if (batch_.rotation) {
+      // One small value alone does no harm, since its vectors follow from the others.
+      const V in_doubt = select(s_[std::max(n_ - 2, 0)] > kSmallShare * kScale, T(0), largest);
+      for_graded_lanes<T>(batch_, tall_, first, count, in_doubt, least, unit, false,
+                          [this](int lane) { take_graded_vectors(lane); });
+      return write_rotation();
+    }
     for (int j = 0; j < n_; ++j) s_[j] = s_[j] * T(1 / kScale) * unit;
     group_.write(s_, static_cast<T*>(batch_.s), n_, {n_, 1, 1});
     if (batch_.u) write_factors(q);
@@ -72,6 +78,24 @@ class Solver {
     const int n = n_;
     group_.write(x, static_cast<T*>(output), n * n, {n, transposed ? n : 1, 1},
                  {n, transposed ? 1 : n, n});
+  }
+
+  void take_graded_vectors(int lane) {
+    T u[kMaxOrder * kMaxOrder], s[kMaxOrder], vh[kMaxOrder * kMaxOrder];
+    Batch alone = batch_;
+    alone.a = batch_.matrix<T>(group_.first + lane);
+    alone.u = u, alone.s = s, alone.vh = vh, alone.rotation = nullptr;
+    solve_graded<T>(alone, 0);
+    T marks[V::kSize] = {};
+    // Spare lanes repeat the last matrix, and are written over it.
+    std::fill(marks + lane, marks + (lane + 1 < group_.count ? lane + 1 : V::kSize), T(1));
+    const auto here = V::load(marks) > T(0);
+    for (int j = 0, n = n_; j < n; ++j) {
+      for (int i = 0; i < n; ++i) {
+        w_[j * n + i] = select(here, u[j * n + i], w_[j * n + i]);
+        v_[j * n + i] = select(here, vh[i * n + j], v_[j * n + i]);
+      }
+    }
   }
 
   void write_rotation() {

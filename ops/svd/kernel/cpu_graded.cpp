@@ -3,7 +3,7 @@
 // Householder QR that pivots both ways errs by little in each row and in each column, relative to
 // its own size (Cox and Higham, 1998). It leaves a triangle with scaled rows, which Jacobi makes
 // orthogonal in a few sweeps (Drmac and Veselic, 2008). All of it runs in a type whose range holds
-// the fourth power of any entry, so nothing is scaled and nothing is negligible.
+// the fourth power of any result, so nothing is scaled.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -23,6 +23,12 @@ template <class T>
 using Wide = std::conditional_t<
     std::is_same_v<T, float>, double,
     std::conditional_t<std::is_same_v<T, double>, long double, std::complex<long double>>>;
+
+// What is left of a matrix can be a product of many small entries. A column with a squared norm
+// below this counts as zero: it is 2^-30 of the input type's least number, or less. Jacobi shrinks
+// the others by at most 2^-32, so their fourth powers stay normal.
+template <class Real>
+constexpr Real kLeastSquare = Real(std::is_same_v<Real, double> ? 0x1p-360L : 0x1p-2260L);
 
 template <class E>
 E conjugate(const E& x) {
@@ -62,12 +68,12 @@ struct PivotedQr {
     for (int k = rank - 1; k >= 0; --k) std::swap(x[k], x[swapped_rows[k]]);
   }
 
-  // Brings the longest column's largest entry to (k, k), unless only zeros are left.
+  // Brings the longest column's largest entry to (k, k), unless all that is left is negligible.
   bool pivot(int k) {
     Real squares[kMaxOrder];
     for (int j = k; j < n; ++j) squares[j] = square_norm(a + j * m + k, m - k);
     const int longest = int(std::max_element(squares + k, squares + n) - squares);
-    if (squares[longest] == 0) return false;
+    if (squares[longest] < kLeastSquare<Real>) return false;
     E* column = a + k * m;
     if (longest != k) std::swap_ranges(column, column + m, a + longest * m);
     std::swap(columns[k], columns[longest]);

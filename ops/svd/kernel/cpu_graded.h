@@ -44,25 +44,24 @@ bool lacks_large_lines(const T* matrix, int64_t count, int64_t line_stride, int6
   return any_small;
 }
 
-// Overwrites the results of a doubtful matrix if it is graded. `least` is its least singular
-// value, scaled so that `unit` became kScale.
+// For a doubtful matrix. `least` is its least singular value, scaled so that `unit` became kScale.
 template <class T, class Real>
-void redo_if_graded(const Batch& batch, const TallForm& tall, int64_t index, Real least,
-                    Real unit) {
+bool is_graded(const Batch& batch, const TallForm& tall, int64_t index, Real least, Real unit) {
   const T* matrix = batch.matrix<T>(index);
   const Real large = unit * kSmallShare;
-  if (lacks_large_lines(matrix, tall.m, tall.down, tall.n, tall.across, tall.n, large) ||
-      (least < kLeastKept<Real> &&
-       lacks_large_lines(matrix, tall.n, tall.across, tall.m, tall.down, tall.n, large))) {
-    solve_graded<T>(batch, index);
-  }
+  // n large rows make the small ones harmless, unless they are themselves nearly dependent.
+  const int64_t enough = least < kScale * kSmallShare * kSmallShare ? tall.m : tall.n;
+  return lacks_large_lines(matrix, tall.m, tall.down, tall.n, tall.across, enough, large) ||
+         (least < kLeastKept<Real> &&
+          lacks_large_lines(matrix, tall.n, tall.across, tall.m, tall.down, tall.n, large));
 }
 
-// The same for the matrices from `first` on, one in each of `count` lanes.
-template <class T, class V>
-OMF_INLINE void redo_graded_lanes(const Batch& batch, const TallForm& tall, int64_t first,
-                                  int count, const V& largest, const V& least, const V& unit,
-                                  bool has_been_reduced) {
+// Calls redo(lane) for each graded matrix from `first` on, of which there is one in each of `count`
+// lanes.
+template <class T, class V, class Redo>
+OMF_INLINE void for_graded_lanes(const Batch& batch, const TallForm& tall, int64_t first, int count,
+                                 const V& largest, const V& least, const V& unit,
+                                 bool has_been_reduced, const Redo& redo) {
   using Real = typename V::Scalar;
   const auto doubtful = is_doubtful<Real>(largest, least, has_been_reduced);
   if (!any(doubtful)) return;
@@ -70,8 +69,19 @@ OMF_INLINE void redo_graded_lanes(const Batch& batch, const TallForm& tall, int6
   least.store(leasts);
   select(doubtful, unit, Real(0)).store(units);
   for (int lane = 0; lane < count; ++lane) {
-    if (units[lane] > 0) redo_if_graded<T>(batch, tall, first + lane, leasts[lane], units[lane]);
+    if (units[lane] > 0 && is_graded<T>(batch, tall, first + lane, leasts[lane], units[lane])) {
+      redo(lane);
+    }
   }
+}
+
+// Overwrites their results.
+template <class T, class V>
+OMF_INLINE void redo_graded_lanes(const Batch& batch, const TallForm& tall, int64_t first,
+                                  int count, const V& largest, const V& least, const V& unit,
+                                  bool has_been_reduced) {
+  for_graded_lanes<T>(batch, tall, first, count, largest, least, unit, has_been_reduced,
+                      [&](int lane) { solve_graded<T>(batch, first + lane); });
 }
 
 }  // namespace omf::svd

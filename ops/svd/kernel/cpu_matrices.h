@@ -33,9 +33,7 @@ struct Group {
       }
     }
     const auto finite = sum == T(0);
-    constexpr int kMost = Limits<T>::kExponentBias - 1;  // so that the reciprocal is normal too
-    const V exponent =
-        linalg::clamp_exponent(linalg::exponent_of(select(finite, largest, T(1))), -kMost, kMost);
+    const V exponent = linalg::normal_exponent(select(finite, largest, T(1)));
     const V inverse = linalg::two_to(-exponent);
     unit = linalg::two_to(exponent);
     least_entry = least;

@@ -46,7 +46,7 @@ OMF_INLINE void orient(V* u, V* s, const V* v, V* scratch, Size n) {
 }
 
 // Replaces x by U W V^T, where W_ij = (M_ij - M_ji) / (s_i + s_j) and M = U^T x V, for oriented
-// factors. W_ij is zero where that sum is lost in rounding; _rotation.py has the same threshold.
+// factors. W_ij is NaN where that sum is lost in rounding; _rotation.py has the same threshold.
 template <class V, class Size>
 OMF_INLINE void differentiate_rotation(const V* u, const V* s, const V* v, V* x, V* scratch,
                                        Size n) {
@@ -61,7 +61,7 @@ OMF_INLINE void differentiate_rotation(const V* u, const V* s, const V* v, V* x,
       const V twist =
           short_dot(u + i * n, scratch + j * n, n) - short_dot(u + j * n, scratch + i * n, n);
       const V sum = s[i] + s[j];
-      x[i * n + j] = select(sum > noise, twist / sum, V(T(0)));
+      x[i * n + j] = select(sum > noise, twist / sum, V(Limits<T>::kNan));
       x[j * n + i] = -x[i * n + j];
     }
   }

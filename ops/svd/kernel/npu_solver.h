@@ -11,7 +11,7 @@ namespace omf::svd {
 
 // Stores what kNpuScale will stand for, a power of two, and returns its reciprocal or NaN.
 OMF_INLINE Tile choose_unit(const Group& group, const Tile& largest_entry) {
-  const Tile exponent = clamp_exponent(exponent_of(largest_entry), -126, 126);
+  const Tile exponent = normal_exponent(largest_entry);
   group.unit.store(two_to(exponent));
   return two_to(-exponent) + largest_entry * 0.0f;
 }

@@ -52,20 +52,22 @@ def test_the_derivative_at_a_rotation_is_the_tangent_part(n, scale, device):
         assert_close(found.cpu() * scale, expected, rtol=0, atol=4 * contract.bound(r))
 
 
-def test_the_undefined_part_of_the_derivative_is_zero(device):
-    # Any turn about the first axis is as good, so only that axis has a derivative.
-    a = torch.tensor([[2.0, 0, 0], [2, 1, -1], [0, 0, 0]]).diag_embed()
-    x = torch.randn(3, 3, 3)
-    r, dr = (y.cpu() for y in jvp(nearest_rotation, (a.to(device),), (x.to(device),)))
-    assert_close((r.mT @ dr)[:2, 1:, 1:], torch.zeros(2, 2, 2))
-    assert_close(dr[0, 1:, 0], (x[0, 1:, 0] - r[0, 1:, 1:] @ x[0, 0, 1:]) / 2)
-    assert not dr[2].any()
+@pytest.mark.parametrize("n", [3, 33])
+def test_an_answer_that_is_not_unique_has_no_derivative(n, device):
+    """Any turn in the plane of the last two axes is as good."""
+    a = torch.full((3, n), 2.0)
+    a[:, -2:] = torch.tensor([[0, 0], [1, -1], [1e-30, 5e-31]])
+    a, x = a.diag_embed().to(device), torch.randn(3, n, n).to(device)
+    r, dr = jvp(nearest_rotation, (a,), (x,))
+    assert r.isfinite().all()
+    assert dr.isnan().all()
+    assert vjp(nearest_rotation, a)[1](x)[0].isnan().all()
 
 
 def test_rounding_does_not_make_a_tie_unique(device):
     line = torch.randn(200, 3, 1, dtype=torch.float64) * torch.randn(200, 1, 3)
     a = torch.cat([-rotations(200, 3), line / line.norm(dim=(1, 2), keepdim=True)]).float()
-    assert tangent(a.to(device), torch.ones_like(a).to(device)).cpu().abs().max() < 10
+    assert tangent(a.to(device), torch.ones_like(a).to(device)).cpu().isnan().all()
 
 
 @pytest.mark.parametrize("n", [3, 33])

@@ -21,7 +21,7 @@ HALVES = [torch.float16, torch.bfloat16]
 
 def assert_accurate(a, full_matrices):
     errors = contract.errors(a, *svd(a.npu(), full_matrices))
-    assert all(error <= contract.bound(a) for error in errors.values()), (a.shape, errors)
+    assert all(error.max() <= contract.bound(a) for error in errors.values()), (a.shape, errors)
 
 
 @pytest.mark.parametrize("m", range(1, 33))

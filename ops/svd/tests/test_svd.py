@@ -48,7 +48,7 @@ each_path = pytest.mark.parametrize("shape", PATHS.values(), ids=PATHS)
 def assert_accurate(a, device, full_matrices=False, label=""):
     u, s, vh = svd(a.to(device), full_matrices)
     for name, error in contract.errors(a, u, s, vh).items():
-        assert error <= contract.bound(a), f"{label} {tuple(a.shape)}: {name}"
+        assert error.max() <= contract.bound(a), f"{label} {tuple(a.shape)}: {name}"
     if contract.is_jacobi(a, device, full_matrices):
         assert_same(svdvals(a.to(device)), s)
     s = s.cpu()

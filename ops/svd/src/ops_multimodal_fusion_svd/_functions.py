@@ -44,7 +44,7 @@ def nearest_rotation(a: Tensor) -> Tensor:
     """For each real square matrix, the closest orthogonal one with determinant +1.
 
     Distance is the Frobenius norm. The derivative is finite wherever the answer is unique, which
-    includes every rotation. Elsewhere the value is one valid answer, and the undefined part of the
-    derivative is zero. A matrix that holds NaN or inf gives NaN in its own result only.
+    includes every rotation. Elsewhere the value is one valid answer, and the derivative is NaN.
+    A matrix that holds NaN or inf gives NaN in its own result only.
     """
     return torch.ops.ops_multimodal_fusion.nearest_rotation.default(a)

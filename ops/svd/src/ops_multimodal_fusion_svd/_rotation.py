@@ -112,7 +112,8 @@ class Projector:
         m = u.mT.bmm(x.reshape(-1, n, n)).bmm(vh.mT)
         sums = s[:, :, None] + s[:, None, :]
         noise = s[:, :1, None] * (4 * n * torch.finfo(s.dtype).eps)
-        w = ((m - m.mT) / sums).masked_fill_(sums <= noise, 0)
+        w = ((m - m.mT) / sums).masked_fill_(sums <= noise, torch.nan)
+        w.diagonal(0, -2, -1).zero_()
         return fake_tangent(a, direction).copy_((u.bmm(w).bmm(vh) / size).view(x.shape))
 
 

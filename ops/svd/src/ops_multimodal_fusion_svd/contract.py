@@ -33,8 +33,8 @@ def is_jacobi(a: Tensor, device: str, full_matrices: bool = False) -> bool:
     return _limits.suits_cpu_jacobi(m, n, torch.promote_types(a.dtype, torch.float32))
 
 
-def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, float]:
-    """The worst of each measure over a batch, in max norms. S is judged by LAPACK in float64.
+def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, Tensor]:
+    """Each measure, for each matrix of a batch, in max norms. S is judged by LAPACK in float64.
 
     Jacobi's reconstruction is relative to the largest entry. That of any other solver is relative
     to the largest singular value, which is up to sqrt(m n) times as large.
@@ -53,9 +53,9 @@ def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, float]:
         "reconstruction": left_over if jacobi else left_over / largest[..., None],
         "U": u.mH @ u - torch.eye(u.shape[-1]),
         "Vh": vh @ vh.mH - torch.eye(vh.shape[-2]),
-        "S": (s - exact) / largest,
+        "S": ((s - exact) / largest).unsqueeze(-1),
     }
-    return {name: residual.abs().max().item() for name, residual in residuals.items()}
+    return {name: residual.abs().amax((-2, -1)) for name, residual in residuals.items()}
 
 
 def _gaussian(m: int, n: int) -> Callable[[int], tuple[Tensor, ...]]:

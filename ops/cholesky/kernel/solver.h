@@ -56,6 +56,14 @@ OMF_INLINE auto factor(Group& group, const B& a) {
   return info;
 }
 
+// In float32, and not in float64, torch's LAPACK fails at the minor after an infinite pivot.
+template <class B>
+OMF_INLINE void fail_after_infinity(const B& a) {
+  for (int32_t k = 1; k < a.rows; ++k) {
+    a.set(k, k, select(a(k - 1, k - 1) > Limits<float>::kMax, Limits<float>::kNan, a(k, k)));
+  }
+}
+
 struct Solver {
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
@@ -82,6 +90,7 @@ struct Solver {
         poison = poison + diagonal * T(0);  // an inf anywhere else makes a pivot fail
       }
       linalg::shift_entries(a, shifts, shifts);
+      if constexpr (kIsFloat<V>) fail_after_infinity(a);
     }
     const V info = factor(group, a);
     for (int32_t i = 0; i < n; ++i) {

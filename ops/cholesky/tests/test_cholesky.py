@@ -1,5 +1,6 @@
 from functools import partial
 
+import mpmath
 import pytest
 import torch
 
@@ -22,9 +23,18 @@ def positive_definite(batch, n, dtype=torch.float32):
     return (x @ x.mH / max(n, 1) + torch.eye(n),)
 
 
+def is_clearly_definite(a):
+    roots = a.double().diagonal(0, -2, -1).sqrt().unsqueeze(-1)
+    values = torch.linalg.eigvalsh((a / roots / roots.mT).nan_to_num(0, 0, 0))
+    return values[:, -1] * torch.finfo(a.dtype).eps < 0.01 * values[:, 0]
+
+
 class TestAsAnyMatrixFunction(MatrixSuite):
     @pytest.fixture(params=[False, True], ids=["lower", "upper"])
     def case(self, request):
+        def lower(factor):
+            return factor.mT if request.param else factor
+
         return MatrixCase(
             name="cholesky",
             ours=partial(cholesky, upper=request.param),
@@ -32,6 +42,12 @@ class TestAsAnyMatrixFunction(MatrixSuite):
             draw=positive_definite,
             most=16,
             hermitian=True,
+            form="definite",
+            answer=lower,
+            exact=lambda a: mpmath.cholesky(a, tol=0),
+            error=lambda a, factor: contract.error(a, lower(factor)) / contract.bound(a),
+            info=lambda a: torch.linalg.cholesky_ex(a, upper=request.param).info,
+            must_succeed=is_clearly_definite,
         )
 
 
@@ -108,6 +124,16 @@ def test_the_route_gives_torchs_info_and_leading_minors(n, device):
     for k in range(1, n + 1):
         leading = torch.linalg.cholesky(a[k, : k - 1, : k - 1])
         torch.testing.assert_close(factors[k, : k - 1, : k - 1], leading)
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_the_route_fails_after_an_infinite_pivot_in_float32_as_torch_does(n, device):
+    a = (2 + torch.full((n,), torch.inf).diag()).diag_embed()
+    assert routed(lambda: torch.linalg.cholesky_ex(a.to(device))).info.tolist() == [
+        *range(2, n + 1),
+        0,
+    ]
+    assert not routed(lambda: torch.linalg.cholesky_ex(a.double())).info.any()
 
 
 def test_the_route_raises_torchs_errors(device):

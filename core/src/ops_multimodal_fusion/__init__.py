@@ -11,7 +11,7 @@ from typing import Any as _Any
 from . import _forking, _registry, _torchair
 from ._override import override as override
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _forking.protect_children()
 _torchair.keep_our_operators_out()

@@ -32,10 +32,6 @@ def device_alone(keyset: Any) -> Any:
     return _device_keysets[keys]
 
 
-def _holds_integers(x: Any) -> bool:
-    return isinstance(x, Tensor) and not (x.is_floating_point() or x.is_complex())
-
-
 def _redispatch(overload: Any, keyset: Any, /, *arguments: Any, **keywords: Any) -> Any:
     with _torch.below_autograd():
         return overload.redispatch(keyset & _torch.BELOW_AUTOGRAD, *arguments, **keywords)
@@ -97,8 +93,6 @@ def _function(operator: Operator, overload: Any) -> Any:
         ctx.save_for_backward(*tensors)
         ctx.save_for_forward(*tensors)
         ctx.set_materialize_grads(False)
-        if isinstance(result, tuple):  # or forward mode would give integers a tangent
-            ctx.mark_non_differentiable(*filter(_holds_integers, result))
         return tuple(result) if isinstance(result, list) else result
 
     def rules(through_list: bool) -> Derivative:

@@ -4,5 +4,5 @@
 #include "kernel/solver.h"
 
 void omf::linalg::solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end) {
-  solve_batch<lu::Solver, 3>(task, begin, end);
+  solve_batch<lu::Solver, 2, 3>(task, begin, end);
 }

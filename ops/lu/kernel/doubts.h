@@ -9,7 +9,7 @@ namespace omf::lu {
 // With pivots and entries within this factor of 1, what underflows in elimination is below
 // rounding.
 template <class T>
-constexpr T kOrdinary = T(sizeof(T) == 4 ? 0x1p40 : 0x1p400);
+constexpr T kOrdinary = T(sizeof(T) == 4 ? 0x1p48 : 0x1p400);
 
 // NaN is never within a range.
 template <class V>
@@ -23,7 +23,9 @@ struct PivotSizes {
     return (least >= kLeast) & (largest_entry <= kOrdinary<T>)&(most <= largest_entry * T(16));
   }
   // Then none is rounding noise, and no row has been lost in the multiples of a larger one.
-  OMF_INLINE auto are_alike() const { return least > largest_entry * T(0x1p-10f); }
+  OMF_INLINE auto are_alike() const {
+    return least > largest_entry * T(kIsFloat<V> ? 0x1p-12f : 0x1p-20f);
+  }
 };
 
 template <class B, class V>

@@ -61,18 +61,20 @@ struct Product {
   V mantissa, exponent;
 };
 
-// For pivots that can each multiply a number from 1 to 2 without leaving the range.
+// For pivots of which two can multiply a number from 1 to 2 without leaving the range.
 template <class B, class V = typename B::Value>
 OMF_INLINE Product<V> determinant(const B& lu, const B& pivots) {
   using T = typename V::Scalar;
-  Product<V> product{splat(pivots(0), T(1)), splat(pivots(0), T(0))};
+  V mantissa = splat(pivots(0), T(1)), exponent = splat(mantissa, T(0));
   for (int32_t k = 0; k < lu.rows; ++k) {
-    const V pivot = lu(k, k), longer = product.mantissa * select(pivots(k) == T(k), pivot, -pivot);
-    const V exponent = linalg::normal_exponent(longer);
-    product.mantissa = longer * linalg::two_to(-exponent);
-    product.exponent = product.exponent + exponent;
+    const V pivot = lu(k, k);
+    mantissa = mantissa * select(pivots(k) == T(k), pivot, -pivot);
+    if (k % 2 == 0 && k + 1 < lu.rows) continue;
+    const V own = linalg::normal_exponent(mantissa);
+    mantissa = mantissa * linalg::two_to(-own);
+    exponent = exponent + own;
   }
-  return product;
+  return {mantissa, exponent};
 }
 
 }  // namespace omf::lu

@@ -37,7 +37,7 @@ def test_a_negligible_entry_is_no_pivot_at_any_scale(types, device):
             for x in (
                 solve(on_device, b.to(device)),
                 routed(lambda: linalg.solve(on_device, b.to(device))),
-            ):  # noqa: B023
+            ):
                 torch.testing.assert_close(x.cpu(), torch.ones_like(b))
             for inverse in [
                 inv(on_device),

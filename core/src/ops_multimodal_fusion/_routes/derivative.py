@@ -157,7 +157,12 @@ def _recorder(route: RecordedRoute) -> Callable[..., Any]:
 
     def forward(saved: tuple[Any, ...], *tangents: Tensor | None) -> Any:
         tangent = ours.forward(restore(saved), *tangents)
-        return (tangent, *[None] * len(further)) if further else tangent
+        others = [torch.zeros_like(saved[1 + route.saves.index(name)]) for name in further]
+        return (
+            (tangent, *(x if x.is_floating_point() else None for x in others))
+            if others
+            else tangent
+        )
 
     derivative = Derivative(save=save, backward=backward, forward=forward)
     operator = Operator(

@@ -77,7 +77,9 @@ template <class V>
 OMF_INLINE V largest(const CpuBlock<V> a) {
   V most(0);
   for (int32_t i = 0; i < a.rows; ++i) {
-    for (int32_t j = 0; j < a.columns; ++j) most = max(most, abs(a(i, j)));
+    V of_row(0);  // so that rows need not wait for each other
+    for (int32_t j = 0; j < a.columns; ++j) of_row = max(of_row, abs(a(i, j)));
+    most = max(most, of_row);
   }
   return most;
 }

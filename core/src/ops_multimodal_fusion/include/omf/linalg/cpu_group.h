@@ -149,14 +149,15 @@ void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
   }
 }
 
-// Float32 matrices of order kUnrolled, if it is given, get code of their own.
-template <class Solver, int kUnrolled = 0>
+// Float32 matrices of each order in kUnrolled get code of their own.
+template <class Solver, int kUnrolled = 0, int... kOthers>
 void solve_batch(const CpuTask& task, int64_t begin, int64_t end) {
   const Operand& a = task.task.inputs[0];
   if (a.type != Element::kFloat32) return solve_in_type<Solver, double>(task, begin, end);
   if (a.rows == kUnrolled && a.columns == kUnrolled) {
     return solve_in_lanes<Solver, SolverLanes<float, 2>, kUnrolled>(task, begin, end);
   }
+  if constexpr (sizeof...(kOthers) > 0) return solve_batch<Solver, kOthers...>(task, begin, end);
   solve_in_type<Solver, float>(task, begin, end);
 }
 

@@ -1,5 +1,6 @@
 """Matrices in real units, and those that are singular on paper: direct and routed."""
 
+# ruff: noqa: B023 (each lambda is called at once)
 import pytest
 import torch
 from torch import linalg
@@ -41,9 +42,9 @@ def test_a_negligible_entry_is_no_pivot_at_any_scale(types, device):
                 torch.testing.assert_close(x.cpu(), torch.ones_like(b))
             for inverse in [
                 inv(on_device),
-                routed(lambda: linalg.inv_ex(on_device).inverse),  # noqa: B023
+                routed(lambda: linalg.inv_ex(on_device).inverse),
                 gradient(lambda a: slogdet(a).logabsdet, on_device).mT,
-                routed(lambda: gradient(lambda a: linalg.slogdet(a).logabsdet, on_device).mT),  # noqa: B023
+                routed(lambda: gradient(lambda a: linalg.slogdet(a).logabsdet, on_device).mT),
             ]:
                 torch.testing.assert_close((inverse.cpu() * scales).to(dtype), exact.to(dtype))
 
@@ -61,7 +62,7 @@ def test_info_and_the_solution_agree(left, device):
         n = a.shape[-1]
         for b in torch.ones(len(a), n, n), torch.ones(2, len(a), n, n):  # which broadcasts a
             given = a.to(device), b.to(device)
-            x, info = (y.cpu() for y in routed(lambda: linalg.solve_ex(*given, left=left)))  # noqa: B023
+            x, info = (y.cpu() for y in routed(lambda: linalg.solve_ex(*given, left=left)))
             assert (x.isfinite().all((-2, -1)) == (info == 0)).all()
             assert n == 3 or info.tolist() == [2]
 
@@ -88,7 +89,7 @@ def test_what_is_singular_on_paper_is_flagged(kind, n, types, device):
             lambda a: linalg.lu_factor_ex(a).info != 0,
             lambda a: linalg.det(a) == 0,
         ]:
-            flagged = routed(lambda: function(a.to(device))).cpu()  # noqa: B023
+            flagged = routed(lambda: function(a.to(device))).cpu()
             assert (flagged | ~function(a)).all()
             assert flagged.float().mean() >= (0.95 if kind == "singular integer" else 1)
 
@@ -101,8 +102,8 @@ def test_what_is_only_ill_conditioned_is_not(n, types, device):
         rows, columns = torch.randint(-25, 26, (2, 40, n, 1)).double().exp2()
         plain = with_singular_values(values)
         a = torch.cat([plain, plain * rows, plain * rows * columns.mT]).to(dtype).to(device)
-        assert not routed(lambda: linalg.inv_ex(a).info).any()  # noqa: B023
-        assert not routed(lambda: linalg.lu_factor_ex(a).info).any()  # noqa: B023
+        assert not routed(lambda: linalg.inv_ex(a).info).any()
+        assert not routed(lambda: linalg.lu_factor_ex(a).info).any()
 
 
 def test_a_determinant_of_one_unit_in_the_last_place_is_kept(types, device):

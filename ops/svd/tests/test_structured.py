@@ -1,4 +1,4 @@
-"""The shared suite of structured matrices, and matrices whose small entries multiply out of range."""
+"""The shared suite of structured matrices, and small entries that multiply out of range."""
 
 from functools import partial
 

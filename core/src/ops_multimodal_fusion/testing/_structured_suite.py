@@ -18,7 +18,7 @@ from .routes import routed
 Tensors = tuple[Tensor, ...]
 # Relative errors. Between the two an answer is neither.
 RIGHT, WRONG = 2.0**-13, 2.0**-7
-# How many times CI's sample to draw. At 60, each function gets over a million matrices of each type.
+# How many times CI's sample to draw. At 45, each function gets a million matrices of each type.
 _ROUNDS = int(os.environ.get("OMF_MATRIX_ROUNDS", "1"))
 
 
@@ -102,8 +102,9 @@ class _Trial:
         for index in (~holds).nonzero()[:1, 0]:
             given = [x[index].tolist() for x in self.inputs]
             pytest.fail(
-                f"{self.case.name} breaks the rule that {rule}, in {self.limits.dtype}: for {given} "
-                f"it gives {self.ours[index].tolist()}, and torch {self.theirs[index].tolist()}"
+                f"{self.case.name} breaks the rule that {rule}, in {self.limits.dtype}: for "
+                f"{given} it gives {self.ours[index].tolist()}, "
+                f"and torch {self.theirs[index].tolist()}"
             )
 
     def exact(self, index: int, wobble: float = 0, seed: int = 0) -> Tensor | None:

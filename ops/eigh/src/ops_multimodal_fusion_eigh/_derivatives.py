@@ -124,6 +124,10 @@ def gradient_operator(native: Native, most: int) -> Operator:
 
     def fake(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> Tensor:
         batch = torch.broadcast_shapes(*(x.shape[:-2] for x in (vectors, of_vectors, rows)))
+        matrices.check_squares("eigh", vectors)
+        n, given = vectors.shape[-1], [(x.dtype, *x.shape[-2:]) for x in (of_vectors, rows)]
+        if given != [(vectors.dtype, n, n), (vectors.dtype, 3, n)] or vectors.is_complex():
+            raise RuntimeError(f"eigh: takes real gradients like its {n} vectors, got {given}")
         return vectors.new_empty(*batch, *vectors.shape[-2:])
 
     def by_torch(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> list[Tensor]:
@@ -138,7 +142,7 @@ def gradient_operator(native: Native, most: int) -> Operator:
     )
     return Operator(
         schema=f"{signature} -> Tensor",
-        compute=lambda *given: solve("eigh", *given)[0],
+        compute=lambda *given: (fake(*given), solve("eigh", *given)[0])[1],
         fake=fake,
         core_dims=2,
     )

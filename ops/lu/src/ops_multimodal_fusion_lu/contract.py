@@ -19,7 +19,7 @@ def bound(a: Tensor) -> float:
 
 
 def backward_error(a: Tensor, x: Tensor, b: Tensor) -> Tensor:
-    """Each system's worst ‖b - a x‖ / (‖a‖ ‖x‖) of any column, in 1-norms, as LAPACK's tests take it.
+    """Each system's worst ‖b - a x‖ / (‖a‖ ‖x‖) of any column, in 1-norms, as in LAPACK's tests.
 
     Long doubles have the range for products of any entries.
     """

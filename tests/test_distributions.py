@@ -8,13 +8,13 @@ import torch
 from torch.distributions import Beta, Dirichlet, Gamma, kl_divergence
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 
 OPERATORS = {path.parent.name for path in Path(__file__).parents[1].glob("ops/*/pyproject.toml")}
 pytestmark = [
     pytest.mark.npu,
     pytest.mark.simulator,
-    pytest.mark.skipif(not set(_registry.loaded) >= OPERATORS, reason="needs every operator"),
+    pytest.mark.skipif(not set(registry.loaded) >= OPERATORS, reason="needs every operator"),
 ]
 
 FAMILIES = {

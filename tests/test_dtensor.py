@@ -191,11 +191,11 @@ def check_a_flag_is_in_the_cache_key(mesh, operator):
 
 
 def check_installed_operators(mesh):
-    from ops_multimodal_fusion import _registry
+    from ops_multimodal_fusion._host import registry
     from ops_multimodal_fusion.testing import contract_of
 
     compiled = set()  # one of each kind, because it is slow
-    for name, entry in _registry.loaded.items():
+    for name, entry in registry.loaded.items():
         for function in contract_of(name).FUNCTIONS:
             check_elementwise(mesh, function)
             if entry.plugin.routes and function.torch:
@@ -212,12 +212,12 @@ def check_installed_operators(mesh):
 def check_plugins_rules(mesh):
     from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
-    from ops_multimodal_fusion import _dispatch
+    from ops_multimodal_fusion._host import registration
     from ops_multimodal_fusion.plugin import Operator
 
     def define(schema, function, **fields):
         operator = Operator(schema=schema, compute=function, fake=function, **fields)
-        _dispatch.register([operator])
+        registration.register([operator])
         return getattr(torch.ops.ops_multimodal_fusion, operator.name)
 
     def assert_gives(actual, expected, placement):
@@ -264,7 +264,7 @@ def check_plugins_rules(mesh):
 
 
 def check_what_a_backward_rule_is_given(mesh):
-    from ops_multimodal_fusion import _dispatch
+    from ops_multimodal_fusion._host import registration
     from ops_multimodal_fusion.plugin import Derivative, Operator
 
     seen = []
@@ -279,7 +279,7 @@ def check_what_a_backward_rule_is_given(mesh):
         operator = Operator(
             schema=schema, compute=torch.mul, fake=torch.mul, derivative=rules, core_dims=2
         )
-        _dispatch.register([operator])
+        registration.register([operator])
         a, b = (shared_out(mesh, torch.randn(4, 3, 3).requires_grad_(), 0) for _ in range(2))
         y = getattr(torch.ops.ops_multimodal_fusion, operator.name)(a, b)
         (slope,) = torch.autograd.grad(y, a, torch.ones_like(y))

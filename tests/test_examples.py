@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing.checks import npu_launches
 
 FOLDER = Path(__file__).resolve().parents[1] / "examples"
@@ -43,7 +43,7 @@ def imported(name):
     if missing := used - set(omf.__all__):
         pytest.skip(f"{min(missing)} is not installed")
     plugins = {
-        key for key, entry in _registry.loaded.items() if used & _registry._names(entry.plugin)
+        key for key, entry in registry.loaded.items() if used & registry._names(entry.plugin)
     }
     assert plugins
     pytest.importorskip(package, reason=f"{package} is not installed")

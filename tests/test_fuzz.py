@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from torch.utils._pytree import tree_leaves
 
 from _omf_cli.flags import package_folders
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing._engine import declared_kernels
 from ops_multimodal_fusion.testing.checks import FLOATS, assert_same, kernels_run, npu_launches
 
@@ -32,9 +32,9 @@ SANITIZED = "OMF_SANITIZED_EXAMPLES" in os.environ
 fuzz = settings(max_examples=int(os.environ.get("OMF_SANITIZED_EXAMPLES", 10)))
 sanitized_only = pytest.mark.skipif(not SANITIZED, reason="part of `make sanitize`")
 
-KERNELS = {name: k for plugin in _registry.loaded for name, k in declared_kernels(plugin).items()}
-OPERATORS = {op.name: op for entry in _registry.loaded.values() for op in entry.plugin.operators}
-WITH_CPU_KERNELS = [n for n, x in _registry.loaded.items() if x.plugin.native._has_cpu_kernels]
+KERNELS = {name: k for plugin in registry.loaded for name, k in declared_kernels(plugin).items()}
+OPERATORS = {op.name: op for entry in registry.loaded.values() for op in entry.plugin.operators}
+WITH_CPU_KERNELS = [n for n, x in registry.loaded.items() if x.plugin.native._has_cpu_kernels]
 OTHER_TYPES = (torch.complex64, torch.complex128, torch.int32, torch.int64, torch.uint8, torch.bool)
 SCALARS = {
     "int": st.sampled_from([1, 2, 3, 0, 4, 5, 6]) | st.sampled_from([7, 20, 64, -1]),
@@ -320,7 +320,7 @@ def _read_past_the_end(operator):
 @sanitized_only
 @pytest.mark.parametrize("plugin", WITH_CPU_KERNELS)
 def test_an_overrun_in_a_kernel_is_reported(plugin, capfd):
-    operator = _registry.loaded[plugin].plugin.operators[0]
+    operator = registry.loaded[plugin].plugin.operators[0]
     child = multiprocessing.get_context("fork").Process(target=_read_past_the_end, args=[operator])
     child.start()
     child.join()
@@ -335,7 +335,7 @@ def test_an_overrun_in_a_kernel_is_reported(plugin, capfd):
 def test_the_libraries_in_use_are_instrumented(device):
     plugins = WITH_CPU_KERNELS
     if device == "npu":
-        loaded = _registry.loaded
+        loaded = registry.loaded
         plugins = [name for name in loaded if not loaded[name].plugin.native._is_for_another_chip]
         assert all(map(npu_launches().get, plugins))
     mapped = {Path(line.split()[-1]) for line in Path("/proc/self/maps").read_text().splitlines()}

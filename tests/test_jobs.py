@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from tools.jobs import command, cpu, npu
 from tools.jobs.table import JOBS
 
@@ -86,7 +86,7 @@ def test_the_routable_time_counts_special_functions_and_nothing_else():
 
 @pytest.mark.npu
 @pytest.mark.simulator
-@pytest.mark.skipif(not set(_registry.loaded) >= OPERATORS, reason="needs every operator")
+@pytest.mark.skipif(not set(registry.loaded) >= OPERATORS, reason="needs every operator")
 def test_override_ends_the_trips_to_the_host(monkeypatch):
     monkeypatch.chdir(ROOT)
     names = ["divergences", "beta", "normals", "particles"]

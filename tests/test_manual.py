@@ -10,7 +10,7 @@ import pytest
 
 import ops_multimodal_fusion as omf
 from _omf_cli import declaration
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 
 ROOT = Path(__file__).parents[1]
 AUTHORS_PAGE = (ROOT / "docs/writing-an-operator.md").read_text()
@@ -28,7 +28,7 @@ SNIPPETS = [
     )
 ]
 ALL_INSTALLED = {path.parent.name for path in ROOT.glob("ops/*/pyproject.toml")} <= set(
-    _registry.loaded
+    registry.loaded
 )
 
 
@@ -89,7 +89,7 @@ follow_imports = silent
 
 
 def test_mypy_sees_each_functions_signature(tmp_path):
-    names = sorted(_registry.functions)
+    names = sorted(registry.functions)
     lines = ["import ops_multimodal_fusion as omf", *(f"reveal_type(omf.{name})" for name in names)]
     (tmp_path / "user.py").write_text("\n".join(lines))
     (tmp_path / "mypy.ini").write_text(ONLY_TENSOR)

@@ -6,11 +6,11 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 
 FUNCTIONS = [
     operator.function
-    for loaded in _registry.loaded.values()
+    for loaded in registry.loaded.values()
     for operator in loaded.plugin.operators
     if operator.function and operator.core_dims == 2
 ]

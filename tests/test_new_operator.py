@@ -30,7 +30,7 @@ torch.testing.assert_close(y.cpu() * scale, torch.tensor([1 / 4, 1 / 2, 4 / 5]))
 torch.testing.assert_close(slope.cpu() * scale, torch.tensor([3 / 16, 1 / 4, 4 / 25]))
 assert x.is_cpu or count_npu_launches(lambda: f(*others, x)) == 1
 torch.testing.assert_close(*(job() for job in contract_of(name).demo()))
-got, known = omf._registry.loaded[name].plugin.self_test(device)
+got, known = omf._host.registry.loaded[name].plugin.self_test(device)
 torch.testing.assert_close(got, torch.tensor(known), rtol=2e-6, atol=0)
 """
 GATE = ["-p", "ops_multimodal_fusion.testing.gate", "--must-launch"]

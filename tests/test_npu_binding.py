@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import assert_same
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.npu
 @pytest.fixture(params=package_folders())
 def job(request):
     """An operator, and small input for it on the CPU."""
-    if _registry.loaded[request.param].plugin.native._is_for_another_chip:
+    if registry.loaded[request.param].plugin.native._is_for_another_chip:
         pytest.skip("it is written for another chip")
     case = contract_of(request.param).BENCHMARKS[0]
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import assert_same, count_npu_launches
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.npu
 @pytest.fixture(params=package_folders())
 def run(request):
     """An operator, on enough input to occupy a dozen cores."""
-    if _registry.loaded[request.param].plugin.native._is_for_another_chip:
+    if registry.loaded[request.param].plugin.native._is_for_another_chip:
         pytest.skip("it is written for another chip")
     case = contract_of(request.param).BENCHMARKS[0]
     inputs = [(x[:12288] if x.dim() == 1 else x[:96]).npu() for x in case.inputs(torch.float32)]

@@ -10,14 +10,14 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing._engine import declared_kernels
 from ops_multimodal_fusion.testing.checks import assert_same
 
 pytestmark = pytest.mark.npu
 NZ = 29
-PUBLIC = [op for x in _registry.loaded.values() for op in x.plugin.operators if op.function]
-DECLARED = {n: k.declared for name in _registry.loaded for n, k in declared_kernels(name).items()}
+PUBLIC = [op for x in registry.loaded.values() for op in x.plugin.operators if op.function]
+DECLARED = {n: k.declared for name in registry.loaded for n, k in declared_kernels(name).items()}
 OPERATORS = {op.name: op for op in PUBLIC if op.core_dims == 2 or op.name in DECLARED}
 VIEWS = {
     "whole": lambda x: x,
@@ -86,7 +86,7 @@ def test_gradients_of_a_blocked_operand(call, blocked, dtype):
     assert_all_same(gradient(blocked(x)), expected)
 
 
-@pytest.mark.skipif("add" not in _registry.loaded, reason="needs add")
+@pytest.mark.skipif("add" not in registry.loaded, reason="needs add")
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64], ids=str)
 def test_a_blocked_operand_may_be_cast_broadcast_or_handed_over(blocked, dtype):
     x, y = matrices(torch.float16), torch.rand(2, 1, 3, 3).to(dtype).npu()
@@ -148,7 +148,7 @@ assert torch.equal(x.cpu(), torch.arange(3000.0) + 20)
 """
 
 
-@pytest.mark.skipif("add" not in _registry.loaded, reason="needs add")
+@pytest.mark.skipif("add" not in registry.loaded, reason="needs add")
 @pytest.mark.parametrize("uncached", "01")
 def test_memory_that_is_dropped_early_outlasts_its_launch(uncached):
     environment = os.environ | {"PYTORCH_NO_NPU_MEMORY_CACHING": uncached}

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from _omf_cli import build
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import count_npu_launches
 
@@ -25,9 +25,9 @@ ROOT = Path(__file__).parents[1]
         ({"chips": ["dav-1"]}, r"has kernels for dav-1, not Ascend9.*NPU_ARCH=dav-"),
     ],
 )
-@pytest.mark.parametrize("name", _registry.loaded)
+@pytest.mark.parametrize("name", registry.loaded)
 def test_a_wheel_for_another_machine_says_why_and_still_answers(name, change, reason, monkeypatch):
-    native = _registry.loaded[name].plugin.native
+    native = registry.loaded[name].plugin.native
     if native._is_for_another_chip:
         pytest.skip("it is written for another chip")
     assert native._npu_problem is None
@@ -68,7 +68,7 @@ def test_simulator_builds_stay_out_of_dist():
 )
 def test_a_hollow_pass_fails(tmp_path, body, environment, message):
     (tmp_path / "test_it.py").write_text(f"import pytest\ndef test_it(): {body}\n")
-    gate = ["-p", "ops_multimodal_fusion.testing.gate", "--must-launch", min(_registry.loaded)]
+    gate = ["-p", "ops_multimodal_fusion.testing.gate", "--must-launch", min(registry.loaded)]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *gate],
         cwd=tmp_path,

@@ -10,18 +10,18 @@ from torch.func import grad, jacfwd, jacrev, vmap
 from torch.utils._pytree import tree_leaves
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing._engine import declared_kernels
 
 pytestmark = pytest.mark.npu
 MATRIX_FUNCTIONS = [
     operator.function
-    for loaded in _registry.loaded.values()
+    for loaded in registry.loaded.values()
     for operator in loaded.plugin.operators
     if operator.function and operator.core_dims == 2
 ]
-KERNELS = [k.declared for name in _registry.loaded for k in declared_kernels(name).values()]
+KERNELS = [k.declared for name in registry.loaded for k in declared_kernels(name).values()]
 PUBLIC_KERNELS = [declared for declared in KERNELS if not declared.takes_factor]
 
 
@@ -117,7 +117,7 @@ def test_float64_derivatives_of_elementwise_functions_are_those_of_the_cpu(decla
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("name", _registry.loaded)
+@pytest.mark.parametrize("name", registry.loaded)
 def test_float32_derivatives_stay_on_the_device(name):
     import omf_sim
 

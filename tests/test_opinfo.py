@@ -11,13 +11,13 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import FLOATS, kernels_run
 
 ENTRIES = {
     name: (plugin, functions)
-    for plugin in _registry.loaded
+    for plugin in registry.loaded
     for name, functions in getattr(contract_of(plugin), "OPINFO", {}).items()
 }
 WHOLE = (torch.bool, torch.uint8, torch.int64)
@@ -90,7 +90,7 @@ def assert_torch_is_wrong_where_they_differ(ours, theirs, inputs, truth_at):
 
 
 def assert_runs_a_kernel_of(plugin, call):
-    assert set(kernels_run(call)) & {op.name for op in _registry.loaded[plugin].plugin.operators}
+    assert set(kernels_run(call)) & {op.name for op in registry.loaded[plugin].plugin.operators}
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)

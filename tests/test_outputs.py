@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
-from ops_multimodal_fusion._routes import forms
+from ops_multimodal_fusion._host import registry
+from ops_multimodal_fusion._override import out_forms
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.routes import routed
 
-ROUTES = {r.aten: r for entry in _registry.loaded.values() for r in entry.plugin.routes}
+ROUTES = {r.aten: r for entry in registry.loaded.values() for r in entry.plugin.routes}
 SHAPE, ROOM = (2, 3, 3), 128
 OTHER_TYPES = [torch.float64, torch.float16, torch.int64, torch.bool, torch.complex64]
 NOT_UNIQUE = {"_linalg_svd", "_linalg_eigh", "_standard_gamma", "_sample_dirichlet"}
@@ -152,7 +152,7 @@ def differences(aten, cases, device, capfd):
 
 def out_cases(aten):
     packet, given = getattr(torch.ops.aten, aten), arguments_of(aten)
-    overload = next(form for form in forms.attempts(ROUTES[aten]) if form is not packet.default)
+    overload = next(form for form in out_forms.attempts(ROUTES[aten]) if form is not packet.default)
     names = [x.name for x in overload._schema.arguments if x.is_out]
     results = packet.default(*given)
     results = results if isinstance(results, tuple) else [results]
@@ -199,10 +199,12 @@ def test_out(aten, device, capfd):
 
 
 @pytest.mark.parametrize("needs_gradient", [False, True])
-@pytest.mark.parametrize("aten", [name for name, r in ROUTES.items() if forms.in_place_overload(r)])
+@pytest.mark.parametrize(
+    "aten", [name for name, r in ROUTES.items() if out_forms.in_place_overload(r)]
+)
 def test_in_place(aten, needs_gradient, device, capfd):
     def call(*arguments):
-        return forms.in_place_overload(ROUTES[aten])(
+        return out_forms.in_place_overload(ROUTES[aten])(
             *sorted(arguments, key=lambda x: not torch.is_tensor(x))
         )
 
@@ -248,7 +250,7 @@ def own_cases():
 
 
 @pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
-@pytest.mark.parametrize("name", sorted({"gammainc", "lgamma"} & {*_registry.loaded}))
+@pytest.mark.parametrize("name", sorted({"gammainc", "lgamma"} & {*registry.loaded}))
 def test_our_own_out(name, device):
     """It refuses what torch does, and resizes only an empty one. Overlap gives the right values."""
     ours, theirs = getattr(omf, name), torch.atan2

@@ -14,7 +14,7 @@ from torch.autograd.graph import saved_tensors_hooks
 from torch.utils.checkpoint import checkpoint
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing.checks import assert_same, kernels_run
 
 
@@ -29,7 +29,7 @@ CALLS = {
     "linalg_lu_factor_ex": lambda a: torch.linalg.lu_factor(a).LU,
     "_standard_gamma": seeded_gamma,
 }
-ROUTED = {route.aten for entry in _registry.loaded.values() for route in entry.plugin.routes}
+ROUTED = {route.aten for entry in registry.loaded.values() for route in entry.plugin.routes}
 CALLS = {aten: call for aten, call in CALLS.items() if aten in ROUTED}
 CROSSINGS = [(omf.override, nullcontext), (nullcontext, omf.override)]
 pytestmark = pytest.mark.filterwarnings("ignore:.*fall back to run on the CPU")

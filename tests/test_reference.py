@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from ops_multimodal_fusion import _registry, plugin
+from ops_multimodal_fusion import plugin
+from ops_multimodal_fusion._host import registry
 from tools import reference
 
 STALE = "the page is stale: run `make reference`"
@@ -30,9 +31,9 @@ def test_the_page_of_the_plugin_api_is_current():
     assert reference.plugin_page() == PLUGIN_API, STALE
 
 
-@pytest.mark.parametrize("wheel", sorted(WHEELS & _registry.loaded.keys()))
+@pytest.mark.parametrize("wheel", sorted(WHEELS & registry.loaded.keys()))
 def test_each_function_that_a_wheel_publishes_is_listed(wheel):
-    loaded = _registry.loaded[wheel].plugin
+    loaded = registry.loaded[wheel].plugin
     functions = [*filter(None, (op.function for op in loaded.operators)), *loaded.functions]
     listed = re.findall(r"^\*\*`(\w+)\(", reference.wheel_section(wheel), re.M)
     assert sorted(listed) == sorted(function.__name__ for function in functions)

@@ -20,12 +20,12 @@ engine.get_registered_ir_def.return_value = "SUCCESS", [("x", "required")], [("y
 if sys.argv[1] == "torchair first":
     import torchair
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import count_npu_launches
 
 ADVICE = r"cannot hold this one.*torch\\.compiler\\.disable"
-for name in _registry.loaded:
+for name in registry.loaded:
     case = contract_of(name).BENCHMARKS[0]
     inputs = [x[:8].npu() for x in case.inputs(torch.float32)]
     torch.compiler.reset()
@@ -33,7 +33,7 @@ for name in _registry.loaded:
         torch.compile(lambda *x: case.ours(*x), backend="npu")(*inputs)
     outside = torch.compiler.disable(case.ours)
     assert count_npu_launches(lambda: torch.compile(lambda *x: outside(*x), backend="npu")(*inputs))
-if "add" in _registry.loaded:  # a composite outside our namespace, which CANN's Add would replace
+if "add" in registry.loaded:  # a composite outside our namespace, which CANN's Add would replace
     import ascend_ops
 
     with pytest.raises(Exception, match=ADVICE):

@@ -16,7 +16,7 @@ packages=build/torch_npu-$version
 npu=$packages/torch_npu
 nm -DCj --defined-only "$npu/lib/libtorch_npu.so" | sort -u > "$packages/exported"
 include=core/src/ops_multimodal_fusion/include
-sources=("$include/omf/engine/sources/npu_binding.cpp") # of every declared kernel
+sources=("$include/omf/elementwise/sources/npu_binding.cpp") # of every declared kernel
 for op; do
   [ ! -e "ops/$op/binding/npu.cpp" ] || sources+=("ops/$op/binding/npu.cpp")
 done

@@ -9,7 +9,7 @@ import pytest
 
 from _omf_cli.declaration import DeclarationError, Kernel, Scalar, read
 from _omf_cli.generate import generate
-from ops_multimodal_fusion import _declaration
+from ops_multimodal_fusion._elementwise import declaration
 
 GOOD = """\
 [power]
@@ -153,7 +153,7 @@ def test_text_stays_text(text, save, tmp_path):
     code = code_in(tmp_path / "odd")
     assert code == code_in(tmp_path / "plain")
     assert b"aclnnStatus aclnnPowerGetWorkspaceSize(" in code["aclnn_power.h"]
-    (scalar,) = _declaration.load(tmp_path / "odd/declared/kernels.json")["power"].scalars
+    (scalar,) = declaration.load(tmp_path / "odd/declared/kernels.json")["power"].scalars
     expected = f"power: {text} n must be from 0 to 9, got 10; {text}"
     assert str(scalar.refusal("power", 10)) == expected
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 
 WRONG = """
 import torch
@@ -31,7 +31,7 @@ def test_a_healthy_machine(device):
     status, report = doctor()
     assert status == 0, report
     lines = [line for line in report.splitlines() if "right answers" in line and device in line]
-    assert len(lines) == len(_registry.loaded)
+    assert len(lines) == len(registry.loaded)
 
 
 def test_broken_plugins_are_named_with_their_cause(install, tmp_path):

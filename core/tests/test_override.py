@@ -14,7 +14,8 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_map_only
 
-from ops_multimodal_fusion import _registry, override
+from ops_multimodal_fusion import override
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.plugin import Route
 
 X = torch.zeros(3)
@@ -29,7 +30,7 @@ def marked(x):
 def install_routes(monkeypatch, *routes, npu_build=True):
     native = SimpleNamespace(_npu_build=npu_build)
     entry = SimpleNamespace(version="1", plugin=SimpleNamespace(routes=routes, native=native))
-    monkeypatch.setattr(_registry, "loaded", {"toy": entry})
+    monkeypatch.setattr(registry, "loaded", {"toy": entry})
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_handles_are_undone_in_any_order_and_only_once(toy):
 def test_a_plain_call_stays_on_quietly_and_spares_add(python):
     script = """
 import gc, sys, torch, ops_multimodal_fusion as omf
-from ops_multimodal_fusion._registry import loaded
+from ops_multimodal_fusion._host.registry import loaded
 routes = [route for entry in loaded.values() for route in entry.plugin.routes]
 names = [f"aten::{route.aten}" for route in routes if "cpu" in route.devices]
 watched = [*(f"aten::{route.aten}" for route in routes), "aten::add.Tensor"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 
 PLUGIN = """
 import torch
@@ -96,7 +96,7 @@ def test_list(install, python):
 def test_the_instruction_set_follows_torch(python, capability, ours):
     script = "import _omf_cli; _omf_cli.main(['list']); print(open('/proc/self/maps').read())"
     output = python("-c", script, ATEN_CPU_CAPABILITY=capability).stdout
-    natives = [entry.plugin.native for entry in _registry.loaded.values()]
+    natives = [entry.plugin.native for entry in registry.loaded.values()]
     expected = [ours if native._has_cpu_kernels else "no CPU kernels" for native in natives]
     assert output.splitlines()[1].endswith(expected[0])
     mapped = {s for s in ("baseline", "avx2") if f"libcpu_{s}.so" in output}

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry, _torch
+from ops_multimodal_fusion import _torch
+from ops_multimodal_fusion._host import registry
 
 ROOT = Path(__file__).parents[2]
 SOURCES = [*ROOT.glob("core/src/**/*.py"), *ROOT.glob("ops/*/src/**/*.py")]
@@ -52,12 +53,12 @@ resolve = pkgutil.resolve_name
 pkgutil.resolve_name = lambda path: resolve(path + "_gone" * (path in sys.argv[1:]))
 warnings.simplefilter("error", RuntimeWarning)
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 
 with pytest.warns(RuntimeWarning, match="cannot offer DTensor"):
     import torch.distributed.tensor
-for name, entry in _registry.loaded.items():
+for name, entry in registry.loaded.items():
     got, expected = entry.plugin.self_test("cpu")
     torch.testing.assert_close(got.flatten(), torch.tensor(expected))
 case = contract_of(name).BENCHMARKS[0]
@@ -86,7 +87,7 @@ for feature in (derivatives, lambda: torch.vmap(first)(*inputs), override):
 @pytest.mark.parametrize("place", range(3))
 def test_a_missing_name_spoils_only_its_feature(python, place):
     features = ["derivatives", "vmap", "override()"]
-    *_, tried = _registry.loaded.values()
+    *_, tried = registry.loaded.values()
     if features[place] == "vmap" and tried.plugin.operators[0].core_dims is None:
         pytest.skip("core makes no vmap rule for this operator")
     gone = [next(iter(_torch._FEATURES[name].values())) for name in (features[place], "DTensor")]

@@ -8,7 +8,7 @@ import torch
 from torch.func import grad, jvp, vmap
 from torch.testing import assert_close
 
-from ops_multimodal_fusion import _dispatch
+from ops_multimodal_fusion._host import registration
 from ops_multimodal_fusion.plugin import Derivative, Operator
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is a performance drop")
@@ -24,7 +24,7 @@ def define(signature, function, **fields):
         return function(*arguments, **keywords)
 
     operator = Operator(schema=name + signature, compute=compute, fake=function, **fields)
-    _dispatch.register([dataclasses.replace(operator)])  # a copy must not make core_dims stated
+    registration.register([dataclasses.replace(operator)])  # a copy must not make core_dims stated
     return getattr(torch.ops.ops_multimodal_fusion, name), calls
 
 

@@ -69,6 +69,6 @@ def _count(job: Job) -> Result:
 
 if __name__ == "__main__":
     import_module("torch_npu")
-    import_module("ops_multimodal_fusion._routes.host_trips").watch()
+    import_module("ops_multimodal_fusion._override.host_trips").watch()
     counted = {name: asdict(_count(JOBS[name])) for name in sys.argv[2:]}
     Path(sys.argv[1]).write_text(json.dumps(counted))

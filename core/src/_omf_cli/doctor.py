@@ -67,7 +67,9 @@ def _diagnose(_: argparse.Namespace) -> int:
             return 1
         print(f"  {_why_torch_npu_fails(torch, torch_npu)}\n  The tests below leave torch_npu out.")
 
-    healthy, report, cause = _python("-u", "-m", "ops_multimodal_fusion._self_test", **environment)
+    healthy, report, cause = _python(
+        "-u", "-m", "ops_multimodal_fusion._host.self_test", **environment
+    )
     print(report, end="")
     if not healthy and (cause or "PROBLEM" not in report):
         print(f"PROBLEM: the self-test stopped: {cause}. Rebuild or reinstall the last one named.")

@@ -42,7 +42,7 @@ def _signatures(kernels: list[Kernel]) -> str:
 
     return f"""{_NOTICE}#pragma once
 
-#include "omf/engine/signature.h"
+#include "omf/elementwise/signature.h"
 
 namespace omf::engine {{
 constexpr Signature kSignatures[] = {{
@@ -82,7 +82,7 @@ def _formulas(name: str, folder: Path, kernels: list[Kernel]) -> str:
     listed = ", ".join(f"op_{name}::DeclaredKernel{index}" for index in range(len(kernels)))
     return f"""{_NOTICE}#pragma once
 
-#include "omf/engine/start.h"
+#include "omf/elementwise/start.h"
 
 {includes}
 namespace omf::op_{name} {{
@@ -160,7 +160,7 @@ def _aclnn_source(name: str, kernels: list[Kernel]) -> str:
 }}
 """
 
-    return f"""{_NOTICE}#include "omf/engine/aclnn.h"
+    return f"""{_NOTICE}#include "omf/aclnn/executor.h"
 
 #include "declared/aclnn_{name}.h"
 #include "declared/signatures.h"

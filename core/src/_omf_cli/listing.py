@@ -16,7 +16,7 @@ def _backends(npu_build: dict[str, Any] | None) -> list[str]:
 
 
 def _list(arguments: argparse.Namespace) -> int:
-    from ops_multimodal_fusion import _registry
+    from ops_multimodal_fusion._host import registry
 
     rows: list[dict[str, Any]] = [
         {
@@ -26,7 +26,7 @@ def _list(arguments: argparse.Namespace) -> int:
             "backends": _backends(entry.plugin.native._npu_build),
             "instruction_set": entry.plugin.native._instruction_set,
         }
-        for name, entry in _registry.loaded.items()
+        for name, entry in registry.loaded.items()
         for operator in entry.plugin.operators
         if not operator.name.startswith("_")
     ]

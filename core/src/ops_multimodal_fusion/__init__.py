@@ -8,8 +8,10 @@ from collections.abc import Callable as _Callable
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from . import _forking, _registry, _torchair
-from ._override import override as override
+from ._host import forking as _forking
+from ._host import registry as _registry
+from ._host import torchair as _torchair
+from ._override.switch import override as override
 
 __version__ = "0.3.0"
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ._layout import conform, dense
-from ._native import Native
-from ._operands import FLOATS, float_type
-from ._spec import Derivative, Operator
+from ._elementwise.operands import FLOATS, float_type
+from ._host.layout import conform, dense
+from ._host.libraries import Native
+from ._host.spec import Derivative, Operator
 
 
 def _chain_rule(slope: Callable[..., Tensor]) -> Derivative:

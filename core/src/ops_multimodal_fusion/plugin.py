@@ -1,14 +1,12 @@
 """What an operator's package uses to describe itself to core."""
 
-from . import _matrices as matrices
-from . import _selection as selection
-from . import _ties as ties
 from ._compat import elementwise
-from ._kernels import Kernels
-from ._layout import conform, dense, dense_layout, require_strided
-from ._native import Native
-from ._routes.declared import serves_elementwise
-from ._spec import Derivative, Operator, Plugin, Route, hookimpl
+from ._elementwise.kernels import Kernels
+from ._elementwise.route import serves_elementwise
+from ._host.layout import conform, dense, dense_layout, require_strided
+from ._host.libraries import Native
+from ._host.spec import Derivative, Operator, Plugin, Route, hookimpl
+from ._matrix import matrices, selection, ties
 
 __all__ = [
     "Derivative",

@@ -1,4 +1,4 @@
-#include "omf/linalg/cpu_call.h"
+#include "omf/matrix/cpu_call.h"
 
 #include "binding/kernels.h"
 

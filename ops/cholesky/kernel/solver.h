@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernel/task.h"
-#include "omf/linalg/scaling.h"
-#include "omf/linalg/triangular.h"
+#include "omf/matrix/scaling.h"
+#include "omf/matrix/triangular.h"
 
 namespace omf::cholesky {
 
@@ -12,7 +12,7 @@ template <class V>
 OMF_INLINE V half_shift(const V& diagonal) {
   using T = typename V::Scalar;
   constexpr int kBias = Limits<T>::kExponentBias, kDigits = Limits<T>::kMantissaBits;
-  return floor(linalg::shift_into(linalg::exponent_of(diagonal), 3 * kDigits - kBias, kBias - 2) *
+  return floor(matrix::shift_into(matrix::exponent_of(diagonal), 3 * kDigits - kBias, kBias - 2) *
                T(0.5f));
 }
 
@@ -73,8 +73,8 @@ struct Solver {
     const int32_t n = a.rows;
     if (group.task().options == kInvertFactor) {
       const auto inverse = group.block(n, n);
-      linalg::fill_with_identity(inverse);
-      linalg::solve_lower(a, linalg::Diagonal::kStored, inverse);
+      matrix::fill_with_identity(inverse);
+      matrix::solve_lower(a, matrix::Diagonal::kStored, inverse);
       return group.write(kResult, inverse);
     }
 
@@ -89,12 +89,12 @@ struct Solver {
         shifts.set(i, 0, half_shift(diagonal));
         poison = poison + diagonal * T(0);  // an inf anywhere else makes a pivot fail
       }
-      linalg::shift_entries(a, shifts, shifts);
+      matrix::shift_entries(a, shifts, shifts);
       if constexpr (kIsFloat<V>) fail_after_infinity(a);
     }
     const V info = factor(group, a);
     for (int32_t i = 0; i < n; ++i) {
-      if (is_scaled) linalg::shift_all(a.row(i), -shifts(i));
+      if (is_scaled) matrix::shift_all(a.row(i), -shifts(i));
       fill(a.row(i).right_of(i), 0);
     }
 
@@ -103,7 +103,7 @@ struct Solver {
       if (group.any(~(poison == T(0)))) multiply(a, poison + T(1));
     }
     group.write(kResult, a);
-    linalg::write_value(group, kInfo, info);
+    matrix::write_value(group, kInfo, info);
   }
 };
 

@@ -1,7 +1,7 @@
 // What the binding may ask of the solver.
 #pragma once
 
-#include "omf/linalg/task.h"
+#include "omf/matrix/task.h"
 
 namespace omf::cholesky {
 
@@ -9,7 +9,7 @@ enum Input { kMatrix };  // only its lower triangle counts
 enum Output { kResult, kInfo };
 enum Option { kFactor, kInvertFactor };
 
-constexpr linalg::Needs needs_of(Option option, int32_t n) {
+constexpr matrix::Needs needs_of(Option option, int32_t n) {
   return {option == kFactor ? n + 1 : n * n};
 }
 

@@ -1,4 +1,4 @@
-#include "omf/linalg/npu_call.h"
+#include "omf/matrix/npu_call.h"
 
 #include "binding/kernels.h"
 

@@ -1,11 +1,11 @@
 // The CPU's operations on rows. rotation.h says what each does.
 #pragma once
 
-#include "omf/linalg/cpu_block.h"
+#include "omf/matrix/cpu_block.h"
 
 namespace omf::eigh {
 
-using linalg::CpuBlock;
+using matrix::CpuBlock;
 
 // By fours, since the rounding of a long run of like terms piles up.
 template <class V>

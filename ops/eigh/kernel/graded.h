@@ -6,7 +6,7 @@
 #pragma once
 
 #include "kernel/jacobi.h"
-#include "omf/linalg/scaling.h"
+#include "omf/matrix/scaling.h"
 
 namespace omf::eigh {
 
@@ -20,10 +20,10 @@ OMF_INLINE typename V::Mask is_far_from_definite(const B& a, const V& shift) {
   using T = typename V::Scalar;
   V excess = splat(shift, T(0));
   for (int32_t i = 1; i < a.rows; ++i) {
-    const V own = linalg::shifted(a(i, i), shift) * T(4);
+    const V own = matrix::shifted(a(i, i), shift) * T(4);
     for (int32_t j = 0; j < i; ++j) {
-      const V entry = linalg::shifted(a(i, j), shift);
-      excess = max(excess, entry * entry - abs(own * linalg::shifted(a(j, j), shift)));
+      const V entry = matrix::shifted(a(i, j), shift);
+      excess = max(excess, entry * entry - abs(own * matrix::shifted(a(j, j), shift)));
     }
   }
   return excess > T(0);

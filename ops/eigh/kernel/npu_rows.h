@@ -1,20 +1,20 @@
 // The NPU's operations on rows. rotation.h says what each does.
 #pragma once
 
-#include "omf/linalg/npu_block.h"
+#include "omf/matrix/npu_block.h"
 
 namespace omf::eigh {
 
-using linalg::apply, linalg::Floats, linalg::NpuBlock, linalg::Op, linalg::Rows, linalg::Tile;
-using linalg::detail::entries_of_row, linalg::detail::lanes_of, linalg::detail::scratch_of;
+using matrix::apply, matrix::Floats, matrix::NpuBlock, matrix::Op, matrix::Rows, matrix::Tile;
+using matrix::detail::entries_of_row, matrix::detail::lanes_of, matrix::detail::scratch_of;
 
 OMF_INLINE Tile dot(const NpuBlock& x, const NpuBlock& y) {
   const int32_t lanes = lanes_of(x);
   const Floats terms = scratch_of(x);
   apply<Op::kMul>({terms, lanes}, entries_of_row(x, 0), entries_of_row(y, 0), x.columns, lanes);
-  linalg::fold<Op::kAdd>(terms, x.columns, lanes);
+  matrix::fold<Op::kAdd>(terms, x.columns, lanes);
   const Tile sum(x.first.buffers->pool);
-  linalg::copy(sum.data(), terms, lanes);
+  matrix::copy(sum.data(), terms, lanes);
   return sum;
 }
 
@@ -25,8 +25,8 @@ OMF_INLINE void weigh_rows(const NpuBlock& y, const NpuBlock& x, const NpuBlock&
     apply<Op::kMul>({terms[i * width], lanes}, entries_of_row(a, i), {x.place(0, i).floats(), 0},
                     a.columns, lanes);
   }
-  linalg::fold<Op::kAdd>(terms, a.rows, width);
-  linalg::copy(entries_of_row(y, 0), {terms, lanes}, a.columns, lanes);
+  matrix::fold<Op::kAdd>(terms, a.rows, width);
+  matrix::copy(entries_of_row(y, 0), {terms, lanes}, a.columns, lanes);
 }
 
 OMF_INLINE void mix(const NpuBlock& x, const NpuBlock& y, const Tile& c, const Tile& s,

@@ -6,11 +6,11 @@
 // no decision reads and which the solver clears, so neighbours leave no trace.
 #pragma once
 
-#include "omf/linalg/rotations.h"
+#include "omf/matrix/rotations.h"
 
 namespace omf::eigh {
 
-using linalg::kMaxSweeps, linalg::renormalize;
+using matrix::kMaxSweeps, matrix::renormalize;
 
 // Each matrix is scaled so that this is its largest entry's exponent. In float32 the square of its
 // norm is then finite, and that of an entry which is eps^4 of it is still normal.

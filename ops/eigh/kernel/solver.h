@@ -3,7 +3,7 @@
 
 #include "kernel/graded.h"
 #include "kernel/tridiagonal.h"
-#include "omf/linalg/scaling.h"
+#include "omf/matrix/scaling.h"
 
 namespace omf::eigh {
 
@@ -35,7 +35,7 @@ OMF_INLINE Scaling<V> choose_scaling(Group& group, const B& a) {
   V beside = group.splat(0);
   for (int32_t k = 1; k < a.rows; ++k) beside = max(beside, largest(a.part(k, 0, 1, k)));
   const V top = max(beside, largest(a.diagonal()));
-  const V shift = T(kTopExponent) - linalg::exponent_of(top);
+  const V shift = T(kTopExponent) - matrix::exponent_of(top);
   const auto is_graded = find_graded(group, a, top, shift) & (beside > T(0));
   const V higher = shift + T(kTopGradedExponent<T> - kTopExponent);
   return {select(is_graded, higher, select(beside > T(0), shift, T(0))), is_graded};
@@ -60,7 +60,7 @@ OMF_INLINE void solve_by_qr_or_jacobi(Group& group, const B& a, const B& values,
   using T = typename V::Scalar;
   const B turns = group.block(a.rows, a.rows);
   if (any_graded) {
-    linalg::fill_with_identity(turns);
+    matrix::fill_with_identity(turns);
     diagonalize_graded(group, a, turns, is_graded);
     copy(values, a.diagonal().transposed());
     multiply(a, select(is_graded, T(0), group.splat(1)));
@@ -114,11 +114,11 @@ struct Solver {
     const V finish = zero_if_finite(a, values, spare);
     const Scaling<V> scaling = choose_scaling(group, a);
     const bool any_graded = group.any(scaling.is_graded);
-    linalg::shift_all(a, scaling.shift);
+    matrix::shift_all(a, scaling.shift);
 
     const auto vectors = n <= kMaxJacobiOrder ? group.block(n, n) : a;
     if (n <= kMaxJacobiOrder) {
-      linalg::fill_with_identity(vectors);
+      matrix::fill_with_identity(vectors);
       if (any_graded) diagonalize_graded(group, a, vectors, scaling.is_graded);
       diagonalize_by_jacobi<BySquares>(group, a, vectors, ~scaling.is_graded);
       copy(values, a.diagonal().transposed());
@@ -128,7 +128,7 @@ struct Solver {
     sort(group, values, vectors);
 
     // Adding `finish` turns -0 into 0, and everything into NaN for a matrix that is not finite.
-    linalg::shift_all(values, -scaling.shift);
+    matrix::shift_all(values, -scaling.shift);
     add(values, finish);
     group.write(kValues, values.transposed());
     if (!group.wants(kVectors)) return;

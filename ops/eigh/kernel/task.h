@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/size_limits.h"
-#include "omf/linalg/task.h"
+#include "omf/matrix/task.h"
 
 namespace omf::eigh {
 
@@ -15,10 +15,10 @@ constexpr int kOfVectors = 1;  // input: the gradient in the eigenvectors
 constexpr int kRows = 2;       // input: the eigenvalues, their gradients and their groups
 constexpr int kGradient = 0;   // output
 
-constexpr linalg::Needs needs_of(int32_t n) {
+constexpr matrix::Needs needs_of(int32_t n) {
   return n <= kMaxJacobiOrder
-             ? linalg::Needs{n * n + 2 * n, 16}
-             : linalg::Needs{.blocks = n * n + 3 * n, .live_tiles = 20, .seldom_used = n * n};
+             ? matrix::Needs{n * n + 2 * n, 16}
+             : matrix::Needs{.blocks = n * n + 3 * n, .live_tiles = 20, .seldom_used = n * n};
 }
 
 }  // namespace omf::eigh

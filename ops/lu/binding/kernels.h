@@ -1,17 +1,17 @@
-// The kernels and the routes, for both devices. See omf/linalg/call.h.
+// The kernels and the routes, for both devices. See omf/matrix/call.h.
 #pragma once
 
 #include "kernel/task.h"
 
 namespace omf::lu {
 
-using linalg::Call, linalg::Refusal, linalg::ScalarType, linalg::Tensor, linalg::View;
-using linalg::columns_of, linalg::kNumber, linalg::rows_of;
+using matrix::Call, matrix::Refusal, matrix::ScalarType, matrix::Tensor, matrix::View;
+using matrix::columns_of, matrix::kNumber, matrix::rows_of;
 
 inline View view_of(bool transposed) { return transposed ? View::kTransposed : View::kMatrix; }
 
 inline Refusal read_squares(Call& call, const Tensor& a, bool transposed = false) {
-  OMF_OR_REFUSE(linalg::refuse_squares(a, kMaxOrder));
+  OMF_OR_REFUSE(matrix::refuse_squares(a, kMaxOrder));
   return call.input(kMatrix, a, view_of(transposed));
 }
 
@@ -22,8 +22,8 @@ inline Refusal run(Call& call, Goal goal, const Tensor& a, int64_t solutions = 0
 
 // The factors become result `first`, and the pivots the next.
 inline void give_factors(Call& call, const Tensor& a, size_t first) {
-  call.output(kFactors, linalg::column_major(rows_of(a), columns_of(a)), first);
-  call.output(kPivots, linalg::vector_of(std::min(rows_of(a), columns_of(a))).whole(), first + 1);
+  call.output(kFactors, matrix::column_major(rows_of(a), columns_of(a)), first);
+  call.output(kPivots, matrix::vector_of(std::min(rows_of(a), columns_of(a))).whole(), first + 1);
 }
 
 // Always from A^T, as torch does for a contiguous A, so that no layout changes the bits.
@@ -48,19 +48,19 @@ Refusal determinant_and_factors(Call& call, const Tensor& a, bool transposes) {
 // The adjugate of A^T.
 inline Refusal cofactors(Call& call, const Tensor& a) {
   OMF_OR_REFUSE(read_squares(call, a, true));
-  call.output(kResult, linalg::row_major(rows_of(a), rows_of(a)));
+  call.output(kResult, matrix::row_major(rows_of(a), rows_of(a)));
   return run(call, kAdjugate, a, rows_of(a));
 }
 
 inline Refusal inv(Call& call, const Tensor& a) {
   OMF_OR_REFUSE(read_squares(call, a));
-  call.output(kResult, linalg::column_major(rows_of(a), rows_of(a)));
+  call.output(kResult, matrix::column_major(rows_of(a), rows_of(a)));
   return run(call, kInverse, a, rows_of(a));
 }
 
 inline Refusal inv_ex(Call& call, const Tensor& a, bool check_errors) {
   OMF_OR_REFUSE(read_squares(call, a));
-  call.output(kResult, linalg::column_major(rows_of(a), rows_of(a)));
+  call.output(kResult, matrix::column_major(rows_of(a), rows_of(a)));
   call.output(kInfo, kNumber.whole(), 1);
   OMF_OR_REFUSE(run(call, kInverse, a, rows_of(a)));
   return check_errors ? call.check_info(1, "linalg.inv_ex") : nullptr;
@@ -68,7 +68,7 @@ inline Refusal inv_ex(Call& call, const Tensor& a, bool check_errors) {
 
 inline Refusal factor_ex(Call& call, const Tensor& a, bool pivot, bool check_errors) {
   if (!pivot) return "pivot is False";
-  OMF_OR_REFUSE(linalg::refuse_matrices(a, kMaxOrder));
+  OMF_OR_REFUSE(matrix::refuse_matrices(a, kMaxOrder));
   OMF_OR_REFUSE(call.input(kMatrix, a));
   give_factors(call, a, 0);
   call.output(kInfo, kNumber.whole(), 2);
@@ -84,16 +84,16 @@ inline int64_t count_sides(const Tensor& b, View view) {
 // the layout that it would have without its last dimension.
 inline Refusal pose_right_side(Call& call, const Tensor& a, const Tensor& b, View view,
                                bool as_vectors = false) {
-  if (b.dim() < linalg::rank_of(view) || b.numel() == 0) return linalg::kNoMatrix;
+  if (b.dim() < matrix::rank_of(view) || b.numel() == 0) return matrix::kNoMatrix;
   const bool is_vector = view == View::kVector, by_rows = view == View::kTransposed;
   const int64_t n = is_vector || by_rows ? columns_of(b) : rows_of(b);
   const int64_t sides = count_sides(b, view);
-  if (n != rows_of(a) || b.scalar_type() != a.scalar_type()) return linalg::kMismatch;
+  if (n != rows_of(a) || b.scalar_type() != a.scalar_type()) return matrix::kMismatch;
   if (sides > kMaxRightSides) return "there are too many right-hand sides";
   OMF_OR_REFUSE(call.input(kRightSide, b, view));
-  const linalg::Form form = is_vector ? linalg::vector_of(n)
-                            : by_rows ? linalg::row_major(sides, n).transposed()
-                                      : linalg::column_major(n, sides);
+  const matrix::Form form = is_vector ? matrix::vector_of(n)
+                            : by_rows ? matrix::row_major(sides, n).transposed()
+                                      : matrix::column_major(n, sides);
   call.output(kResult, form.interleaved(is_vector || (as_vectors && sides == 1)));
   return nullptr;
 }
@@ -116,11 +116,11 @@ inline Refusal solve_ex(Call& call, const Tensor& a, const Tensor& b, bool left,
   transposes = transposes && a.is_contiguous();
   OMF_OR_REFUSE(read_squares(call, a, transposes));
   const View view = holds_vectors(a, b) ? View::kVector : view_of(!left);
-  if (view == View::kVector && !left) return linalg::kMismatch;
+  if (view == View::kVector && !left) return matrix::kMismatch;
   OMF_OR_REFUSE(pose_right_side(call, a, b, view));
   const Goal goal = transposes == left ? kTransposedSolution : kSolution;
   int64_t sides = count_sides(b, view);
-  if (!std::ranges::equal(call.batch(), linalg::batch_sizes(a))) {
+  if (!std::ranges::equal(call.batch(), matrix::batch_sizes(a))) {
     OMF_OR_REFUSE(run(call, goal, a, std::exchange(sides, 0)));
     call.start_another_run();
     OMF_OR_REFUSE(call.input(kMatrix, a, view_of(transposes)));
@@ -136,7 +136,7 @@ inline Refusal lu_solve(Call& call, const Tensor& lu, const Tensor& pivots, cons
   OMF_OR_REFUSE(read_squares(call, lu));
   if (pivots.scalar_type() != ScalarType::Int ||
       !std::ranges::equal(pivots.sizes(), lu.sizes().slice(0, lu.dim() - 1))) {
-    return linalg::kMismatch;
+    return matrix::kMismatch;
   }
   if (!Call::all_within(pivots, 1, int32_t(rows_of(lu)))) return "a pivot is out of range";
   OMF_OR_REFUSE(call.input(kGivenPivots, pivots, View::kVector));
@@ -145,7 +145,7 @@ inline Refusal lu_solve(Call& call, const Tensor& lu, const Tensor& pivots, cons
              count_sides(b, view_of(!left)));
 }
 
-inline void bind(const linalg::Binder& binder) {
+inline void bind(const matrix::Binder& binder) {
   binder.kernel<determinant<kDeterminant>>("det");
   binder.kernel<determinant<kSignAndLogarithm>>("slogdet");
   binder.kernel<cofactors>("_cofactors");

@@ -1,8 +1,8 @@
 #include "omf/cpu/math.h"
-#include "omf/linalg/cpu_group.h"
+#include "omf/matrix/cpu_group.h"
 
 #include "kernel/solver.h"
 
-void omf::linalg::solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end) {
+void omf::matrix::solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end) {
   solve_batch<lu::Solver, 2, 3>(task, begin, end);
 }

@@ -99,7 +99,7 @@ OMF_INLINE Kept<V> judge_factors(const B& a, const B& lu, const B& pivots, const
   Kept<V> kept = judge_in_units(lu, pivots, units);
   fill(units, 0);
   for (int32_t j = 0; j < a.columns; ++j) {
-    const V scale = linalg::two_to(-linalg::normal_exponent(largest(a.column(j))));
+    const V scale = matrix::two_to(-matrix::normal_exponent(largest(a.column(j))));
     for (int32_t i = 0; i < a.rows; ++i) units.set(i, 0, max(units(i), abs(a(i, j)) * scale));
   }
   kept.pivots = judge_in_units(lu, pivots, units).pivots & kept.pivots;

@@ -2,8 +2,8 @@
 // it. Pivots count from 0.
 #pragma once
 
-#include "omf/linalg/scaling.h"
-#include "omf/linalg/triangular.h"
+#include "omf/matrix/scaling.h"
+#include "omf/matrix/triangular.h"
 
 namespace omf::lu {
 
@@ -49,10 +49,10 @@ OMF_INLINE void permute_back(const Pivots& pivots, const B& b) {
 // b becomes (L U)^-1 b, or (L U)^-T b.
 template <class B>
 OMF_INLINE void substitute(const B& lu, bool transposed, const B& b) {
-  using linalg::Diagonal;
+  using matrix::Diagonal;
   const B factors = transposed ? lu.transposed() : lu;
-  linalg::solve_lower(factors, transposed ? Diagonal::kStored : Diagonal::kOnes, b);
-  linalg::solve_upper(factors, transposed ? Diagonal::kOnes : Diagonal::kStored, b);
+  matrix::solve_lower(factors, transposed ? Diagonal::kStored : Diagonal::kOnes, b);
+  matrix::solve_upper(factors, transposed ? Diagonal::kOnes : Diagonal::kStored, b);
 }
 
 // mantissa 2^exponent, which has the range for any determinant.
@@ -70,8 +70,8 @@ OMF_INLINE Product<V> determinant(const B& lu, const B& pivots) {
     const V pivot = lu(k, k);
     mantissa = mantissa * select(pivots(k) == T(k), pivot, -pivot);
     if (k % 2 == 0 && k + 1 < lu.rows) continue;
-    const V own = linalg::normal_exponent(mantissa);
-    mantissa = mantissa * linalg::two_to(-own);
+    const V own = matrix::normal_exponent(mantissa);
+    mantissa = mantissa * matrix::two_to(-own);
     exponent = exponent + own;
   }
   return {mantissa, exponent};

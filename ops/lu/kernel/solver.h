@@ -126,7 +126,7 @@ OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
 template <class B, class V>
 OMF_INLINE V solve_plainly(const System<B>& system, const Product<V>& det) {
   const B x = system.x;
-  system.b.columns > 0 ? copy(x, system.b) : linalg::fill_with_identity(x);
+  system.b.columns > 0 ? copy(x, system.b) : matrix::fill_with_identity(x);
   if (system.is_transposed()) {
     substitute(system.lu, true, x);
     permute_back(system.pivots, x);
@@ -136,7 +136,7 @@ OMF_INLINE V solve_plainly(const System<B>& system, const Product<V>& det) {
   substitute(system.lu, false, x);
   if (system.goal != kAdjugate) return zero_if_finite(x.row(0));  // which is made from all others
   multiply(x, det.mantissa);
-  linalg::shift_all(x, det.exponent);
+  matrix::shift_all(x, det.exponent);
   return zero_if_finite(x);
 }
 
@@ -145,10 +145,10 @@ OMF_INLINE void write_sign_and_logarithm(Group& group, const Product<V>& det) {
   using T = typename V::Scalar;
   constexpr T kLn2 = T(0.6931471805599453094);
   const V size = abs(det.mantissa);
-  linalg::write_value(group, kLogarithm, fma(det.exponent, kLn2, log(size)));
+  matrix::write_value(group, kLogarithm, fma(det.exponent, kLn2, log(size)));
   // Routed calls, which alone want factors, give NaN the sign 0, as torch does.
   const V neither = group.wants(kFactors) ? group.splat(0) : size;
-  linalg::write_value(
+  matrix::write_value(
       group, kResult,
       select(det.mantissa > T(0), T(1), select(det.mantissa < T(0), T(-1), neither)));
 }
@@ -184,9 +184,9 @@ struct Solver {
     if (x.columns > 0) group.write(kResult, x);
     if (goal == kSignAndLogarithm) write_sign_and_logarithm(group, found.det);
     if (goal == kDeterminant) {
-      linalg::write_value(group, kResult, linalg::shifted(found.det.mantissa, found.det.exponent));
+      matrix::write_value(group, kResult, matrix::shifted(found.det.mantissa, found.det.exponent));
     }
-    linalg::write_value(group, kInfo, found.info);
+    matrix::write_value(group, kInfo, found.info);
     if (!group.wants(kFactors)) return;
     group.write(kFactors, a);
     add(pivots, group.splat(1));

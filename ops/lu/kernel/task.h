@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/size_limits.h"
-#include "omf/linalg/task.h"
+#include "omf/matrix/task.h"
 
 namespace omf::lu {
 
@@ -26,7 +26,7 @@ constexpr int32_t kLiveTiles = 32;  // substitution in wide numbers takes the mo
 
 // `side` is the matrix's longer one. The plain solver takes x, the pivots and three numbers. In
 // case of doubt there are a copy of the matrix, its exponents and a wide column.
-constexpr linalg::Needs needs_of(int32_t side, int32_t solutions) {
+constexpr matrix::Needs needs_of(int32_t side, int32_t solutions) {
   const int32_t for_doubts = 2 * side * side + 3 * side;
   return {.blocks = side * solutions + side + 3 + for_doubts,
           .live_tiles = kLiveTiles,

@@ -2,7 +2,7 @@
 // An operation takes about 50 plain ones.
 #pragma once
 
-#include "omf/linalg/scaling.h"
+#include "omf/matrix/scaling.h"
 
 namespace omf::lu {
 
@@ -17,7 +17,7 @@ constexpr float kExponentOfZero = -4e6f;  // the sum of two is still exact
 template <class V>
 OMF_INLINE Wide<V> normalized(const V& hi, const V& lo, const V& exponent) {
   using T = typename V::Scalar;
-  const V own = linalg::normal_exponent(hi), scale = linalg::two_to(-own);
+  const V own = matrix::normal_exponent(hi), scale = matrix::two_to(-own);
   return {hi * scale, lo * scale, select(hi == T(0), T(kExponentOfZero), exponent + own)};
 }
 
@@ -31,7 +31,7 @@ OMF_INLINE Wide<V> widened(const V& x) {
 
 template <class V>
 OMF_INLINE V rounded(const Wide<V>& x) {
-  return linalg::shifted(x.hi, x.exponent);
+  return matrix::shifted(x.hi, x.exponent);
 }
 
 // The results below are not normalized: on the NPU, that waits until their operands' tiles are
@@ -60,7 +60,7 @@ OMF_INLINE Wide<V> quotient(const Wide<V>& a, const Wide<V>& b) {
 template <class V>
 OMF_INLINE Sum<V> aligned(const Wide<V>& x, const V& exponent) {
   using T = typename V::Scalar;
-  const V scale = linalg::two_to(max(x.exponent - exponent, T(-3 * Limits<T>::kMantissaBits)));
+  const V scale = matrix::two_to(max(x.exponent - exponent, T(-3 * Limits<T>::kMantissaBits)));
   return {x.hi * scale, x.lo * scale};
 }
 
@@ -104,24 +104,24 @@ struct WidePlace {
 };
 
 template <class Place>
-using WideBlock = linalg::Block<WidePlace<Place>>;
+using WideBlock = matrix::Block<WidePlace<Place>>;
 
 // Of three blocks with one shape and layout.
 template <class Place>
-OMF_INLINE WideBlock<Place> wide_block(const linalg::Block<Place>& hi,
-                                       const linalg::Block<Place>& lo,
-                                       const linalg::Block<Place>& exponents,
+OMF_INLINE WideBlock<Place> wide_block(const matrix::Block<Place>& hi,
+                                       const matrix::Block<Place>& lo,
+                                       const matrix::Block<Place>& exponents,
                                        const typename Place::Value::Mask& chosen) {
   return {{hi.first, lo.first, exponents.first, &chosen}, hi.rows, hi.columns, hi.down, hi.across};
 }
 
 // One part of every entry.
 template <class Place>
-OMF_INLINE linalg::Block<Place> parts_of(const WideBlock<Place>& a, const Place& first) {
+OMF_INLINE matrix::Block<Place> parts_of(const WideBlock<Place>& a, const Place& first) {
   return {first, a.rows, a.columns, a.down, a.across};
 }
 
-// The operations of omf/linalg/block.h that elimination and substitution use.
+// The operations of omf/matrix/block.h that elimination and substitution use.
 
 template <class Place>
 OMF_SELDOM void divide(const WideBlock<Place> a, const Wide<typename Place::Value> divisor) {

@@ -6,7 +6,7 @@ from torch import linalg
 from torch._subclasses import FakeTensorMode
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion import _registry
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import route_safety
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.matrices import check_route, never_waiting
@@ -200,7 +200,7 @@ def test_lazily_negated_input_is_read_with_its_sign():
 
 
 def test_torchs_habits_are_found_under_fake_tensors_too():
-    habits = [route.habit for route in _registry.loaded["lu"].plugin.routes if route.habit]
+    habits = [route.habit for route in registry.loaded["lu"].plugin.routes if route.habit]
     assert len(habits) == 3
     with FakeTensorMode():
         found = [habit.__wrapped__() for habit in habits]  # past the cache

@@ -5,12 +5,12 @@
 
 #include "kernel/cpu_batch.h"
 #include "kernel/cpu_routed_shapes.h"
-#include "omf/linalg/cpu_call.h"
+#include "omf/matrix/cpu_call.h"
 
 namespace omf::svd {
 namespace {
 
-using linalg::Form, linalg::Layout, linalg::ScalarType, linalg::Tensor;
+using matrix::Form, matrix::Layout, matrix::ScalarType, matrix::Tensor;
 
 Batch describe(const char* name, const Tensor& a, bool full_matrices) {
   const auto sizes = a.sizes(), strides = a.strides();
@@ -32,7 +32,7 @@ Batch describe(const char* name, const Tensor& a, bool full_matrices) {
                   ": on the CPU min(m, n) may be at most ", kMaxLapackOrder,
                   ", and one matrix or factor may have at most 2^31 - 1 entries, got ", batch.m,
                   " x ", batch.n, batch.full_matrices ? " with full_matrices=True" : "");
-  batch.dimensions = linalg::walk_of(a, linalg::View::kMatrix, linalg::batch_sizes(a));
+  batch.dimensions = matrix::walk_of(a, matrix::View::kMatrix, matrix::batch_sizes(a));
   return batch;
 }
 
@@ -42,12 +42,12 @@ const char* advice(const Batch& batch) {
              : "";
 }
 
-Form form_of_u(const Batch& batch) { return linalg::column_major(batch.m, batch.u_columns()); }
-Form form_of_s(const Batch& batch) { return linalg::vector_of(batch.rank()); }
-Form form_of_vh(const Batch& batch) { return linalg::column_major(batch.vh_rows(), batch.n); }
+Form form_of_u(const Batch& batch) { return matrix::column_major(batch.m, batch.u_columns()); }
+Form form_of_s(const Batch& batch) { return matrix::vector_of(batch.rank()); }
+Form form_of_vh(const Batch& batch) { return matrix::column_major(batch.vh_rows(), batch.n); }
 
 Tensor allocate(const Batch& batch, const Tensor& a, const Form& form, ScalarType type) {
-  const Layout layout = layout_of(linalg::batch_sizes(a), form);
+  const Layout layout = layout_of(matrix::batch_sizes(a), form);
   return cpu::allocate(batch.name, layout.sizes, layout.strides, type, advice(batch));
 }
 
@@ -55,7 +55,7 @@ Tensor allocate(const Batch& batch, const Tensor& a, const Form& form, ScalarTyp
 template <class F>
 void share_out(const Batch& batch, int64_t count, int64_t group, const F& solve) {
   const int64_t grain = 512 / (batch.m * batch.n * batch.rank());
-  linalg::share_out(batch.name, count, group, grain, solve, advice(batch));
+  matrix::share_out(batch.name, count, group, grain, solve, advice(batch));
 }
 
 template <class T>
@@ -133,7 +133,7 @@ Tensor nearest_rotation(Tensor a, std::optional<Tensor> direction) {
                     "nearest_rotation: this kernel takes a contiguous direction like the matrices");
     batch.direction = direction->const_data_ptr();
   }
-  Tensor result = allocate(batch, a, linalg::row_major(batch.m, batch.n), type);
+  Tensor result = allocate(batch, a, matrix::row_major(batch.m, batch.n), type);
   batch.rotation = result.mutable_data_ptr();
   (single ? run_real<float> : run_real<double>)(batch, a.numel() / (batch.m * batch.n));
   return result;
@@ -153,7 +153,7 @@ const char* route(engine::RouteCall& call) {
   const ScalarType type = a.scalar_type();
   const bool single = type == ScalarType::Float, vectors = call.number<bool>(2);
   if (!single && type != ScalarType::Double) return "the type is not float32 or float64";
-  if (a.dim() < 2 || a.numel() == 0) return linalg::kNoMatrix;
+  if (a.dim() < 2 || a.numel() == 0) return matrix::kNoMatrix;
   if (!call.is_none(3)) return "a driver is named";
   const int64_t m = a.size(a.dim() - 2), n = a.size(a.dim() - 1);
   if (!(single ? beats_lapack<float>(m, n) : beats_lapack<double>(m, n))) {
@@ -163,10 +163,10 @@ const char* route(engine::RouteCall& call) {
   if (full && std::max(m, n) > kMaxEntries / std::max(m, n)) return "a factor is too large";
 
   Batch batch = describe("svd", a, full);
-  const auto sizes = linalg::batch_sizes(a);
-  const Layout layouts[] = {layout_of(sizes, vectors ? form_of_u(batch) : linalg::kNothing),
+  const auto sizes = matrix::batch_sizes(a);
+  const Layout layouts[] = {layout_of(sizes, vectors ? form_of_u(batch) : matrix::kNothing),
                             layout_of(sizes, form_of_s(batch)),
-                            layout_of(sizes, vectors ? form_of_vh(batch) : linalg::kNothing)};
+                            layout_of(sizes, vectors ? form_of_vh(batch) : matrix::kNothing)};
   void** places[] = {&batch.u, &batch.s, &batch.vh};
   for (int i = 0; i < 3; ++i) {
     const Tensor* out =

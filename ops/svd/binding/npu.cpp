@@ -1,13 +1,13 @@
 #include <tuple>
 #include <vector>
 
-#include "omf/linalg/npu_call.h"
+#include "omf/matrix/npu_call.h"
 #include "tiling/tiling.h"
 
 namespace omf::svd {
 namespace {
 
-using linalg::column_major, linalg::Tensor, linalg::View;
+using matrix::column_major, matrix::Tensor, matrix::View;
 
 // S, and then U and Vh if `vectors` are wanted.
 std::vector<Tensor> run(const char* name, const Tensor& a, bool vectors, bool full) {
@@ -20,10 +20,10 @@ std::vector<Tensor> run(const char* name, const Tensor& a, bool vectors, bool fu
 
   const bool wide = m <= n;
   const int32_t long_columns = !vectors ? 0 : full ? side : rank;
-  linalg::Call call(name);
+  matrix::Call call(name);
   TORCH_CHECK(!call.input(kMatrix, a, wide ? View::kTransposed : View::kMatrix), name,
               ": this kernel takes float32, float16 or bfloat16, got ", a.scalar_type());
-  call.output(kValues, linalg::vector_of(rank), 0);
+  call.output(kValues, matrix::vector_of(rank), 0);
   if (vectors) {
     call.output(wide ? kShortFactor : kLongFactor, column_major(m, full ? m : rank), 1);
     call.output(wide ? kLongFactor : kShortFactor, column_major(full ? n : rank, n).transposed(),
@@ -44,7 +44,7 @@ Tensor svdvals(const Tensor& a) { return run("svdvals", a, false, false)[0]; }
 }  // namespace
 
 TORCH_LIBRARY_IMPL(_omf, PrivateUse1, m) {
-  linalg::Call::plugin = "svd";
+  matrix::Call::plugin = "svd";
   m.impl("svd", &svd);
   m.impl("svdvals", &svdvals);
 }

@@ -103,7 +103,7 @@ class Solver {
     V* const spare = result_ + size;
     orient(w_, s_, v_, spare, n_);
     if (batch_.direction) {
-      group_.read(result_, static_cast<const T*>(batch_.direction), linalg::BatchWalk(size),
+      group_.read(result_, static_cast<const T*>(batch_.direction), matrix::BatchWalk(size),
                   {size, 1, 1}, {1, 0, 0});
       for (int j = 0; j < n_; ++j) s_[j] = s_[j] * T(1 / kScale);
       differentiate_rotation(w_, s_, v_, result_, spare, n_);

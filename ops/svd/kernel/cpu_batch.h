@@ -5,18 +5,18 @@
 #include <cstdint>
 
 #include "kernel/size_limits.h"
-#include "omf/linalg/cpu_batch.h"
+#include "omf/matrix/cpu_batch.h"
 
 namespace omf::svd {
 
-using linalg::Workspace;
+using matrix::Workspace;
 
 // Matrices to decompose, none empty. The input has any strides. The outputs are dense, with each
 // U and Vh in column-major order as torch.linalg.svd returns them.
 struct Batch {
   const char* name;  // of the operator, for errors
   const void* a;
-  linalg::BatchWalk dimensions;
+  matrix::BatchWalk dimensions;
   int64_t m, n, row_stride, column_stride;
   bool full_matrices;
   void* u;  // null, with vh, when only the singular values are wanted

@@ -6,11 +6,11 @@
 #include <cmath>
 #include <concepts>
 
-#include "omf/linalg/cpu_lanes.h"
+#include "omf/matrix/cpu_lanes.h"
 
 namespace omf::svd {
 
-using linalg::SolverLanes;
+using matrix::SolverLanes;
 using std::copysign;
 using std::sqrt;
 

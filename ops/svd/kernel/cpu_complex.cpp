@@ -11,7 +11,7 @@
 namespace omf::svd {
 namespace {
 
-using V = linalg::SolverLanes<double>;
+using V = matrix::SolverLanes<double>;
 
 constexpr int kMaxParts = 2 * kMaxComplexSide * kMaxComplexSide;
 

@@ -9,7 +9,7 @@
 
 #include "kernel/cpu_batch.h"
 #include "kernel/rotation.h"
-#include "omf/linalg/cpu_lanes.h"
+#include "omf/matrix/cpu_lanes.h"
 
 namespace omf::svd {
 

@@ -3,12 +3,12 @@
 
 #include "kernel/cpu_batch.h"
 #include "kernel/rotation.h"
-#include "omf/linalg/cpu_transfer.h"
-#include "omf/linalg/scaling.h"
+#include "omf/matrix/cpu_transfer.h"
+#include "omf/matrix/scaling.h"
 
 namespace omf::svd {
 
-using linalg::Axis;
+using matrix::Axis;
 
 template <class V>
 struct Group {
@@ -33,9 +33,9 @@ struct Group {
       }
     }
     const auto finite = sum == T(0);
-    const V exponent = linalg::normal_exponent(select(finite, largest, T(1)));
-    const V inverse = linalg::two_to(-exponent);
-    unit = linalg::two_to(exponent);
+    const V exponent = matrix::normal_exponent(select(finite, largest, T(1)));
+    const V inverse = matrix::two_to(-exponent);
+    unit = matrix::two_to(exponent);
     least_entry = least;
     poison = select(finite, T(0), V(Limits<T>::kNan));
     for (int j = 0; j < n; ++j) {
@@ -45,12 +45,12 @@ struct Group {
   }
 
   // An element of the batch has `parts` numbers, of which this reads the one at `data`.
-  OMF_INLINE void read(V* to, const T* data, const linalg::BatchWalk& walk, const Axis& down,
+  OMF_INLINE void read(V* to, const T* data, const matrix::BatchWalk& walk, const Axis& down,
                        const Axis& across, int parts = 1) const {
     const T* matrices[V::kSize];
     walk.locate(data, first, count, matrices);
     for (const T*& matrix : matrices) matrix += (matrix - data) * (parts - 1);
-    linalg::gather(to, matrices, down, across);
+    matrix::gather(to, matrices, down, across);
   }
 
   // To a dense batch whose matrices hold `size` numbers. The values are poisoned in place.
@@ -61,8 +61,8 @@ struct Group {
       for (int i = 0; i < down.size; ++i) column[i * down.step] = column[i * down.step] + poison;
     }
     T* matrices[V::kSize];
-    linalg::BatchWalk(size).locate(data, first, count, matrices);
-    linalg::scatter<V>(values, matrices, down, across);
+    matrix::BatchWalk(size).locate(data, first, count, matrices);
+    matrix::scatter<V>(values, matrices, down, across);
   }
 };
 

@@ -9,12 +9,12 @@
 
 #include "kernel/npu_task.h"
 #include "kernel/rotation.h"
-#include "omf/linalg/npu_block.h"
-#include "omf/linalg/npu_transfer.h"
+#include "omf/matrix/npu_block.h"
+#include "omf/matrix/npu_transfer.h"
 
 namespace omf::svd {
 
-using namespace linalg;
+using namespace matrix;
 
 // One core's view of the matrices that it is solving. `room` follows `a`, as tiling.h lays it out.
 struct Group {

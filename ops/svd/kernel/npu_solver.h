@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernel/npu_completion.h"
-#include "omf/linalg/scaling.h"
+#include "omf/matrix/scaling.h"
 
 namespace omf::svd {
 

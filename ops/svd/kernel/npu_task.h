@@ -6,7 +6,7 @@
 #pragma once
 
 #include "kernel/size_limits.h"
-#include "omf/linalg/npu_plan.h"
+#include "omf/matrix/npu_plan.h"
 
 namespace omf::svd {
 
@@ -21,6 +21,6 @@ constexpr int32_t kLiveTiles = 10;     // that finding a rotation takes
 // For a matrix that is alone on its core: the floats that it moves or sums at once, and the room
 // for a sum's own work.
 constexpr int32_t kChunk = kMaxNpuLongSide;
-constexpr int32_t kSumRoom = 3 * linalg::kRepeat;
+constexpr int32_t kSumRoom = 3 * matrix::kRepeat;
 
 }  // namespace omf::svd

@@ -4,11 +4,11 @@
 // and the columns end as those of U S.
 #pragma once
 
-#include "omf/linalg/rotations.h"
+#include "omf/matrix/rotations.h"
 
 namespace omf::svd {
 
-using linalg::kMaxSweeps, linalg::renormalize;
+using matrix::kMaxSweeps, matrix::renormalize;
 
 // On the CPU each matrix is scaled by a power of two so that its largest entry is about kScale.
 // Fourth powers of column norms then stay normal in float32, from kNegligible up to matrices of

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from ops_multimodal_fusion import _registry, override
+from ops_multimodal_fusion import override
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing.checks import (
     assert_same,
     kernels_run,
@@ -131,7 +132,7 @@ def test_larger_matrices_are_handed_over():
 
 
 def test_each_hand_over_warns_once(monkeypatch):
-    monkeypatch.setattr(_registry.loaded["svd"].plugin.native, "_warned", set())
+    monkeypatch.setattr(registry.loaded["svd"].plugin.native, "_warned", set())
     inputs = [torch.eye(32), torch.ones(33, 2), torch.ones(2, 40).half(), torch.eye(2).double()]
     inputs = [a.npu() for a in inputs]
     with pytest.warns(RuntimeWarning) as record:

@@ -7,7 +7,7 @@ extern "C" void make_plan(const int64_t* in, int64_t* out) {
   const auto type = in[3] == 4 ? omf::Element::kFloat32 : omf::Element::kFloat16;
   const int32_t m = std::max(small(1), small(2)), n = std::min(small(1), small(2));
   const int32_t long_columns[] = {0, n, m}, columns = long_columns[in[4]];
-  omf::linalg::Task task{solver_for(m, n), {{m, n, n, 1, type}}, {}, needs_of(m, n, columns)};
+  omf::matrix::Task task{solver_for(m, n), {{m, n, n, 1, type}}, {}, needs_of(m, n, columns)};
   task.outputs[kValues] = {n, 1, 1, n, type};
   if (columns > 0) {
     task.outputs[kLongFactor] = {m, columns, 1, m, type};

@@ -1,6 +1,6 @@
 # Builds an operator's libraries from the files in its folder. See omf_add_operator.
 get_filename_component(OMF_INCLUDE_DIR "${CMAKE_CURRENT_LIST_DIR}/../include" ABSOLUTE)
-set(OMF_SOURCE_DIR "${OMF_INCLUDE_DIR}/omf/engine/sources")
+set(OMF_SOURCE_DIR "${OMF_INCLUDE_DIR}/omf/elementwise/sources")
 option(OMF_WERROR "Treat compiler warnings as errors" OFF)
 option(OMF_FOR_THIS_CPU "Compile only the best instruction set that this machine has" OFF)
 set(OMF_CPU_LIBRARIES "" CACHE PATH "Another build of this operator, whose CPU libraries are to be taken")

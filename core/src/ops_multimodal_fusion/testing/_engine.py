@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from .. import _registry, _torch
-from .._elementwise import Elementwise
-from .._spec import NAMESPACE
+from .. import _torch
+from .._elementwise.operator import Elementwise
+from .._host import registry
+from .._host.spec import NAMESPACE
 from .checks import kernels_run
 
 
 def declared_kernels(plugin: str) -> dict[str, Elementwise]:
     """Those of the plugin's binding/kernels.toml, in the order of its C++ tables."""
-    operators = _registry.loaded[plugin].plugin.operators
+    operators = registry.loaded[plugin].plugin.operators
     owners = (getattr(operator.compute, "__self__", None) for operator in operators)
     return {owner.name: owner for owner in owners if isinstance(owner, Elementwise)}
 
@@ -19,7 +20,7 @@ def declared_kernels(plugin: str) -> dict[str, Elementwise]:
 def declared_kernel(call: Callable[[], object]) -> Elementwise | None:
     """The kernel that `call` runs first, if a binding/kernels.toml declares it."""
     first = kernels_run(call)[:1]
-    kernels = (k for plugin in _registry.loaded for k in declared_kernels(plugin).values())
+    kernels = (k for plugin in registry.loaded for k in declared_kernels(plugin).values())
     return next((kernel for kernel in kernels if kernel.name in first), None)
 
 
@@ -42,10 +43,10 @@ def disown_the_cpu(patch: Callable[[str, object], None]) -> None:
     """Makes CPU tensors go the way of a device without our kernels, such as CUDA."""
     patch("ops_multimodal_fusion.plugin.Native.serves", lambda *_: False)
     # These close the CPU's shortcuts.
-    patch("ops_multimodal_fusion._elementwise._STRIDED", None)
-    patch("ops_multimodal_fusion._kernels.nothing_is_watching", lambda _: False)
+    patch("ops_multimodal_fusion._elementwise.operator._STRIDED", None)
+    patch("ops_multimodal_fusion._elementwise.kernels.nothing_is_watching", lambda _: False)
 
 
 def forget_warnings() -> None:
-    for entry in _registry.loaded.values():
+    for entry in registry.loaded.values():
         entry.plugin.native._warned.clear()

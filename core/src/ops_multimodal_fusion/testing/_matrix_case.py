@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch import dtype as Type
 
-from .._matrices import HALVES
+from .._matrix.matrices import HALVES
 from ._structured_suite import StructuredCase, Tensors, tensors_of
 from .checks import assert_same
 from .routes import routed

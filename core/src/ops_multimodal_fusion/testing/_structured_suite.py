@@ -89,7 +89,7 @@ class _Trial:
     def torchs_answer(self, inputs: Tensors) -> Tensor:
         try:
             found = self.answer(self.case.torch(*inputs))
-        except torch.linalg.LinAlgError:  # LAPACK did not converge for one of them
+        except RuntimeError:  # LAPACK did not converge for one of them
             if len(inputs[0]) == 1:
                 return torch.full_like(self.ours[:1], torch.nan)
             halves = zip(*(x.chunk(2) for x in inputs), strict=True)

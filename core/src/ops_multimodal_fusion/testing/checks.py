@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
 
-from .. import _native, _registry, _torch
+from .. import _torch
+from .._host import libraries, registry
 
-_KERNELS = _native._KERNELS.ns
+_KERNELS = libraries._KERNELS.ns
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 # Each takes a contiguous 4-d tensor.
@@ -66,7 +67,7 @@ def private_kernel(name: str) -> Any:
 def npu_launches() -> dict[str, int]:
     """How many NPU kernels each plugin has launched in this process."""
     torch.get_device_module("npu").synchronize()
-    return {name: entry.plugin.native._npu_launches() for name, entry in _registry.loaded.items()}
+    return {name: entry.plugin.native._npu_launches() for name, entry in registry.loaded.items()}
 
 
 def count_npu_launches(call: Callable[[], object]) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Generator
 import pytest
 import torch
 
-from .. import _registry
+from .._host import registry
 from .checks import npu_launches
 
 _FOR_WANT_OF_A_DEVICE = re.compile(r"\bNPU|device", re.IGNORECASE)
@@ -38,7 +38,7 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
     ]
     launches = npu_launches()
     wanted = filter(None, session.config.getoption("must_launch").split(","))
-    excused = {name for name, x in _registry.loaded.items() if x.plugin.native._is_for_another_chip}
+    excused = {name for name, x in registry.loaded.items() if x.plugin.native._is_for_another_chip}
     idle = [name for name in wanted if not launches.get(name) and name not in excused]
     problems += [f"{name} launched no NPU kernel" for name in idle]
     if problems:

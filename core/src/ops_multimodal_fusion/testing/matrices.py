@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.autograd import gradcheck, gradgradcheck
 
-from .._matrices import HALVES
-from .._native import Native
-from .._override import override
+from .._host.libraries import Native
+from .._matrix.matrices import HALVES
+from .._override.switch import override
 from ._matrix_case import (
     WIDE,
     MatrixCase,

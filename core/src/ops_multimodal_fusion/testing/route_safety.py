@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from .._override import override
+from .._override.switch import override
 from .checks import assert_same, kernels_run
 
 _Context = Callable[[], AbstractContextManager[Any]]

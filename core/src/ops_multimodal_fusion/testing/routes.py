@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from .. import _torch
-from .._override import override
+from .._override.switch import override
 from .checks import LAYOUTS, assert_same, kernels_run
 
 

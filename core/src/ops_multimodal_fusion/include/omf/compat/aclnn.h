@@ -1,8 +1,8 @@
 // For plugins with a hand-written binding/aclnn.cpp: the two phases, for a function of one tensor.
 #pragma once
 
+#include "omf/aclnn/executor.h"
 #include "omf/compat/npu_runtime.h"
-#include "omf/engine/aclnn.h"
 
 namespace omf::aclnn {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "omf/compat/cpu_span.h"
-#include "omf/engine/cpu_binding.h"
-#include "omf/engine/cpu_walk.h"
+#include "omf/elementwise/cpu_binding.h"
+#include "omf/elementwise/cpu_walk.h"
 
 namespace omf::cpu {
 namespace detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "omf/compat/cpu_span.h"
-#include "omf/engine/cpu_loop.h"
+#include "omf/elementwise/cpu_loop.h"
 
 namespace omf::cpu {
 namespace detail {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "omf/compat/npu_runtime.h"
-#include "omf/engine/npu_binding.h"
+#include "omf/elementwise/npu_binding.h"
 
 namespace omf::npu {
 

@@ -1,7 +1,7 @@
 // For plugins with a hand-written kernel/npu.asc: runs a formula over a tensor.
 #pragma once
 
-#include "omf/engine/npu_launch.h"
+#include "omf/elementwise/npu_launch.h"
 
 namespace omf::npu {
 

@@ -2,7 +2,7 @@
 // tiling/tiling.h.
 #pragma once
 
-#include "omf/engine/npu_plan.h"
+#include "omf/elementwise/npu_plan.h"
 #include "omf/npu/chip.h"
 
 namespace omf::npu {

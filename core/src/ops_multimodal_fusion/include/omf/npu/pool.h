@@ -3,7 +3,7 @@
 
 #include "omf/npu/device.h"
 
-#include "omf/engine/signature.h"
+#include "omf/elementwise/signature.h"
 #include "omf/npu/launch.h"
 
 namespace omf::npu {

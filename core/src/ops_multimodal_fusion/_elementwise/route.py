@@ -1,0 +1,101 @@
+"""The route to a declared kernel."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._host.libraries import Native
+from .._host.spec import NAMESPACE, Derivative, RecordedRoute
+from . import operands
+from .declaration import Declared
+from .operator import Elementwise
+
+_INTEGERS = frozenset(
+    {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
+    | {torch.uint8, torch.uint16, torch.uint32, torch.uint64}
+)
+
+
+def serves_elementwise(native: Native, x: Tensor) -> bool:
+    """Whether an `elementwise` operator computes `x` with our kernels, on its own device."""
+    if x.dtype in _INTEGERS:
+        return native.serves(x, torch.get_default_dtype())
+    return x.dtype in operands.FLOATS and native.serves(x)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeclaredRoute(RecordedRoute):
+    kernel: str
+    fixed: tuple[float, ...]
+    adds_halves: bool
+    slope: Callable[[], Elementwise | None]
+    """Once the plugin has loaded: the one kernel that is the whole derivative, if there is one."""
+
+    def _scalars(self) -> tuple[float, ...]:
+        return self.fixed
+
+
+def declared_route(
+    aten: str,
+    declared: Declared,
+    native: Native,
+    *,
+    fixed: tuple[float, ...],
+    devices: Sequence[str],
+    saves: Sequence[str],
+    adds_halves: bool,
+    derivative: Derivative,
+    slope: Callable[[], Elementwise | None],
+) -> DeclaredRoute:
+    floats = operands.FLOATS
+    follows_layouts = torch.Tag.pointwise in getattr(torch.ops.aten, aten).default.tags
+
+    def split(arguments: tuple[Any, ...]) -> tuple[list[Tensor], list[Any]]:
+        inputs = [x for x in arguments if isinstance(x, Tensor)]
+        return inputs, [*(x for x in arguments if not isinstance(x, Tensor)), *fixed]
+
+    def refusal(*arguments: Any) -> str | None:
+        if not declared.scalars and all(x.is_cpu and x.dtype in floats for x in arguments):
+            return None
+        inputs, values = split(arguments)
+        for scalar, value in zip(declared.scalars, values, strict=False):
+            if not scalar.allows(value):
+                return f"{scalar.name} is not from {scalar.min} to {scalar.max}"
+        placed = [x for x in inputs if not (x.is_cpu and x.dim() == 0)] or inputs
+        if any(x.device != placed[0].device for x in placed):
+            return "the tensors are on different devices"
+        others = {x.dtype for x in inputs} - floats - _INTEGERS
+        dtype = others.pop() if others else operands.float_type(aten, inputs)
+        if dtype in floats and native.serves(placed[0], dtype):
+            return None
+        problem = None if placed[0].is_cpu else native._npu_problem
+        return problem or f"no kernel for {str(dtype).removeprefix('torch.')}"
+
+    def compute(*arguments: Any) -> Tensor | str:
+        if reason := refusal(*arguments):
+            return reason
+        inputs, values = split(arguments)
+        if not all(x.is_cpu for x in inputs):
+            result = getattr(getattr(torch.ops, NAMESPACE), declared.name).default(*inputs, *values)
+            return result if follows_layouts else result.contiguous()
+        # Cast as torch would, the call is one that C++ takes, and lays out as torch would.
+        dtype = operands.float_type(aten, inputs)
+        cast = (x.to(dtype) if isinstance(x, Tensor) else x for x in arguments)
+        return getattr(torch.ops.aten, aten).default(*cast)
+
+    return DeclaredRoute(
+        aten=aten,
+        compute=compute,
+        devices=devices,
+        own_derivative=bool(saves),
+        kernel=declared.name,
+        fixed=fixed,
+        refusal=refusal,
+        derivative=derivative if saves else None,
+        saves=tuple(saves),
+        adds_halves=adds_halves,
+        slope=slope,
+    )

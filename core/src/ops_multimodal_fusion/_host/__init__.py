@@ -1,0 +1,1 @@
+"""Finds plugins, loads their libraries and registers their operators."""

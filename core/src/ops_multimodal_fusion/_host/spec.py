@@ -1,0 +1,153 @@
+"""The contract between core and a plugin."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pluggy
+import torch
+from torch import Tensor
+
+from .libraries import Native
+from .schema import is_tensor
+
+NAMESPACE = "ops_multimodal_fusion"
+API_VERSION = 1
+
+hookimpl = pluggy.HookimplMarker(NAMESPACE)
+"""Decorates a hand-written `omf_plugin()`, the hook that gives core the `Plugin`."""
+_hookspec = pluggy.HookspecMarker(NAMESPACE)
+
+
+class _Unstated(int):
+    """The default of `core_dims`: 0 to those who read it, yet distinct from a stated 0."""
+
+
+_UNSTATED = _Unstated()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Derivative:
+    """Rules for autograd. Write them in differentiable operators, and higher orders follow."""
+
+    save: Callable[[tuple[Any, ...], Any], tuple[Any, ...]]
+    """From the arguments and the result, picks the tensors and other values that the rules need."""
+    backward: Callable[..., tuple[Any, ...]]
+    """(saved, each result's gradient or None) -> each leading tensor argument's gradient."""
+    forward: Callable[..., Any]
+    """(saved, each tensor argument's tangent or None) -> the result's tangent, or a tuple.
+    Trailing `Tensor?` arguments that have no tangent are left out."""
+    by_shard: bool = False
+    """Whether `backward` gets the local shards of several DTensors of matrices that share a batch
+    shape. For an operator of one tensor with `core_dims` above 0, it always does."""
+    stays_on_npu: bool = False
+    """Whether the rules use only operators that CANN has for float64 and complex types. Otherwise,
+    on an NPU, a call in such a type has its tensors copied to the CPU for them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operator:
+    """One entry of `torch.ops.ops_multimodal_fusion`."""
+
+    schema: str
+    """Such as `name(Tensor x) -> Tensor`. A name that starts with an underscore is not listed."""
+    compute: Callable[..., Any]
+    """Checks the arguments and gives the result, for real tensors on any device."""
+    fake: Callable[..., Any]
+    """Makes the same checks and gives empty results with the same shapes, types and strides."""
+    function: Callable[..., Any] | None = None
+    """The typed, documented function that `ops_multimodal_fusion.<name>` becomes."""
+    derivative: Derivative | None = None
+    """Without one, asking for a derivative raises."""
+    core_dims: int | None = _UNSTATED
+    """How many trailing dimensions make one problem: 0 for an element, 2 for a matrix. The others
+    broadcast and lead each result, so `vmap` may add to them and DTensor may shard them. None
+    says that it has no such dimensions. Unstated, it counts as 0 if every argument is a `Tensor` or
+    a `Tensor?`, and otherwise as None, because another argument may name a dimension."""
+    vmap_rule: Callable[..., Any] | None = None
+    """`(info, in_dims, *arguments) -> (results, out_dims)`, as for `torch.library.register_vmap`.
+    It takes precedence over `core_dims`. With neither, `vmap` loops over the samples."""
+    sharding_rule: Callable[..., Any] | None = None
+    """`(*arguments) -> [(results' placements, arguments' placements), ...]`, as for DTensor's
+    `register_sharding`. It takes precedence over `core_dims`. With neither, a DTensor raises
+    `NotImplementedError`."""
+    autocast_to_float32: bool = False
+    """Whether autocast widens half types first, as it does for torch's linear algebra."""
+    composite: bool = False
+    """Whether `compute` only arranges calls of other operators. It then sees the user's shapes,
+    and autograd, `vmap` and DTensor see its calls. No rule of its own is used."""
+
+    @property
+    def name(self) -> str:
+        """The name in `schema`."""
+        return self.schema.partition("(")[0]
+
+    def _register_forms(self, library: torch.library.Library, overload: Any) -> None:
+        """Declared functions have more overloads and kernels than the plain one."""
+
+
+def core_dims_in_force(operator: Operator, schema: Any) -> int | None:
+    if isinstance(operator.core_dims, _Unstated):
+        return 0 if all(map(is_tensor, schema.arguments)) else None
+    return operator.core_dims
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    """One of torch's operators that `override()` sends to a plugin."""
+
+    aten: str
+    """Its name in `torch.ops.aten`. Core routes the functional, `out=` and in-place forms."""
+    compute: Callable[..., Any]
+    """Takes the functional form's arguments. Gives its result, or else leaves the call to torch by
+    giving None or, for `omf run --report`, one of a few fixed reasons as a `str`."""
+    own_derivative: bool = False
+    """Whether autograd differentiates `compute`, in place of using torch's formula. It should then
+    save the tensors that torch saves."""
+    devices: Sequence[str] = ("cpu", "npu")
+    """The devices on which it is routed."""
+
+    def __post_init__(self) -> None:
+        devices = (self.devices,) if isinstance(self.devices, str) else tuple(self.devices)
+        if not devices or not set(devices) <= {"cpu", "npu"}:
+            raise ValueError(f"{self.aten}: a route is for 'cpu', 'npu' or both, got {devices!r}")
+        object.__setattr__(self, "devices", devices)
+
+    def _scalars(self) -> tuple[float, ...]:
+        """What a route in C++ is given beside each call's arguments."""
+        return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedRoute(Route):
+    """A route that may give torch's operator our derivative, for its first result."""
+
+    refusal: Callable[..., str | None]
+    """Why `compute` would decline those arguments, if it would. It reads no values."""
+    derivative: Derivative | None
+    saves: tuple[str, ...]
+    """The arguments and results that torch saves, in its order. The first result is "result"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugin:
+    """Everything that one wheel adds."""
+
+    api: int
+    """The contract's version, now 1. Write the number itself: core loads only its own version."""
+    native: Native
+    """`Native(__file__)`: the plugin's compiled libraries."""
+    operators: Sequence[Operator]
+    """What core registers in `torch.ops.ops_multimodal_fusion`."""
+    routes: Sequence[Route] = ()
+    """torch's operators that `override()` sends here."""
+    self_test: Callable[[str], tuple[Tensor, Any]] | None = None
+    """For `omf doctor`: given a device, a small float32 result and the numbers it should equal."""
+    functions: Sequence[Callable[..., Any]] = ()
+    """Further functions of `ops_multimodal_fusion`, which have no operator of their own."""
+
+
+@_hookspec(historic=True)
+def omf_plugin() -> Plugin:
+    """Describe the plugin. Core calls this once, and does the registering."""
+    raise NotImplementedError

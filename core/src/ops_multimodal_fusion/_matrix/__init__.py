@@ -1,0 +1,1 @@
+"""The Python of declared solvers, and what their derivatives share."""

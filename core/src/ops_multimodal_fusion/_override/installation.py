@@ -1,0 +1,125 @@
+"""Puts routes in place of torch's kernels for one device, and takes them out again."""
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import torch
+
+from .. import _torch
+from .._elementwise.route import DeclaredRoute
+from .._host.spec import Plugin, Route
+from . import cpp_routes, derivative, out_forms
+from .python_kernel import Kernel, dispatched
+from .repeatable import RepeatableKernel, must_be_repeatable
+
+# Device keys lie below autograd, torch.func and every tracer, so those all see torch's operator.
+KEYS = {"cpu": "CPU", "npu": "PrivateUse1"}
+_LASTING = torch.library.Library("aten", "IMPL")
+
+# Another thread may have picked a kernel of ours and be waiting for the GIL as that kernel is
+# removed. The dispatcher would free it under that thread, so the latest ones are kept alive.
+_recent_kernels: deque[list[Any]] = deque(maxlen=1024)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """torch warns of the first kernel that is replaced, or under `warn_always` of each."""
+    always = torch.is_warn_always_enabled()
+    torch.set_warn_always(False)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            yield
+    finally:
+        torch.set_warn_always(always)
+
+
+def _pass_on(original: Any, keyset: Any, arguments: Any, keywords: Any) -> Any:
+    return original.call_boxed(keyset, *arguments, **keywords)
+
+
+@cache
+def _put_for_good(route: Route, device: str, library: Any) -> list[cpp_routes.Slot]:
+    """Gives the C++ routes that go on top while an override lasts, and spare its calls Python."""
+    key, slots = KEYS[device], []
+    in_python = route
+    if library:
+        original = torch.library.get_kernel(getattr(torch.ops.aten, route.aten).default, key)
+        in_python = replace(route, compute=cpp_routes.twin(library, route, original))
+    for overload, attempt in out_forms.attempts(in_python).items():
+        original = torch.library.get_kernel(overload, key)
+        kernel = RepeatableKernel(route.aten, device, attempt, original, not library)
+        _LASTING.impl(overload, dispatched(kernel.run), key, with_keyset=True, allow_override=True)
+        _torch.forget_dispatch(overload)
+        if library:
+            slots.append(cpp_routes.slot(library, route, overload))
+            slots[-1].kernel = kernel
+    return slots
+
+
+class Installation:
+    def __init__(self, device: str) -> None:
+        self._device, self._key = device, KEYS[device]
+        self._library = torch.library.Library("aten", "IMPL")
+        self._slots: list[cpp_routes.Slot] = []
+        self._overloads: set[Any] = set()
+        self._kernels: list[Any] = []
+
+    def add(self, plugin: Plugin) -> None:
+        library = getattr(plugin.native, "_cpu_library", None) if self._device == "cpu" else None
+        with _quietly():
+            for route in plugin.routes:
+                if self._device in route.devices:
+                    self._add_route(
+                        route, library if cpp_routes.has_route(library, route) else None
+                    )
+
+    def remove(self) -> None:
+        _recent_kernels.append(self._kernels)
+        for slot in self._slots:
+            slot.off()
+        _torch.destroy_library(self._library)
+        for overload in self._overloads:
+            _torch.forget_dispatch(overload)
+
+    def _add_route(self, route: Route, library: Any) -> None:
+        for overload, run in derivative.kernels(route, self._device).items():
+            key = "Autograd" + self._key
+            self._put(overload, key, partial(run, torch.library.get_kernel(overload, key)))
+
+        if must_be_repeatable(route):
+            for slot in _put_for_good(route, self._device, library):
+                self._turn_on(slot)
+            return
+
+        in_python = route
+        if library and not isinstance(route, DeclaredRoute):
+            # C++ declines only outputs that it cannot write, and Python then copies into them.
+            in_python = replace(route, compute=getattr(torch.ops.aten, route.aten).default)
+        for overload, attempt in out_forms.attempts(in_python).items():
+            original = torch.library.get_kernel(overload, self._key)
+            kernel = Kernel(route.aten, self._device, attempt, original, not library)
+            if not library:
+                self._put(overload, self._key, kernel.run)
+                continue
+            # This draws torch's one warning here, where it can be caught. C++ would print it.
+            self._put(overload, self._key, partial(_pass_on, original))
+            slot = cpp_routes.slot(library, route, overload)
+            slot.kernel = kernel
+            self._turn_on(slot)
+
+    def _turn_on(self, slot: cpp_routes.Slot) -> None:
+        self._slots.append(slot)
+        slot.on()
+        self._kernels.append(torch.library.get_kernel(slot.overload, self._key))
+
+    def _put(self, overload: Any, key: str, run: Callable[..., Any]) -> None:
+        self._library.impl(overload, dispatched(run), key, with_keyset=True, allow_override=True)
+        _torch.forget_dispatch(overload)
+        self._overloads.add(overload)
+        self._kernels.append(torch.library.get_kernel(overload, key))

@@ -1,0 +1,1 @@
+"""Autograd, vmap, DTensor and TorchScript, written once for every operator."""

@@ -1,0 +1,108 @@
+// A batch of problems in the CPU's memory, and the memory that solving them takes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <vector>
+
+#include "omf/matrix/task.h"
+
+namespace omf::matrix {
+
+// Where each matrix of a tensor starts.
+class BatchWalk {
+ public:
+  BatchWalk() = default;
+  explicit BatchWalk(int64_t stride) : outermost_{1, stride} {}
+
+  // Adds a dimension outside the others. Each that cannot be merged costs a division per matrix.
+  void add(int64_t size, int64_t stride) {
+    if (outermost_.size == 1) {
+      outermost_ = {size, stride};
+    } else if (stride == outermost_.size * outermost_.stride) {
+      outermost_.size *= size;
+    } else if (size > 1) {
+      inner_.push_back(outermost_);
+      outermost_ = {size, stride};
+    }
+  }
+
+  // Whether each matrix starts this many elements after the one before it.
+  bool steps_by(int64_t stride) const { return inner_.empty() && outermost_.stride == stride; }
+
+  // In elements.
+  int64_t offset(int64_t index) const {
+    int64_t result = 0;
+    for (const Dimension& dimension : inner_) {
+      result += index % dimension.size * dimension.stride;
+      index /= dimension.size;
+    }
+    return result + index * outermost_.stride;
+  }
+
+  // Of matrices [first, first + count). Spare lanes repeat the last.
+  template <class T, int kLanes>
+  void locate(T* data, int64_t first, int count, T* (&matrices)[kLanes]) const {
+    if (count == kLanes && inner_.empty()) {
+      const int64_t stride = outermost_.stride;
+      data += first * stride;
+      for (int lane = 0; lane < kLanes; ++lane, data += stride) matrices[lane] = data;
+      return;
+    }
+    T* latest = data;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (lane < count) latest = data + offset(first + lane);
+      matrices[lane] = latest;
+    }
+  }
+
+ private:
+  struct Dimension {
+    int64_t size, stride;
+  };
+
+  std::vector<Dimension> inner_;  // innermost first
+  Dimension outermost_{1, 0};
+};
+
+struct CpuTask {
+  Task task;
+  const void* inputs[kMaxInputs];
+  void* outputs[kMaxOutputs];
+  BatchWalk input_walks[kMaxInputs], output_walks[kMaxOutputs];
+};
+
+// Threads share out multiples of this many problems, which every width of lanes divides.
+constexpr int kWidestGroup = 16;
+
+// Solves problems [begin, end). An operator's kernel/cpu.cpp defines it, with cpu_group.h.
+void solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end);
+
+// What a solver throws when memory runs out.
+struct NoWorkspace {
+  int64_t bytes;
+};
+
+// Uninitialised, so that pages which are never touched cost nothing. It aligns itself, because an
+// aligned allocation takes longer than solving one small matrix.
+template <class T>
+class Workspace {
+ public:
+  static constexpr uintptr_t kLine = 64;
+
+  Workspace() = default;
+  explicit Workspace(int64_t size) : bytes_(new (std::nothrow) char[size * sizeof(T) + kLine]) {
+    if (!bytes_) throw NoWorkspace{int64_t(size * sizeof(T))};
+  }
+  T* get() const {
+    char* const start = bytes_.get();
+    return reinterpret_cast<T*>(start + -reinterpret_cast<uintptr_t>(start) % kLine);
+  }
+  T& operator[](int64_t i) const { return get()[i]; }
+
+ private:
+  std::unique_ptr<char[]> bytes_;
+};
+
+}  // namespace omf::matrix

@@ -1,0 +1,99 @@
+// The CPU's operations on blocks. block.h says what each does.
+#pragma once
+
+#include "omf/matrix/block.h"
+#include "omf/matrix/cpu_lanes.h"
+
+namespace omf::matrix {
+
+template <class V>
+struct CpuPlace {
+  using Value = V;
+  V* entry;
+
+  OMF_INLINE CpuPlace operator+(int32_t entries) const { return {entry + entries}; }
+  // By registers: GCC copies a struct of several in halves, and a load of the whole then stalls.
+  OMF_INLINE V load() const {
+    V value;
+    for (int r = 0; r < V::kRegisters; ++r) value.registers[r] = entry->registers[r];
+    return value;
+  }
+  OMF_INLINE void store(const V& value) const {
+    for (int r = 0; r < V::kRegisters; ++r) entry->registers[r] = value.registers[r];
+  }
+};
+
+template <class V>
+using CpuBlock = Block<CpuPlace<V>>;
+
+namespace detail {
+
+// Each entry x becomes change(x, i, j).
+template <class V, class F>
+OMF_INLINE void update(const CpuBlock<V> a, const F& change) {
+  for (int32_t i = 0; i < a.rows; ++i) {
+    for (int32_t j = 0; j < a.columns; ++j) a.set(i, j, change(a(i, j), i, j));
+  }
+}
+
+}  // namespace detail
+
+template <class V>
+OMF_INLINE void fill(const CpuBlock<V> a, typename V::Scalar value) {
+  detail::update(a, [&](const V&, int32_t, int32_t) { return V(value); });
+}
+
+template <class V>
+OMF_INLINE void copy(const CpuBlock<V> to, const CpuBlock<V> from) {
+  detail::update(to, [&](const V&, int32_t i, int32_t j) { return from(i, j); });
+}
+
+template <class V>
+OMF_INLINE void add(const CpuBlock<V> a, const V& value) {
+  detail::update(a, [&](const V& x, int32_t, int32_t) { return x + value; });
+}
+
+template <class V>
+OMF_INLINE void multiply(const CpuBlock<V> a, const V& value) {
+  detail::update(a, [&](const V& x, int32_t, int32_t) { return x * value; });
+}
+
+template <class V>
+OMF_INLINE void divide(const CpuBlock<V> a, const V& value) {
+  detail::update(a, [&](const V& x, int32_t, int32_t) { return x / value; });
+}
+
+template <class V>
+OMF_INLINE void subtract_outer(const CpuBlock<V> a, const CpuBlock<V> column,
+                               const CpuBlock<V> row) {
+  for (int32_t i = 0; i < a.rows; ++i) {
+    V weight = -column(i);
+    detail::update(a.row(i),
+                   [&](const V& x, int32_t, int32_t j) { return fma(weight, row(0, j), x); });
+  }
+}
+
+template <class V>
+OMF_INLINE V largest(const CpuBlock<V> a) {
+  V most(0);
+  for (int32_t i = 0; i < a.rows; ++i) {
+    V of_row(0);  // so that rows need not wait for each other
+    for (int32_t j = 0; j < a.columns; ++j) of_row = max(of_row, abs(a(i, j)));
+    most = max(most, of_row);
+  }
+  return most;
+}
+
+template <class V>
+OMF_INLINE void swap_rows(const CpuBlock<V> a, int32_t k, const V& other, int32_t first) {
+  for (int32_t i = first; i < a.rows; ++i) {
+    auto chosen = other == typename V::Scalar(i);
+    for (int32_t j = 0; j < a.columns; ++j) {
+      V own = a(i, j), of_k = a(k, j);
+      a.set(k, j, select(chosen, own, of_k));
+      a.set(i, j, select(chosen, of_k, own));
+    }
+  }
+}
+
+}  // namespace omf::matrix

@@ -1,0 +1,216 @@
+// The CPU's side of call.h, through torch's stable ABI.
+#pragma once
+
+#include <torch/csrc/stable/library.h>
+
+#include <cmath>
+#include <numeric>
+#include <string>
+#include <string_view>
+
+#include "omf/matrix/call.h"
+#include "omf/matrix/cpu_threads.h"
+#include "omf/route/slots.h"
+
+namespace omf::matrix {
+
+using Tensor = cpu::Tensor;
+using ScalarType = torch::headeronly::ScalarType;
+
+// Over `batch`, to which the tensor's own broadcasts.
+inline BatchWalk walk_of(const Tensor& tensor, View view, std::span<const int64_t> batch) {
+  const std::span<const int64_t> sizes = batch_sizes(tensor, view);
+  const std::span<const int64_t> strides(tensor.strides().data(), sizes.size());
+  BatchWalk walk;
+  for (size_t d = batch.size(); d-- > 0;) {
+    walk.add(batch[d], engine::broadcast_stride(sizes, strides, d, batch.size()));
+  }
+  return walk;
+}
+
+class Call {
+ public:
+  // With a `route`, results go where its caller wants them.
+  explicit Call(const char* name, engine::RouteCall* route = nullptr,
+                const char* name_in_profiles = "")
+      : name_(name), name_in_profiles_(name_in_profiles), route_(route) {}
+
+  // Input 0 comes first, and sets the type of all floats.
+  [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view = View::kMatrix) {
+    const ScalarType type = tensor.scalar_type();
+    if (slot == 0) type_ = type;
+    if (type_ != ScalarType::Float && type_ != ScalarType::Double) {
+      return "the type is not float32 or float64";
+    }
+    if (type != type_ && type != ScalarType::Int) return kMismatch;
+    if (!engine::broadcast_into(batch_, batch_sizes(tensor, view))) return kMismatch;
+    task_.task.inputs[slot] = operand_of(tensor, view, element_named_by(type));
+    task_.inputs[slot] = tensor.const_data_ptr();
+    inputs_[slot] = {&tensor, view};
+    return nullptr;
+  }
+
+  void output(int slot, const Form& form, size_t index = 0) {
+    static thread_local Layout reused;
+    Layout& layout = reused;
+    lay_out(layout, batch_, form);
+    const ScalarType type = form.is_whole ? ScalarType::Int : type_;
+    if (route_ && form.rank < 0) {
+      has_unfit_output_ |= !route_->result(index, name_, layout.sizes, layout.strides, type);
+    } else if (route_) {
+      data_[index] = route_->result_data(index, name_, layout.sizes, layout.strides, type);
+    } else {
+      results_.push_back(cpu::allocate(name_, layout.sizes, layout.strides, type));
+      data_[index] = results_.back().mutable_data_ptr();
+    }
+    if (form.rank < 0) return;
+    has_unfit_output_ |= !data_[index];
+    Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(type_));
+    if (form.is_interleaved && !batch_.empty()) {
+      operand.down *= batch_.back();
+      operand.across *= batch_.back();
+    }
+    for (size_t d = batch_.size(); d-- > 0;) {
+      task_.output_walks[slot].add(batch_[d], layout.strides[d]);
+    }
+    task_.outputs[slot] = data_[index];
+  }
+
+  [[nodiscard]] Refusal run(int32_t options, const Needs& needs) {
+    if (has_unfit_output_) return engine::kForPython;
+    task_.task.options = options;
+    task_.task.needs = needs;
+    for (int slot = 0; slot < kMaxInputs; ++slot) {
+      const auto [tensor, view] = inputs_[slot];
+      if (tensor) task_.input_walks[slot] = walk_of(*tensor, view, batch_);
+    }
+    if (route_ && !std::exchange(announced_, true)) route_->announce(name_in_profiles_);
+
+    // Waking a thread costs 10 microseconds, or about this many multiplications in each lane.
+    constexpr int64_t kLeastWork = 4096;
+    const Operand& matrix = task_.task.inputs[0];
+    share_out(name_, count(), kWidestGroup, kLeastWork / (entries_of(matrix) * matrix.rows + 64),
+              [&](int64_t begin, int64_t end) { solve_on_cpu(task_, begin, end); });
+    return nullptr;
+  }
+
+  void start_another_run() {
+    task_ = {};
+    batch_.clear();
+    std::ranges::fill(inputs_, Input{});
+  }
+
+  // Here torch gets the call, and raises its own error.
+  [[nodiscard]] Refusal check_info(size_t index, const char* /*api*/) const {
+    const auto* info = static_cast<const int32_t*>(data_[index]);
+    const bool fine = std::all_of(info, info + count(), std::logical_not());
+    return fine ? nullptr : "a matrix cannot be factored";
+  }
+
+  [[nodiscard]] Refusal check_for_nan(int slot) const {
+    const int64_t step = entries_of(task_.task.outputs[slot]), end = count() * step;
+    const auto finds = [&](const auto* data) {
+      bool found = false;
+      for (int64_t i = 0; i < end; i += step) found |= std::isnan(data[i]);
+      return found;
+    };
+    const void* data = task_.outputs[slot];
+    const bool found = type_ == ScalarType::Float ? finds(static_cast<const float*>(data))
+                                                  : finds(static_cast<const double*>(data));
+    return found ? "a matrix is not finite" : nullptr;
+  }
+
+  // Whether every number in the int32 `vectors` is from `low` to `high`.
+  static bool all_within(const Tensor& vectors, int32_t low, int32_t high) {
+    const BatchWalk walk = walk_of(vectors, View::kVector, batch_sizes(vectors, View::kVector));
+    const Operand vector = operand_of(vectors, View::kVector, Element::kInt32);
+    const auto* data = static_cast<const int32_t*>(vectors.const_data_ptr());
+    bool within = true;
+    for (int64_t index = 0, count = vectors.numel() / vector.rows; index < count; ++index) {
+      const int32_t* x = data + walk.offset(index);
+      for (int32_t i = 0; i < vector.rows; ++i, x += vector.down) within &= *x >= low && *x <= high;
+    }
+    return within;
+  }
+
+  const std::vector<int64_t>& batch() const { return batch_; }
+
+  std::vector<Tensor> results() { return std::move(results_); }
+
+ private:
+  struct Input {
+    const Tensor* tensor;
+    View view;
+  };
+
+  int64_t count() const {
+    return std::reduce(batch_.begin(), batch_.end(), int64_t{1}, std::multiplies());
+  }
+
+  const char *name_, *name_in_profiles_;
+  engine::RouteCall* route_;
+  ScalarType type_{};
+  CpuTask task_{};
+  Input inputs_[kMaxInputs]{};
+  std::vector<int64_t> batch_;
+  std::vector<Tensor> results_;  // unused by a route, whose call holds them
+  void* data_[kMaxOutputs]{};
+  bool has_unfit_output_ = false, announced_ = false;
+};
+
+namespace detail {
+
+template <class Argument>
+Argument argument_of(const engine::RouteCall& call, int place) {
+  if constexpr (std::is_same_v<Argument, const Tensor&>) {
+    return call.tensor(place);
+  } else if constexpr (std::is_same_v<Argument, std::string_view>) {
+    return call.text(place);
+  } else {
+    // After torch's arguments comes the `habit` that matrices.route was given.
+    return place < call.arguments ? call.number<Argument>(place) : call.fixed[0];
+  }
+}
+
+template <auto kKernel>
+struct Bound;
+
+template <class... Arguments, Refusal (*kKernel)(Call&, Arguments...)>
+struct Bound<kKernel> {
+  static inline const char* name;
+
+  static std::vector<Tensor> kernel(std::decay_t<Arguments>... arguments) {
+    Call call(name);
+    const Refusal why = kKernel(call, arguments...);
+    STD_TORCH_CHECK(!why, name, ": the kernel refuses this call: ", why);
+    return call.results();
+  }
+
+  static const char* route(engine::RouteCall& route) {
+    static const std::string in_profiles = std::string("_omf::") + name;
+    Call call(name, &route, in_profiles.c_str());
+    return [&]<size_t... kPlace>(std::index_sequence<kPlace...>) {
+      return kKernel(call, argument_of<Arguments>(route, kPlace)...);
+    }(std::index_sequence_for<Arguments...>());
+  }
+};
+
+}  // namespace detail
+
+struct Binder {
+  torch::stable::detail::StableLibrary& library;
+
+  template <auto kKernel>
+  void kernel(const char* name) const {
+    detail::Bound<kKernel>::name = name;
+    library.impl(name, TORCH_BOX(&detail::Bound<kKernel>::kernel));
+  }
+
+  template <auto kKernel>
+  void route(const char* aten) const {
+    detail::Bound<kKernel>::name = aten;
+    engine::offer_route(std::string("aten::") + aten, detail::Bound<kKernel>::route);
+  }
+};
+
+}  // namespace omf::matrix

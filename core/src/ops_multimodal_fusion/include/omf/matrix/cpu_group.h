@@ -1,0 +1,164 @@
+// The CPU's group of problems (task.h), and the loop that runs a solver on a batch.
+#pragma once
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "omf/matrix/cpu_batch.h"
+#include "omf/matrix/cpu_block.h"
+#include "omf/matrix/cpu_transfer.h"
+
+namespace omf::matrix {
+
+// A member named `any` would hide the lanes' own.
+template <class Mask>
+OMF_INLINE bool any_lane(const Mask& mask) {
+  return any(mask);
+}
+
+// With a kOrder, input 0 is square and of that order, so that the solver's loops unroll.
+template <class V, int kOrder = 0>
+class CpuGroup {
+  using T = typename V::Scalar;
+
+ public:
+  using Value = V;
+  using Matrix = CpuBlock<V>;
+
+  // Problems [first, first + count). `room` has entries_in_lanes(task) entries.
+  CpuGroup(const CpuTask& task, V* room, int64_t first, int count)
+      : task_(task),
+        next_(room),
+        end_(room + entries_in_lanes(task.task)),
+        first_(first),
+        count_(count) {}
+
+  const Task& task() const { return task_.task; }
+  bool has(int input) const { return task().inputs[input].rows > 0; }
+  bool wants(int output) const { return task().outputs[output].rows > 0; }
+  OMF_INLINE V splat(T value) const { return value; }
+  OMF_INLINE bool any(const typename V::Mask& mask) const { return any_lane(mask); }
+
+  OMF_INLINE CpuBlock<V> block(int32_t rows, int32_t columns) {
+    if (rows * columns > end_ - next_) throw std::logic_error("a solver outgrew its task's needs");
+    return {{std::exchange(next_, next_ + rows * columns)}, rows, columns, columns, 1};
+  }
+
+  OMF_INLINE CpuBlock<V> read(int input) {
+    const Operand& operand = task().inputs[input];
+    const CpuBlock<V> a =
+        kOrder > 0 && input == 0 ? block(kOrder, kOrder) : block(operand.rows, operand.columns);
+    if (input == 0 && is_unrolled(a, operand, task_.input_walks[0])) {
+      const T* const data = static_cast<const T*>(task_.inputs[0]);
+      move_squares<kOrder>(a.first.entry, data + first_ * kOrder * kOrder, operand.across == 1);
+      return a;
+    }
+    operand.type == Element::kInt32 ? read_as<int32_t>(input, a) : read_as<T>(input, a);
+    return a;
+  }
+
+  OMF_INLINE void write(int output, const CpuBlock<V> a) const {
+    if (!wants(output)) return;
+    if (is_unrolled(a, task().outputs[output], task_.output_walks[output])) {
+      T* const data = static_cast<T*>(task_.outputs[output]) + first_ * kOrder * kOrder;
+      return move_squares<kOrder, const V>(a.first.entry, data, task().outputs[output].across == 1);
+    }
+    const bool whole = task().outputs[output].type == Element::kInt32;
+    whole ? write_as<int32_t>(output, a) : write_as<T>(output, a);
+  }
+
+ private:
+  OMF_INLINE bool is_unrolled(const CpuBlock<V> a, const Operand& stored,
+                              const BatchWalk& walk) const {
+    return kOrder > 0 && a.rows == kOrder && a.columns == kOrder && a.across == 1 &&
+           a.down == kOrder && count_ == V::kSize && stored.type != Element::kInt32 &&
+           std::min(stored.down, stored.across) == 1 &&
+           std::max(stored.down, stored.across) == kOrder && walk.steps_by(kOrder * kOrder);
+  }
+
+  template <class Stored>
+  __attribute__((noinline)) void read_as(int input, const CpuBlock<V> a) const {
+    const Operand& operand = task().inputs[input];
+    if (count_ == 1) {
+      const Stored* from =
+          static_cast<const Stored*>(task_.inputs[input]) + task_.input_walks[input].offset(first_);
+      return detail::update(a, [&](const V&, int32_t i, int32_t j) {
+        return V(T(from[i * operand.down + j * operand.across]));
+      });
+    }
+    const Stored* matrices[V::kSize];
+    task_.input_walks[input].locate(static_cast<const Stored*>(task_.inputs[input]), first_, count_,
+                                    matrices);
+    gather(a.first.entry, matrices, {a.rows, operand.down, a.down},
+           {a.columns, operand.across, a.across});
+  }
+
+  template <class Stored>
+  __attribute__((noinline)) void write_as(int output, const CpuBlock<V> a) const {
+    const Operand& operand = task().outputs[output];
+    if (count_ == V::kSize && a.columns == 1 && task_.output_walks[output].steps_by(1)) {
+      Stored* const to = static_cast<Stored*>(task_.outputs[output]) + first_;
+      for (int32_t i = 0; i < a.rows; ++i) store_lanes(a(i), to + i * operand.down);
+      return;
+    }
+    if (count_ == 1) {
+      Stored* to =
+          static_cast<Stored*>(task_.outputs[output]) + task_.output_walks[output].offset(first_);
+      for (int32_t i = 0; i < a.rows; ++i) {
+        for (int32_t j = 0; j < a.columns; ++j)
+          to[i * operand.down + j * operand.across] = Stored(a.place(i, j).entry->registers[0][0]);
+      }
+      return;
+    }
+    Stored* matrices[V::kSize];
+    task_.output_walks[output].locate(static_cast<Stored*>(task_.outputs[output]), first_, count_,
+                                      matrices);
+    scatter(a.first.entry, matrices, {a.rows, operand.down, a.down},
+            {a.columns, operand.across, a.across});
+  }
+
+  const CpuTask& task_;
+  V *next_, *const end_;
+  const int64_t first_;
+  const int count_;
+};
+
+template <class Solver, class V, int kOrder = 0>
+void solve_in_lanes(const CpuTask& task, int64_t begin, int64_t end) {
+  constexpr int32_t kOnStack = 512;  // allocating takes as long as solving one small matrix
+  V on_stack[kOnStack];
+  const int32_t entries = entries_in_lanes(task.task);
+  const Workspace<V> on_heap = entries > kOnStack ? Workspace<V>(entries) : Workspace<V>();
+  V* const room = entries > kOnStack ? on_heap.get() : on_stack;
+  for (int64_t first = begin; first < end; first += V::kSize) {
+    CpuGroup<V, kOrder> group(task, room, first, int(std::min<int64_t>(V::kSize, end - first)));
+    Solver::solve(group);
+  }
+}
+
+// Two registers at a time hide divisions and share each loop's cost, until they outgrow the cache.
+template <class Solver, class T>
+void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
+  constexpr int kMostEntries = 320;
+  const int32_t entries = entries_in_lanes(task.task) - task.task.needs.seldom_used;
+  if (end - begin > SolverLanes<T>::kSize && entries <= kMostEntries) {
+    solve_in_lanes<Solver, SolverLanes<T, 2>>(task, begin, end);
+  } else {
+    solve_in_lanes<Solver, SolverLanes<T>>(task, begin, end);
+  }
+}
+
+// Float32 matrices of each order in kUnrolled get code of their own.
+template <class Solver, int kUnrolled = 0, int... kOthers>
+void solve_batch(const CpuTask& task, int64_t begin, int64_t end) {
+  const Operand& a = task.task.inputs[0];
+  if (a.type != Element::kFloat32) return solve_in_type<Solver, double>(task, begin, end);
+  if (a.rows == kUnrolled && a.columns == kUnrolled) {
+    return solve_in_lanes<Solver, SolverLanes<float, 2>, kUnrolled>(task, begin, end);
+  }
+  if constexpr (sizeof...(kOthers) > 0) return solve_batch<Solver, kOthers...>(task, begin, end);
+  solve_in_type<Solver, float>(task, begin, end);
+}
+
+}  // namespace omf::matrix

@@ -1,0 +1,39 @@
+// The lanes of the CPU's solvers.
+#pragma once
+
+#include <algorithm>
+
+#include "omf/cpu/lanes.h"
+
+// Marks a step that a solver seldom takes, so that it is compiled once. Pass it blocks by value:
+// the caller's copies can then stay in registers.
+#define OMF_SELDOM inline __attribute__((noinline))
+
+namespace omf::matrix {
+
+// At most 32 bytes, so that AVX-512 sums a long column in AVX2's order and gives the same bits.
+// On Zen 4, 64 bytes would gain a tenth on a large batch, but take up to 1.8 times as long on a
+// small one.
+template <class T, int K = 1>
+using SolverLanes = Lanes<T, K, std::min(simd::kBytes, 32)>;
+
+// Add a small whole number to this, and the low bits of the sum hold that number.
+template <class T>
+constexpr T kLastBitIsOne = 1 / Limits<T>::kEpsilon;
+
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> exponent_of(const Lanes<T, K, Bytes>& x) {
+  using Word = typename Lanes<T, K, Bytes>::Word;
+  const auto field = abs(x).map_bits([](auto bits) {
+    return bits >> Limits<T>::kMantissaBits | simd::bit_cast<Word>(kLastBitIsOne<T>);
+  });
+  return field - (kLastBitIsOne<T> + Limits<T>::kExponentBias);
+}
+
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> two_to(const Lanes<T, K, Bytes>& exponent) {
+  const auto field = exponent + (kLastBitIsOne<T> + Limits<T>::kExponentBias);
+  return field.map_bits([](auto bits) { return bits << Limits<T>::kMantissaBits; });
+}
+
+}  // namespace omf::matrix

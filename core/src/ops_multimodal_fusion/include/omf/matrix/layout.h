@@ -1,0 +1,109 @@
+// Shapes and strides of a call's tensors, for the bindings of both devices.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "omf/matrix/task.h"
+#include "omf/shapes.h"
+
+namespace omf::matrix {
+
+// One problem's part of a tensor: which of its last dimensions, and how the solver sees them.
+enum class View { kVector, kMatrix, kTransposed };
+
+constexpr int rank_of(View view) { return view == View::kVector ? 1 : 2; }
+
+template <class Tensor>
+std::span<const int64_t> batch_sizes(const Tensor& tensor, View view = View::kMatrix) {
+  return {tensor.sizes().data(), size_t(tensor.dim() - rank_of(view))};
+}
+
+template <class Tensor>
+int64_t rows_of(const Tensor& a) {
+  return a.size(a.dim() - 2);
+}
+
+template <class Tensor>
+int64_t columns_of(const Tensor& a) {
+  return a.size(a.dim() - 1);
+}
+
+template <class Tensor>
+Operand operand_of(const Tensor& tensor, View view, Element type) {
+  const auto sizes = tensor.sizes(), strides = tensor.strides();
+  const size_t last = sizes.size() - 1;
+  if (view == View::kVector) return {int32_t(sizes[last]), 1, strides[last], 1, type};
+  const size_t i = last - (view == View::kMatrix), j = last - (view != View::kMatrix);
+  return {int32_t(sizes[i]), int32_t(sizes[j]), strides[i], strides[j], type};
+}
+
+// One problem's part of a dense result.
+struct Form {
+  int rank;
+  int64_t rows = 1, columns = 1;
+  bool by_rows = false;
+  bool is_transposed = false;  // whether the solver gives its transpose
+  bool is_whole = false;       // int32, and not the inputs' type
+  // Whether the last batch dimension is innermost, as in torch's solved vectors.
+  bool is_interleaved = false;
+
+  Form transposed(bool so = true) const { return with(&Form::is_transposed, so); }
+  Form whole() const { return with(&Form::is_whole, true); }
+  Form interleaved(bool so = true) const { return with(&Form::is_interleaved, so); }
+
+  Form with(bool Form::* flag, bool value) const {
+    Form changed = *this;
+    changed.*flag = value;
+    return changed;
+  }
+
+  Operand operand(Element of_floats) const {
+    const Element type = is_whole ? Element::kInt32 : of_floats;
+    const int64_t down = by_rows ? columns : 1, across = by_rows ? 1 : rows;
+    if (is_transposed) return {int32_t(columns), int32_t(rows), across, down, type};
+    return {int32_t(rows), int32_t(columns), down, across, type};
+  }
+};
+
+constexpr Form kNumber{0};
+constexpr Form kNothing{-1, 0, 0};  // shape (0,) whatever the batch: a result not asked for
+constexpr Form vector_of(int64_t size) { return {1, size}; }
+constexpr Form column_major(int64_t rows, int64_t columns) { return {2, rows, columns}; }
+constexpr Form row_major(int64_t rows, int64_t columns) { return {2, rows, columns, true}; }
+
+struct Layout {
+  std::vector<int64_t> sizes, strides;
+};
+
+inline void lay_out(Layout& layout, std::span<const int64_t> batch, const Form& form) {
+  if (form.rank < 0) {
+    layout = {{0}, {1}};
+    return;
+  }
+  layout.sizes.resize(batch.size() + form.rank);
+  layout.strides.resize(batch.size() + form.rank);
+  std::ranges::copy(batch, layout.sizes.begin());
+  const Operand own = form.transposed(false).operand({});
+  for (int d = 0; d < form.rank; ++d) {
+    layout.sizes[batch.size() + d] = d == 0 ? form.rows : form.columns;
+    layout.strides[batch.size() + d] = d == 0 ? own.down : own.across;
+  }
+  uint64_t step = form.rows * form.columns;  // unsigned: a shape that overflows is refused later
+  for (size_t d = batch.size(); d-- > 0;) layout.strides[d] = std::exchange(step, step * batch[d]);
+  if (form.is_interleaved && !batch.empty()) {
+    layout.strides[batch.size() - 1] = 1;
+    for (int d = 0; d < form.rank; ++d) layout.strides[batch.size() + d] *= batch.back();
+  }
+}
+
+inline Layout layout_of(std::span<const int64_t> batch, const Form& form) {
+  Layout layout;
+  lay_out(layout, batch, form);
+  return layout;
+}
+
+}  // namespace omf::matrix

@@ -1,0 +1,165 @@
+// The NPU's side of call.h.
+#pragma once
+
+#include <string_view>
+
+#include "omf/matrix/call.h"
+#include "omf/matrix/npu_tiling.h"
+#include "omf/npu/queue.h"
+
+namespace omf::matrix {
+
+using Tensor = at::Tensor;
+using ScalarType = at::ScalarType;
+
+inline uint8_t* address_of(const Tensor& tensor) {
+  return tensor.defined() ? static_cast<uint8_t*>(tensor.data_ptr()) : nullptr;
+}
+
+// `tensor` if it is a dense batch of vectors, or of row- or column-major matrices; else a copy.
+inline Tensor in_dense_batch(const Tensor& tensor, View view = View::kMatrix) {
+  const bool by_columns = view != View::kVector && tensor.mT().is_contiguous();
+  const Tensor plain = npu::in_plain_format(tensor);
+  return by_columns ? plain : plain.contiguous();
+}
+
+inline Tensor allocate(std::span<const int64_t> batch, const Form& form, const Tensor& like) {
+  const Layout layout = layout_of(batch, form);
+  return at::empty_strided(layout.sizes, layout.strides,
+                           form.is_whole ? like.options().dtype(at::kInt) : like.options());
+}
+
+class Call {
+ public:
+  static inline const char* plugin;  // whose kernel library holds the solver
+
+  explicit Call(const char* name) : name_(name) {}
+
+  // Input 0 comes first, and sets the device and the type of all floats.
+  [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view = View::kMatrix) {
+    inputs_[slot] = tensor;
+    views_[slot] = view;
+    const ScalarType type = inputs_[0].scalar_type();
+    if (type != at::kFloat && type != at::kHalf && type != at::kBFloat16) {
+      return "the type is not float32, float16 or bfloat16";
+    }
+    if (tensor.scalar_type() != type && tensor.scalar_type() != at::kInt) return kMismatch;
+    if (!tensor.is_privateuseone() || tensor.device() != inputs_[0].device()) return kMismatch;
+    guard_.reset_device(tensor.device());
+    return engine::broadcast_into(batch_, batch_sizes(tensor, view)) ? nullptr : kMismatch;
+  }
+
+  void output(int slot, const Form& form, size_t index = 0) {
+    results_.resize(std::max(results_.size(), index + 1));
+    outputs_[slot] = results_[index] = allocate(batch_, form, inputs_[0]);
+    if (form.is_interleaved && !batch_.empty()) {  // the kernel writes only dense batches
+      outputs_[slot] = allocate(batch_, form.interleaved(false), inputs_[0]);
+      copies_.emplace_back(results_[index], outputs_[slot]);
+    }
+    task_.outputs[slot] = form.operand(element_named_by(inputs_[0].scalar_type()));
+  }
+
+  // A kernel that is not npu_group.h's brings its own `planner`.
+  [[nodiscard]] Refusal run(int32_t options, const Needs& needs,
+                            decltype(make_plan)* planner = make_plan) {
+    task_.options = options;
+    task_.needs = needs;
+    Launch launch{};
+    for (int slot = 0; slot < kMaxInputs; ++slot) {
+      Tensor& input = inputs_[slot];
+      if (!input.defined()) continue;
+      std::vector<int64_t> sizes = batch_;
+      sizes.insert(sizes.end(), input.sizes().end() - rank_of(views_[slot]), input.sizes().end());
+      input = in_dense_batch(input.expand(sizes), views_[slot]);
+      task_.inputs[slot] = operand_of(input, views_[slot], element_named_by(input.scalar_type()));
+      launch.inputs[slot] = address_of(input);
+    }
+    std::ranges::transform(outputs_, launch.outputs, address_of);
+
+    const npu::Device device = npu::query_device(inputs_[0].device().index());
+    launch.plan = planner(task_, c10::multiply_integers(batch_), device);
+    TORCH_CHECK(launch.plan.share.lanes > 0, name_,
+                ": these matrices do not fit a Unified Buffer of ", device.buffer_bytes, " bytes");
+    static Launcher* const launcher = npu::find_launcher<Launcher>(plugin, "omf_launch_solver");
+    const Tensor *in = inputs_, *out = outputs_;
+    static_assert(kMaxInputs == 3 && kMaxOutputs == 5);
+    npu::enqueue(name_, {in[0], in[1], in[2], out[0], out[1], out[2], out[3], out[4]},
+                 [launch](aclrtStream stream) { launcher(launch, stream); });
+    for (const auto& [to, from] : std::exchange(copies_, {})) to.copy_(from);
+    return nullptr;
+  }
+
+  void start_another_run() {
+    task_ = {};
+    batch_.clear();
+    std::ranges::fill(inputs_, Tensor());
+    std::ranges::fill(outputs_, Tensor());
+  }
+
+  // This waits for the device, as torch's own check does.
+  [[nodiscard]] Refusal check_info(size_t index, const char* api) const {
+    at::_linalg_check_errors(results_[index], api, results_[index].dim() == 0);
+    return nullptr;
+  }
+
+  // Looking would wait for the device, so the NaN stays.
+  [[nodiscard]] Refusal check_for_nan(int) const { return nullptr; }
+
+  // Looking would wait for the device, so a solver must be safe with any number.
+  static bool all_within(const Tensor&, int32_t, int32_t) { return true; }
+
+  const std::vector<int64_t>& batch() const { return batch_; }
+  std::vector<Tensor> results() const { return results_; }
+
+ private:
+  const char* name_;
+  c10::OptionalDeviceGuard guard_;
+  Task task_{};
+  Tensor inputs_[kMaxInputs], outputs_[kMaxOutputs];
+  View views_[kMaxInputs]{};
+  std::vector<int64_t> batch_;
+  std::vector<Tensor> results_;
+  std::vector<std::pair<Tensor, Tensor>> copies_;
+};
+
+namespace detail {
+
+template <auto kKernel>
+struct Bound;
+
+template <class... Arguments, Refusal (*kKernel)(Call&, Arguments...)>
+struct Bound<kKernel> {
+  static inline const char* name;
+
+  // A route in Python catches this kind of error, and reports what follows the last colon.
+  static std::vector<Tensor> kernel(Arguments... arguments) {
+    Call call(name);
+    const Refusal why = kKernel(call, arguments...);
+    TORCH_CHECK_NOT_IMPLEMENTED(!why, name, ": the kernel refuses this call: ", why);
+    return call.results();
+  }
+};
+
+}  // namespace detail
+
+class Binder {
+ public:
+  Binder(torch::Library& library, const char* plugin) : library_(library) { Call::plugin = plugin; }
+
+  template <auto kKernel>
+  void kernel(const char* name) const {
+    detail::Bound<kKernel>::name = name;
+    library_.impl(name, TORCH_FN(detail::Bound<kKernel>::kernel));
+  }
+
+  // The route itself is in Python, and calls _omf::<aten>.
+  template <auto kKernel>
+  void route(const char* aten) const {
+    kernel<kKernel>(aten);
+  }
+
+ private:
+  torch::Library& library_;
+};
+
+}  // namespace omf::matrix

@@ -1,0 +1,111 @@
+// The NPU's group of problems (task.h), and the kernel that runs a solver on a batch.
+#pragma once
+
+#include "omf/matrix/npu_block.h"
+#include "omf/matrix/npu_transfer.h"
+
+namespace omf::matrix {
+
+class NpuGroup {
+ public:
+  using Value = Tile;
+  using Matrix = NpuBlock;
+
+  OMF_INLINE NpuGroup(AscendC::TPipe& pipe, const Plan& plan, GM_ADDR const* inputs,
+                      GM_ADDR const* outputs)
+      : plan_(plan),
+        outputs_(outputs),
+        progress_(plan.share),
+        pool_(pipe, plan.tile, plan.task.needs.live_tiles),
+        buffers_{pool_, {}, {}, 0},
+        writer_(pipe, plan.output_bytes) {
+    pipe.InitBuffer(work_, uint32_t((plan.staged + plan.scratch + plan.blocks) * kFloatBytes));
+    staged_ = work_.Get<float>();
+    buffers_.scratch = staged_[plan.staged];
+    buffers_.blocks = buffers_.scratch[plan.scratch];
+    for (int i = 0; i < kMaxInputs; ++i) {
+      if (!has(i)) continue;
+      readers_[i].start(pipe, plan.input_bytes[i], inputs[i], task().inputs[i], progress_);
+    }
+  }
+
+  template <class Solver>
+  OMF_INLINE void solve_all() {
+    for (; progress_.count > 0; progress_.advance()) {
+      buffers_.lanes = progress_.lanes;
+      pool_.count = int32_t(whole_repeats(progress_.lanes));
+      used_ = 0;
+      Solver::solve(*this);
+    }
+  }
+
+  OMF_INLINE const Task& task() const { return plan_.task; }
+  OMF_INLINE bool has(int input) const { return task().inputs[input].rows > 0; }
+  OMF_INLINE bool wants(int output) const { return task().outputs[output].rows > 0; }
+
+  OMF_INLINE Tile splat(float value) {
+    const Tile result(pool_);
+    ordered::Duplicate(result.data(), value, pool_.count);
+    return result;
+  }
+
+  OMF_INLINE bool any(const npu::Mask& mask) {
+    return any_positive(select(mask, splat(1), 0.0f).data(), buffers_.scratch,
+                        buffers_.scratch[kLaneStep], buffers_.lanes);
+  }
+
+  OMF_INLINE NpuBlock block(int32_t rows, int32_t columns) {
+    const NpuPlace first{&buffers_, used_};
+    used_ += rows * columns;
+    if (used_ * plan_.share.lanes > plan_.blocks - kRepeat) AscendC::Trap();  // too small `needs`
+    return {first, rows, columns, columns, 1};
+  }
+
+  OMF_INLINE NpuBlock read(int input, bool evens_first = false) {
+    const NpuBlock a = block(task().inputs[input].rows, task().inputs[input].columns);
+    readers_[input].read(progress_, a.first.floats(), buffers_.scratch, staged_, evens_first);
+    return a;
+  }
+
+  OMF_INLINE void write(int output, const NpuBlock& a) {
+    if (!wants(output)) return;
+    writer_.write(progress_, outputs_[output], task().outputs[output], a.first.floats(),
+                  a.down * buffers_.lanes, a.across * buffers_.lanes, buffers_.scratch, staged_);
+  }
+
+ private:
+  const Plan& plan_;
+  GM_ADDR const* outputs_;
+  Progress progress_;
+  npu::Pool pool_;
+  Buffers buffers_;
+  Reader readers_[kMaxInputs];
+  Writer writer_;
+  AscendC::TBuf<AscendC::TPosition::VECCALC> work_;
+  Floats staged_;
+  int32_t used_ = 0;  // entries
+};
+
+template <class Solver>
+__global__ __vector__ void solver_kernel(GM_ADDR in0, GM_ADDR in1, GM_ADDR in2, GM_ADDR out0,
+                                         GM_ADDR out1, GM_ADDR out2, GM_ADDR out3, GM_ADDR out4,
+                                         Plan plan) {
+  AscendC::TPipe pipe;
+  const npu::UnsaturatedCasts casts;
+  GM_ADDR inputs[kMaxInputs] = {in0, in1, in2};
+  GM_ADDR outputs[kMaxOutputs] = {out0, out1, out2, out3, out4};
+  NpuGroup group(pipe, plan, inputs, outputs);
+  group.solve_all<Solver>();
+}
+
+// An operator's kernel/npu.asc exports this as omf_launch_solver.
+template <class Solver>
+void launch_solver(const Launch& launch, void* stream) {
+  uint8_t* const* in = launch.inputs;
+  uint8_t* const* out = launch.outputs;
+  const auto cores = static_cast<uint32_t>(launch.plan.share.cores);
+  solver_kernel<Solver><<<cores, 0, stream>>>(in[0], in[1], in[2], out[0], out[1], out[2], out[3],
+                                              out[4], launch.plan);
+}
+
+}  // namespace omf::matrix

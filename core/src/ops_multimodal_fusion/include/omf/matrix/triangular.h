@@ -1,0 +1,26 @@
+// Substitution: each function replaces b by T^-1 b, for one triangle T of a square block.
+#pragma once
+
+#include "omf/matrix/block.h"
+
+namespace omf::matrix {
+
+enum class Diagonal { kStored, kOnes };
+
+template <class B>
+OMF_INLINE void solve_lower(const B& t, Diagonal diagonal, const B& b) {
+  for (int32_t k = 0; k < t.rows; ++k) {
+    if (diagonal == Diagonal::kStored) divide(b.row(k), t(k, k));
+    subtract_outer(b.below(k), t.column(k).below(k), b.row(k));
+  }
+}
+
+template <class B>
+OMF_INLINE void solve_upper(const B& t, Diagonal diagonal, const B& b) {
+  for (int32_t k = t.rows - 1; k >= 0; --k) {
+    if (diagonal == Diagonal::kStored) divide(b.row(k), t(k, k));
+    subtract_outer(b.above(k), t.column(k).above(k), b.row(k));
+  }
+}
+
+}  // namespace omf::matrix

@@ -1,0 +1,125 @@
+// Stands in for torch's CPU kernels under override(), with no Python on the way.
+//
+// _override/cpp_routes.py gives each overload a slot, and switches it on and off. What a route
+// declines goes back to Python, because the stable ABI cannot call the kernel that it has replaced.
+#pragma once
+
+#include <torch/csrc/stable/library.h>
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "omf/route/call.h"
+
+namespace omf::engine {
+
+// Returns kRouted, kForPython, or a literal that says why the call is left to torch.
+using Route = const char*(RouteCall&);
+constexpr const char* kRouted = nullptr;
+constexpr const char* kForPython = "";  // Python can cast, resize and copy
+
+inline std::map<std::string, Route*>& known_routes() {
+  static std::map<std::string, Route*> routes;
+  return routes;
+}
+
+// `name` is "aten::" and torch's operator, or that of a declared kernel.
+inline bool offer_route(const std::string& name, Route* route) {
+  return known_routes().emplace(name, route).second;
+}
+
+// Never changed once it is filled, since a call may outlast the override.
+struct RouteSlot {
+  Route* route;
+  std::string overload, hand_over, roles;
+  std::vector<double> fixed;
+  int64_t* tally;                   // calls and elements, which other processes may share
+  void (*raise)(AtenTensorHandle);  // throws the Python error that the tensor carries
+  bool row_major;                   // whether torch ignores the inputs' layout
+  int (*backward_pass)();           // if given, Python gets the calls during which it is not -1
+  TorchLibraryHandle registration;
+};
+
+constexpr int kRouteSlots = 64;
+inline RouteSlot route_slots[kRouteSlots];
+inline int route_slots_used = 0;
+inline thread_local bool routes_paused = false;
+
+inline void hand_over(const RouteSlot& slot, RouteCall& call, const char* reason,
+                      StableIValue* stack, size_t returns) {
+  using namespace torch::stable;
+  StableIValue values[kMaxRouteArguments + 1];
+  values[call.give_up(values)] = detail::from(reinterpret_cast<int64_t>(reason));
+  TORCH_ERROR_CODE_CHECK(
+      torch_call_dispatcher(slot.hand_over.c_str(), "", values, TORCH_ABI_VERSION));
+  if (const auto error = detail::to<std::optional<Tensor>>(values[returns])) {
+    slot.raise(error->get());
+    STD_TORCH_CHECK(false, static_cast<const char*>(error->const_data_ptr()));
+  }
+  for (size_t i = 0; i < returns; ++i) {
+    stack[i] = detail::from(*detail::to<std::optional<Tensor>>(values[i]));
+  }
+}
+
+inline void serve(const RouteSlot& slot, StableIValue* stack, size_t returns) {
+  RouteCall call(slot.roles, slot.fixed, slot.row_major, stack);
+  const bool python_decides = routes_paused || (slot.backward_pass && slot.backward_pass() != -1);
+  if (const char* reason = python_decides ? kForPython : slot.route(call)) {
+    return hand_over(slot, call, reason, stack, returns);
+  }
+  __atomic_fetch_add(&slot.tally[0], 1, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&slot.tally[1], call.largest_input(), __ATOMIC_RELAXED);
+  call.finish(returns);
+}
+
+// A boxed kernel carries no data, so each slot needs a function of its own.
+template <size_t... kSlot>
+auto slot_kernels(std::index_sequence<kSlot...>) {
+  using Boxed = void(StableIValue*, uint64_t, uint64_t);
+  return std::array<Boxed*, sizeof...(kSlot)>{[](StableIValue* stack, uint64_t, uint64_t returns) {
+    serve(route_slots[kSlot], stack, returns);
+  }...};
+}
+
+#define OMF_ROUTE_API extern "C" __attribute__((used, visibility("default"))) inline
+
+OMF_ROUTE_API bool omf_route_exists(const char* name) { return known_routes().contains(name); }
+
+// Returns the slot, or -1 if none is left.
+OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const char* hand_over,
+                                const char* roles, const double* fixed, int fixed_count,
+                                int64_t* tally, void (*raise)(AtenTensorHandle), bool row_major,
+                                int (*backward_pass)()) {
+  if (route_slots_used == kRouteSlots) return -1;
+  route_slots[route_slots_used] = {known_routes().at(name),
+                                   overload,
+                                   hand_over,
+                                   roles,
+                                   {fixed, fixed + fixed_count},
+                                   tally,
+                                   raise,
+                                   row_major,
+                                   backward_pass,
+                                   nullptr};
+  return route_slots_used++;
+}
+
+OMF_ROUTE_API bool omf_route_on(int index) {
+  RouteSlot& slot = route_slots[index];
+  const auto kernel = slot_kernels(std::make_index_sequence<kRouteSlots>())[index];
+  const std::string space = slot.overload.substr(0, slot.overload.find(':'));
+  return !aoti_torch_library_init_impl(space.c_str(), "CPU", __FILE__, __LINE__,
+                                       &slot.registration) &&
+         !torch_library_impl(slot.registration, slot.overload.c_str(), kernel, TORCH_ABI_VERSION);
+}
+
+OMF_ROUTE_API void omf_route_off(int index) {
+  aoti_torch_delete_library_object(std::exchange(route_slots[index].registration, nullptr));
+}
+
+OMF_ROUTE_API void omf_route_pause(bool paused) { routes_paused = paused; }
+
+#undef OMF_ROUTE_API
+
+}  // namespace omf::engine

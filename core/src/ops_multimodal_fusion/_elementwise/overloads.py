@@ -9,6 +9,7 @@ from torch import Tensor
 from .. import _torch
 from .._host.layout import share_addresses
 from .._transforms.autograd import device_alone
+from .operands import deciding_operand, result_shape
 from .operator import Elementwise
 
 

@@ -40,7 +40,7 @@ class TestAsAnyMatrixFunction(MatrixSuite):
             ours=partial(cholesky, upper=request.param),
             torch=lambda a: torch.linalg.cholesky_ex(a, upper=request.param).L,
             draw=positive_definite,
-            most=16,
+            max_order=16,
             hermitian=True,
             form="definite",
             answer=lower,

@@ -39,7 +39,7 @@ def worst_error(a, *results):
 class TestAsAnyMatrixFunction(MatrixSuite):
     @pytest.fixture(params=["eigh", "eigvalsh"])
     def case(self, request):
-        shared = {"name": request.param, "draw": well_separated, "most": 32, "hermitian": True}
+        shared = {"name": request.param, "draw": well_separated, "max_order": 32, "hermitian": True}
         shared |= {"orders": (1, 2, 3, 6), "form": "symmetric", "least_on_npu": 1e-18}
         shared |= {"exact": exact_values, "shapes": [(n, n) for n in (2, 3, 4, 7, 16, 32)]}
         if request.param == "eigh":

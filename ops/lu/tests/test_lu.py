@@ -49,7 +49,7 @@ def info_of_det(a):
 
 
 def case_of(ours, theirs, draw=well_conditioned, **fields):
-    shared = {"most": 16, "must_succeed": contract.is_far_from_singular}
+    shared = {"max_order": 16, "must_succeed": contract.is_far_from_singular}
     return MatrixCase(name=ours.__name__, ours=ours, torch=theirs, draw=draw, **shared, **fields)
 
 

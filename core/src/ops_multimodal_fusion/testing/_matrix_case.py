@@ -71,7 +71,7 @@ def assert_near(actual: Any, expected: Any, dtype: torch.dtype, ulps: float = 20
 class MatrixCase(StructuredCase):
     draw: Callable[[tuple[int, ...], int, Type], Tensors]
     """Well-conditioned arguments for a batch shape, an order, and float64 or complex128."""
-    most: int
+    max_order: int
     """The largest order that the kernels take."""
     orders: tuple[int, ...] = (1, 3, 9)
     """One for each of the kernel's paths."""

@@ -66,8 +66,8 @@ def spread(function: Function, dtype: torch.dtype, count: int) -> Sample:
     return joined(_each_in_turn(function, values), together)
 
 
-def edges(function: Function, dtype: torch.dtype, most: int) -> Sample:
-    """The type's special values, in every combination, or in `most` of them."""
+def edges(function: Function, dtype: torch.dtype, limit: int) -> Sample:
+    """The type's special values, in every combination, or in `limit` of them."""
     info, arity = torch.finfo(dtype), function.arity
     sizes = [0, info.tiny * info.eps, info.tiny, 0.5, 1 - info.eps / 2, 1, 2, info.max, math.inf]
     values = torch.tensor([*sizes, math.nan], dtype=dtype)
@@ -75,7 +75,7 @@ def edges(function: Function, dtype: torch.dtype, most: int) -> Sample:
     if arity == 1:
         return (values,)
     combined = torch.cartesian_prod(*[values] * arity)
-    some = combined[torch.randperm(len(combined))[:most]]
+    some = combined[torch.randperm(len(combined))[:limit]]
     return joined(_each_in_turn(function, values), some.unbind(1))
 
 

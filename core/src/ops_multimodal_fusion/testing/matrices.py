@@ -57,7 +57,12 @@ class MatrixSuite(StructuredSuite):
     def test_results_and_layouts_are_torchs(
         self, case: MatrixCase, dtype: torch.dtype, device: str
     ) -> None:
-        for batch, n in [((), 3), ((2, 1, 5), 1), ((2,), case.most), ((2,), case.most + 1)]:
+        for batch, n in [
+            ((), 3),
+            ((2, 1, 5), 1),
+            ((2,), case.max_order),
+            ((2,), case.max_order + 1),
+        ]:
             host = case.inputs(batch, n, dtype)
             results, theirs = case.ours(*(x.to(device) for x in host)), case.torch(*host)
             assert type(results) is type(theirs)
@@ -73,9 +78,9 @@ class MatrixSuite(StructuredSuite):
             inputs = case.inputs(2, n, dtype, device)
             return bool(kernels_run(lambda: case.ours(*inputs)))
 
-        assert all(runs(case.most, dtype) for dtype in (torch.float32, *HALVES))
-        assert runs(case.most, torch.float64)  # from an NPU, on the CPU
-        assert not runs(case.most + 1, torch.float32)
+        assert all(runs(case.max_order, dtype) for dtype in (torch.float32, *HALVES))
+        assert runs(case.max_order, torch.float64)  # from an NPU, on the CPU
+        assert not runs(case.max_order + 1, torch.float32)
         assert not runs(2, torch.complex64)
 
     def test_other_devices_get_torchs(
@@ -110,7 +115,7 @@ class MatrixSuite(StructuredSuite):
             lambda x: x.transpose(0, 1),
             *(LAYOUTS[name] for name in ("expanded", "offset", "lazily negated")),
         ]
-        for n in (*case.orders, case.most + 1):
+        for n in (*case.orders, case.max_order + 1):
             inputs = case.inputs((3, 7), n, torch.float32, device)
             for change in changes:
                 changed = [change(x) for x in inputs]
@@ -140,7 +145,7 @@ class MatrixSuite(StructuredSuite):
     def test_a_matrix_that_is_not_finite_has_no_finite_result(
         self, case: MatrixCase, device: str
     ) -> None:
-        for n in (*case.orders, case.most + 1):
+        for n in (*case.orders, case.max_order + 1):
             a, *others = case.inputs(7, n, torch.float32)
             for index, value in enumerate([torch.nan, torch.inf, -torch.inf]):
                 a[index, n - 1, 0] = a[index, 0, n - 1] = a[3 + index, n // 2, n // 2] = value
@@ -174,7 +179,7 @@ class MatrixSuite(StructuredSuite):
     def test_several_groups_on_a_core(self, case: MatrixCase, dtype: torch.dtype) -> None:
         npu = torch.get_device_module("npu")
         stream = npu.Stream()
-        for count, n in [(5003, 2), (170 * 256 // case.most**2, case.most)]:
+        for count, n in [(5003, 2), (170 * 256 // case.max_order**2, case.max_order)]:
             inputs = case.inputs(count, n, dtype)
             npu.set_stream_limit(stream, vector_num=1)
             with npu.stream(stream):
@@ -210,7 +215,7 @@ class MatrixSuite(StructuredSuite):
 
     @pytest.mark.parametrize("kind", ["real", "complex", "large"])
     def test_against_finite_differences(self, case: MatrixCase, kind: str) -> None:
-        n = case.most + 1 if kind == "large" else 3
+        n = case.max_order + 1 if kind == "large" else 3
         f, inputs = case.smooth(case.ours), leaves(case.inputs(2, n, WIDE[kind == "complex"]))
         fast = kind != "real"
         assert gradcheck(f, inputs, check_forward_ad=True, fast_mode=fast)
@@ -287,7 +292,7 @@ class MatrixSuite(StructuredSuite):
     def test_other_input_is_left_to_torch(self, case: MatrixCase) -> None:
         a, *rest = case.inputs(2, 3, torch.float32)
         for inputs in [
-            case.inputs(2, case.most + 1, torch.float32),
+            case.inputs(2, case.max_order + 1, torch.float32),
             *(case.inputs(2, 3, dtype) for dtype in (torch.complex64, torch.half, torch.int64)),
             case.inputs(0, 3, torch.float32),
             (a[:, :2], *rest),

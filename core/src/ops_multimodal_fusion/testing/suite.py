@@ -79,8 +79,8 @@ class ElementwiseSuite:
 
     @_each_float
     def test_edges(self, function: Function, dtype: torch.dtype, device: str) -> None:
-        most = 400 if dtype is torch.float64 else 8000  # mpmath is slow
-        assert_within(function, moved(edges(function, dtype, most), device))
+        limit = 400 if dtype is torch.float64 else 8000  # mpmath is slow
+        assert_within(function, moved(edges(function, dtype, limit), device))
 
     @pytest.mark.parametrize("layout", LAYOUTS)
     def test_layout(self, function: Function, layout: str, device: str) -> None:

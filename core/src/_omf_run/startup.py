@@ -37,6 +37,6 @@ def _advance(completed: str) -> None:
 
 def _turn_on(device: str) -> None:
     if device == "npu" and os.environ.get(REPORT):
-        import_module(f"{_PACKAGE}._routes.host_trips").watch()
+        import_module(f"{_PACKAGE}._override.host_trips").watch()
     if device in os.environ.get(DEVICES, "").split():
-        import_module(f"{_PACKAGE}._override").Override([device])
+        import_module(f"{_PACKAGE}._override.switch").Override([device])

@@ -1,14 +1,13 @@
 """The route to a declared kernel."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._host.libraries import Native
-from .._host.spec import NAMESPACE, Derivative, RecordedRoute
+from .._host.spec import NAMESPACE, CppRoute, Derivative, Route
 from . import operands
 from .declaration import Declared
 from .operator import Elementwise
@@ -26,18 +25,6 @@ def serves_elementwise(native: Native, x: Tensor) -> bool:
     return x.dtype in operands.FLOATS and native.serves(x)
 
 
-@dataclass(frozen=True, kw_only=True)
-class DeclaredRoute(RecordedRoute):
-    kernel: str
-    fixed: tuple[float, ...]
-    adds_halves: bool
-    slope: Callable[[], Elementwise | None]
-    """Once the plugin has loaded: the one kernel that is the whole derivative, if there is one."""
-
-    def _scalars(self) -> tuple[float, ...]:
-        return self.fixed
-
-
 def declared_route(
     aten: str,
     declared: Declared,
@@ -49,7 +36,7 @@ def declared_route(
     adds_halves: bool,
     derivative: Derivative,
     slope: Callable[[], Elementwise | None],
-) -> DeclaredRoute:
+) -> Route:
     floats = operands.FLOATS
     follows_layouts = torch.Tag.pointwise in getattr(torch.ops.aten, aten).default.tags
 
@@ -86,16 +73,13 @@ def declared_route(
         cast = (x.to(dtype) if isinstance(x, Tensor) else x for x in arguments)
         return getattr(torch.ops.aten, aten).default(*cast)
 
-    return DeclaredRoute(
+    return Route(
         aten=aten,
         compute=compute,
         devices=devices,
-        own_derivative=bool(saves),
-        kernel=declared.name,
-        fixed=fixed,
         refusal=refusal,
         derivative=derivative if saves else None,
-        saves=tuple(saves),
+        saves=saves,
         adds_halves=adds_halves,
-        slope=slope,
+        cpp=CppRoute(name=declared.name, scalars=lambda: fixed, compute_casts=True, slope=slope),
     )

@@ -93,6 +93,23 @@ def core_dims_in_force(operator: Operator, schema: Any) -> int | None:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CppRoute:
+    """A route's entry in the plugin's CPU library. Where there is none, `compute` does it all."""
+
+    name: str | None = None
+    """By default `aten::` and the operator's name."""
+    scalars: Callable[[], Sequence[float]] = tuple
+    """Gives what follows each call's arguments. It is first called when an override begins."""
+    compute_casts: bool = False
+    """Whether `compute` gets the calls that C++ declines, to cast them and call again."""
+    slope: Callable[[], Any] = lambda: None
+
+
+def _no_refusal(*_: Any) -> None:
+    return None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Route:
     """One of torch's operators that `override()` sends to a plugin."""
 
@@ -106,27 +123,27 @@ class Route:
     save the tensors that torch saves."""
     devices: Sequence[str] = ("cpu", "npu")
     """The devices on which it is routed."""
+    refusal: Callable[..., str | None] = _no_refusal
+    """Why `compute` would decline those arguments, if it would. It reads no values."""
+    derivative: Derivative | None = None
+    """Of the first result. Unless `refusal` gives a reason, autograd records torch's operator with
+    this in place of torch's formula. It implies `own_derivative`."""
+    saves: Sequence[str] = ()
+    """With `derivative`: the arguments and results that torch saves, in its order. The first result
+    is "result". The derivative may save no other tensors."""
+    adds_halves: bool = False
+    """Whether torch refuses half types in this function of one tensor, which `compute` takes."""
+    cpp: CppRoute = CppRoute()
+    """Set by core's engines: how the CPU's calls are served without Python."""
 
     def __post_init__(self) -> None:
         devices = (self.devices,) if isinstance(self.devices, str) else tuple(self.devices)
         if not devices or not set(devices) <= {"cpu", "npu"}:
             raise ValueError(f"{self.aten}: a route is for 'cpu', 'npu' or both, got {devices!r}")
         object.__setattr__(self, "devices", devices)
-
-    def _scalars(self) -> tuple[float, ...]:
-        """What a route in C++ is given beside each call's arguments."""
-        return ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecordedRoute(Route):
-    """A route that may give torch's operator our derivative, for its first result."""
-
-    refusal: Callable[..., str | None]
-    """Why `compute` would decline those arguments, if it would. It reads no values."""
-    derivative: Derivative | None
-    saves: tuple[str, ...]
-    """The arguments and results that torch saves, in its order. The first result is "result"."""
+        object.__setattr__(self, "saves", tuple(self.saves))
+        if self.derivative:
+            object.__setattr__(self, "own_derivative", True)
 
 
 @dataclass(frozen=True, kw_only=True)

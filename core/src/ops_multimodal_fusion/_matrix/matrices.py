@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from torch import Tensor
 from .. import _torch
 from .._host.layout import require_strided
 from .._host.libraries import Native
-from .._host.spec import Derivative, RecordedRoute, Route
+from .._host.spec import CppRoute, Derivative, Route
 from .._override import state
 from .._transforms.scripting import scripted_as_operator
 
@@ -188,14 +187,6 @@ def _filled(result: Tensor, values: Tensor) -> Tensor:
     return result
 
 
-@dataclass(frozen=True, kw_only=True)
-class _BoundRoute(RecordedRoute):
-    habit: Callable[[], bool] | None
-
-    def _scalars(self) -> tuple[float, ...]:
-        return (self.habit(),) if self.habit else ()
-
-
 def _on_real_tensors(habit: Callable[[], bool]) -> bool:
     # override() may first be entered under fake tensors, and other routes may be on already.
     with _torch.without_dispatch_modes(), state.paused(["cpu"]):
@@ -241,12 +232,11 @@ def route(
         is_served = a.dtype in REALS - HALVES and native.serves(a)
         return None if is_served and a.dim() > 1 and 0 < a.shape[-1] <= most else "torch has it"
 
-    return _BoundRoute(
+    return Route(
         aten=aten,
         compute=compute,
-        habit=habit,
+        cpp=CppRoute(scalars=lambda: (habit(),) if habit else ()),
         refusal=refusal,
-        own_derivative=derivative is not None,
         derivative=derivative,
-        saves=tuple(saves),
+        saves=saves,
     )

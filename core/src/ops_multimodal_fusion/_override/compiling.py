@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 
 from .. import _torch
-from .._elementwise.route import DeclaredRoute
 from .._host import registry
 from .._host.layout import conform
 from .._host.spec import Route
@@ -88,7 +87,7 @@ def _decompositions(
         found = {x.device.type for x in arguments if isinstance(x, Tensor)}
         device = min(found - {"cpu"}, default="cpu")
         routed = device in devices and device in route.devices
-        if routed and not (isinstance(route, DeclaredRoute) and route.refusal(*arguments)):
+        if routed and not route.refusal(*arguments):
             return _opaque(route.aten)(*arguments, **keywords)
         return usual(*arguments, **keywords) if usual else NotImplemented
 

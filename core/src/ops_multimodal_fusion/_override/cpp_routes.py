@@ -11,7 +11,6 @@ from torch import Tensor
 from _omf_run import tally
 
 from .. import _torch
-from .._elementwise.route import DeclaredRoute
 from .._host.spec import Route
 from . import state
 from .python_kernel import Kernel, hidden_from_compiler
@@ -25,7 +24,7 @@ _numbers = count()
 
 
 def _name_in_library(route: Route) -> bytes:
-    return (route.kernel if isinstance(route, DeclaredRoute) else f"aten::{route.aten}").encode()
+    return (route.cpp.name or f"aten::{route.aten}").encode()
 
 
 def has_route(library: ctypes.CDLL | None, route: Route) -> bool:
@@ -75,7 +74,7 @@ class Slot:
         self.kernel: Kernel
         self.overload = overload
         self._library, self._schema = library, _torch.schema_of(overload)
-        fixed, functional = route._scalars(), getattr(torch.ops.aten, route.aten).default
+        fixed, functional = route.cpp.scalars(), getattr(torch.ops.aten, route.aten).default
         follows_nodes = must_be_repeatable(route) and overload.namespace != NAMESPACE
         self._index = library.omf_route_add(
             _name_in_library(route),

@@ -12,8 +12,7 @@ from torch.compiler import is_dynamo_compiling
 from .. import _torch
 from .._elementwise.chain_rule import kernel_rule
 from .._elementwise.operands import FLOATS
-from .._elementwise.route import DeclaredRoute
-from .._host.spec import Derivative, Operator, RecordedRoute, Route
+from .._host.spec import Derivative, Operator, Route
 from .._matrix.matrices import HALVES
 from .._transforms.autograd import apply, device_alone, recorder
 from .._transforms.dtensor import is_dtensor
@@ -23,14 +22,14 @@ from . import out_forms, state
 def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
     """For each overload, what makes its kernel from torch's. `out=` has no derivative."""
     functional = getattr(torch.ops.aten, route.aten).default
-    if not route.own_derivative and isinstance(route, DeclaredRoute) and route.adds_halves:
+    if not route.own_derivative and route.adds_halves:
         return {functional: partial(_widening_halves, functional, device)}
     if not route.own_derivative or _torch.problem_with("derivatives"):
         return {}
-    record = _recorder(route) if isinstance(route, RecordedRoute) else None
+    record = _recorder(route) if route.derivative else None
 
     def attempt(keyset: Any, *arguments: Any) -> Any:
-        if not (record and isinstance(route, RecordedRoute)):
+        if not record:
             return route.compute(*arguments)
         return route.refusal(*arguments) or record(keyset, arguments, {})
 
@@ -56,7 +55,7 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
         return run
 
     general = around(attempt)
-    plain = _plain_function(route) if isinstance(route, DeclaredRoute) and device == "cpu" else None
+    plain = _plain_function(route) if record and device == "cpu" else None
 
     def run_plain(original: Any, keyset: Any, arguments: tuple[Tensor], keywords: Any) -> Any:
         (x,), below = arguments, device_alone(keyset)
@@ -88,7 +87,7 @@ def _wants_derivative(*arguments: Any) -> bool:
 
 def _torch_refuses(route: Route, x: Tensor) -> bool:
     """Then no graph can do without us, and torch's formula would lose every digit."""
-    return isinstance(route, DeclaredRoute) and route.adds_halves and x.dtype in HALVES
+    return route.adds_halves and x.dtype in HALVES
 
 
 def _has_addresses(x: Tensor) -> bool:
@@ -103,7 +102,7 @@ def _is_ours(route: Route, device: str, keyset: Any, arguments: tuple[Any, ...])
     tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
     if device_alone(keyset) is not None or _torch_refuses(route, tensors[0]):
         return any(map(Tensor.is_floating_point, tensors))
-    compiling = state.thread.compiling and isinstance(route, RecordedRoute)
+    compiling = state.thread.compiling and route.derivative is not None
     keys = _torch.ModeKey
     modes = (_torch.dispatch_mode(key) for key in (keys.FAKE, keys.PROXY, keys.FUNCTIONAL))
     if not compiling and any(mode is not None for mode in modes):
@@ -127,7 +126,7 @@ class _Place(NamedTuple):
 
 
 @cache
-def _recorder(route: RecordedRoute) -> Callable[..., Any]:
+def _recorder(route: Route) -> Callable[..., Any]:
     """Records torch's own operator with our derivative, and saves just what torch saves.
 
     So a checkpoint, a hook or a change in place meets the same tensors with and without us.
@@ -178,12 +177,12 @@ def _recorder(route: RecordedRoute) -> Callable[..., Any]:
 
 
 @cache
-def _plain_function(route: DeclaredRoute) -> Any:
+def _plain_function(route: Route) -> Any:
     """What `_recorder` records for one plain CPU tensor, at half the cost.
 
     In a real job this Python has left the caches by each call, and outlasts a small kernel.
     """
-    if not (slope := route.slope()):
+    if not (slope := route.cpp.slope()):
         return None
     overload, rule = getattr(torch.ops.aten, route.aten).default, kernel_rule(slope.name)
     is_result = [name == "result" for name in route.saves]

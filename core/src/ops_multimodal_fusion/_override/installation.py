@@ -11,7 +11,6 @@ from typing import Any
 import torch
 
 from .. import _torch
-from .._elementwise.route import DeclaredRoute
 from .._host.spec import Plugin, Route
 from . import cpp_routes, derivative, out_forms
 from .python_kernel import Kernel, dispatched
@@ -98,7 +97,7 @@ class Installation:
             return
 
         in_python = route
-        if library and not isinstance(route, DeclaredRoute):
+        if library and not route.cpp.compute_casts:
             # C++ declines only outputs that it cannot write, and Python then copies into them.
             in_python = replace(route, compute=getattr(torch.ops.aten, route.aten).default)
         for overload, attempt in out_forms.attempts(in_python).items():

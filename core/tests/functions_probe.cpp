@@ -1,4 +1,4 @@
-#include "omf/cpu/map.h"
+#include "omf/elementwise/cpu_loop.h"
 
 // A plugin that has not asked for omf/functions.h may use its names.
 namespace plugin {
@@ -12,10 +12,10 @@ V log1p(const V& x) {
 #include "functions_probe.h"
 
 extern "C" void run(int index, int bytes, const void* x, void* out, int count) {
-  omf::cpu::Span span{};
-  span.type = bytes == 4 ? omf::Element::kFloat32 : omf::Element::kFloat64;
-  span.x = x;
-  span.out = out;
-  span.count = count;
-  with_formula(index, [&](auto formula) { omf::cpu::map<2>(span, formula); });
+  const auto type = bytes == 4 ? omf::Element::kFloat32 : omf::Element::kFloat64;
+  const omf::engine::Block block{type, count, {x}, out, nullptr};
+  with_formula(index, [&](auto formula) {
+    if (bytes == 4) return omf::engine::run_block<1, omf::Lanes<float, 2>>(block, formula);
+    omf::engine::run_block<1, omf::Lanes<double, 2>>(block, formula);
+  });
 }

@@ -16,16 +16,11 @@ struct Formula {
     if constexpr (Index == 3) return cospi(x);
     if constexpr (Index == 4) return omf::stirling_remainder(x);
     if constexpr (Index == 5) return omf::stirling_slope(x);
-    if constexpr (Index == 6) return omf::far_stirling_remainder(x);
-    if constexpr (Index == 7) return omf::far_stirling_slope(x);
-    if constexpr (Index == 8) return omf::stirling_remainder_secant(x, x * x);
-    if constexpr (Index == 9) return omf::stirling_slope_secant(x, x * x);
-    if constexpr (Index == 10) return omf::small_log1p_minus_x(x);
-    if constexpr (Index == 11) return omf::lgamma1p(x);
-    if constexpr (Index == 12) return omf::rgamma1p_minus_1(x);
-    if constexpr (Index == 13) return omf::digamma_difference(x, x * 0x1p-12f);
-    if constexpr (Index == 14) return omf::digamma_difference(x, splat(x, 3.0f));
-    if constexpr (Index == 15) return omf::digamma_difference(x, splat(x, 0x1p127f));
+    if constexpr (Index == 6) return omf::far_stirling_slope(x);
+    if constexpr (Index == 7) return omf::stirling_remainder_secant(x, x * x);
+    if constexpr (Index == 8) return omf::stirling_slope_secant(x, x * x);
+    if constexpr (Index == 9) return omf::small_log1p_minus_x(x);
+    if constexpr (Index == 10) return omf::lgamma1p(x);
   }
 };
 
@@ -33,5 +28,5 @@ struct Formula {
 template <int Index = 0, class Map>
 void with_formula(int index, const Map& map) {
   if (index == Index) return map(Formula<Index>{});
-  if constexpr (Index < 15) with_formula<Index + 1>(index, map);
+  if constexpr (Index < 10) with_formula<Index + 1>(index, map);
 }

@@ -32,7 +32,6 @@ def stirling_slope(x):
 GAMMA_BLOCKS = {
     "stirling_remainder": (stirling, 1, 1e9, 3, 5),
     "stirling_slope": (stirling_slope, 1, 1e9, 4, 8),
-    "far_stirling_remainder": (lambda t: stirling(1 / t), 1e-9, 1 / 8, 2, 2),
     "far_stirling_slope": (lambda t: stirling_slope(1 / t), 1e-9, 1 / 8, 3, 3),
     "stirling_remainder_secant": (
         lambda t: (stirling(1 / t) - stirling(t**-2)) / (t - t * t),
@@ -44,10 +43,6 @@ GAMMA_BLOCKS = {
     ),
     "small_log1p_minus_x": (lambda x: mp.log1p(x) - x, -0.75, 3, 4, 6),
     "lgamma1p": (lambda x: mp.loggamma(1 + x), 0, 2, 4, 4),
-    "rgamma1p_minus_1": (lambda x: mp.rgamma(1 + x) - 1, 0, 2, 4, 4),
-    "digamma_difference_near": (lambda x: mp.digamma(x + x / 4096) - mp.digamma(x), 0, 1e9, 4, 6),
-    "digamma_difference_of_3": (lambda x: 1 / x + 1 / (x + 1) + 1 / (x + 2), 0, 1e9, 4, 6),
-    "digamma_difference_huge": (lambda x: mp.digamma(x + 2**127) - mp.digamma(x), 0, 1e9, 4, 6),
 }
 NAMES = [*EXACT, *GAMMA_BLOCKS]
 

@@ -120,8 +120,8 @@ struct Value {
     const auto inside = is_inside(a, b, x);
     if (!any(~inside)) return result;
     // Between the ends, all the mass is at 0 or at 1.
-    const V whole = select(min(x, T(1) - x) > T(0), select(a < b, splat(x, T(1)), T(0)), abs(x));
-    return select(inside, result, nan_outside_domain(a, b, x, whole));
+    const V limit = select(min(x, T(1) - x) > T(0), select(a < b, splat(x, T(1)), T(0)), abs(x));
+    return select(inside, result, nan_outside_domain(a, b, x, limit));
   }
 };
 
@@ -163,8 +163,8 @@ struct Density {
     V result = density.scale * density.root;
     if (extreme) {
       const V least = min(a, b);
-      const V most = max(a, b);
-      result = result * (lifting(least, most) * lowering(most, least) * narrowing(a, b));
+      const V largest = max(a, b);
+      result = result * (lifting(least, largest) * lowering(largest, least) * narrowing(a, b));
       const TwoMasses<V> masses{a, b};
       result = select(masses.applies(), masses.density(x), result * density.root);
     } else {

@@ -39,7 +39,7 @@ OMF_INLINE V lifting(const V& shape, const V& other) {
   return select(scaled < least, scaled / least, T(1));
 }
 
-// The shape over the lowered one. It is whole, so its product with a subnormal x is exact.
+// The shape over the lowered one. It is an integer, so its product with a subnormal x is exact.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V lowering(const V& shape, const V& other) {
   return max(floor(shape * kNegligible<T> / max(other, T(1))), T(1));
@@ -65,7 +65,7 @@ OMF_INLINE Point<V> point_for_any_shapes(const V& a, const V& b, const V& x) {
 }
 
 // Lowering b raises x, but no further than this, which is then far out in the tail.
-constexpr float kMostRaisedX = 0.5f;
+constexpr float kMaxRaisedX = 0.5f;
 
 // The point after all three exchanges. lambda keeps the digits that the rounded shapes lose.
 struct Exchanged {
@@ -78,9 +78,9 @@ struct Exchanged {
     const V factor = lowering(at.b, at.a);
     const auto lowers = factor > T(1);
     at.b = select(lowers, at.b / factor, at.b);
-    at.x = select(lowers, min(at.x * factor, T(kMostRaisedX)), at.x);
+    at.x = select(lowers, min(at.x * factor, T(kMaxRaisedX)), at.x);
     at.y = select(lowers, T(1) - at.x, at.y);
-    at.lambda = select(lowers & (at.x == T(kMostRaisedX)), at.a * at.y - at.b * at.x, at.lambda);
+    at.lambda = select(lowers & (at.x == T(kMaxRaisedX)), at.a * at.y - at.b * at.x, at.lambda);
 
     const V root = narrowing(a, b);
     const auto narrows = root > T(1);

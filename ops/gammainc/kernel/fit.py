@@ -1,10 +1,10 @@
-"""Writes coefficients.h: two power series, and a rough normal quantile."""
+"""Writes coefficients.h: two power series, a rough normal quantile and 1 / Gamma near 1."""
 
 from pathlib import Path
 
 import mpmath as mp
 
-from ops_multimodal_fusion.fitting import array, fit, function, nodes, write_header
+from ops_multimodal_fusion.fitting import Fit, array, fit, function, nodes, write_header
 
 
 def eta_over_mu(count):
@@ -42,10 +42,23 @@ def quantile_shortfall(t):
 
 points = [mp.exp(u) for u in nodes(mp.log(1.17), mp.log(39), 40)]
 fits = [fit(quantile_shortfall, points, c, 2, 2, scale=lambda t: 1) for c in ("float", "double")]
+def rgamma1p_factor(ctype: str, degree: int) -> Fit:
+    def factor(y: mp.mpf) -> mp.mpf:
+        return (1 - mp.rgamma(2 + y)) / (y * (y + 1))
+
+    return fit(factor, nodes(-1, 1, 60), ctype, degree)
+
+
 write_header(
     Path(__file__).with_name("coefficients.h"),
     "omf::op_gammainc",
     table("with_uniform_series", "eta / mu in powers of eta.", eta_over_mu, 10, 24),
     table("with_exponential_series", "exp(-x) in powers of x.", alternating_factorials, 13, 21),
     function("quantile_shortfall", "x - z where Phi(-z) = exp(-x^2 / 2), from 1.17 to 39.", *fits),
+    function(
+        "rgamma1p_factor",
+        "(1 - 1 / Gamma(2 + x)) / (x (x + 1)) for |x| <= 1.",
+        rgamma1p_factor("float", 9),
+        rgamma1p_factor("double", 17),
+    ),
 )

@@ -2,10 +2,18 @@
 // density. Here a and x are positive and finite.
 #pragma once
 
+#include "kernel/coefficients.h"
 #include "omf/math/gamma.h"
 #include "omf/math/normal.h"
 
 namespace omf::op_gammainc {
+
+// 1 / Gamma(1 + x) - 1 for 0 <= x <= 2, relatively accurate at its zeros, and with no division.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V rgamma1p_minus_1(const V& x) {
+  const V y = x - T(1);
+  return rgamma1p_factor(y) * (x * -y);
+}
 
 // From this shape on, Stirling's formula cancels the large terms of log F before they are rounded.
 constexpr float kStirlingShape = 2;

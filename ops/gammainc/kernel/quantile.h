@@ -67,7 +67,7 @@ OMF_INLINE typename V::Mask is_inside(const V& a, const V& p) {
 // Each lane stops as it converges. Ordinary input takes about two steps.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V quantile(const V& a, const V& p) {
-  constexpr int kMostSteps = 6;
+  constexpr int kMaxSteps = 6;
   constexpr T kExactGuess = kIsFloat<V> ? 0x1p34f : 0x1p90f;  // from this shape on, no step
   auto open = is_inside(a, p);
   V offset = log(p);
@@ -81,7 +81,7 @@ OMF_INLINE V quantile(const V& a, const V& p) {
     open = open & unsettled & (a < kExactGuess);
   }
   offset = select(p < T(0x1p-20f), -offset, T(0));
-  for (int steps = 0; steps < kMostSteps && any(open); ++steps) {
+  for (int steps = 0; steps < kMaxSteps && any(open); ++steps) {
     V error = x;
     const V step = log_step(a, x, p, offset, error);
     x = select(open, fma(x, expm1(step), x), x);

@@ -50,6 +50,22 @@ OMF_INLINE V wide_factor(const V& x) {
   return rational(x, p, q);
 }
 
+// S(y) y at x = 1 / y^2 <= 1/64, for Stirling's remainder S.
+template <class V>
+OMF_INLINE V far_stirling_factor(const V& x) {
+  if constexpr (kIsFloat<V>) {
+    // Fit error 3.0e-08.
+    constexpr float p[] = {0.083333336f, -0.0027783534f, 0.0008136013f};
+    return polynomial(x, p);
+  } else {
+    // Fit error 5.5e-17.
+    constexpr double p[] = {0.08333333333333333,    -0.0027777777777666253, 0.0007936507859788045,
+                            -0.0005952357580224272, 0.0008413820983039813,  -0.0018858851837243085,
+                            0.004977442647545114};
+    return polynomial(x, p);
+  }
+}
+
 // sin(pi r) / (pi r) at x = r^2 <= 1/4.
 template <class V>
 OMF_INLINE V sinc(const V& x) {

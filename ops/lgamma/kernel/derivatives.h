@@ -43,6 +43,18 @@ OMF_INLINE V polygamma_difference(const V& x, const V& h) {
   return sum;
 }
 
+// psi(x + h) - psi(x) for normal x > 0 and finite h >= 0. After one step of the recurrence,
+// it is the difference of Stirling's formula term by term, and every term is positive.
+template <class V, class T = typename V::Scalar>
+OMF_INLINE V digamma_difference(const V& x, const V& h) {
+  const V t = T(1) / (x + T(1));
+  const V past_sum = x + h + T(1);
+  const V factor = stirling_slope_secant(t, T(1) / past_sum) + T(0.5f);
+  // Not h times a reciprocal, which a tile flushes to zero for h above 2^126.
+  const V smooth = factor * (h / past_sum * t) + log1p(h / (x + T(1)));
+  return h / (x + h) / x + smooth;
+}
+
 // psi_N(x) - psi_N(x + h), for normal x and h or their limits.
 template <int N, class V, class T = typename V::Scalar>
 OMF_INLINE V signed_difference(const V& x, const V& h) {

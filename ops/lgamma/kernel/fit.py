@@ -1,4 +1,4 @@
-"""Fits lgamma's middle range, and writes the series for lbeta's higher derivatives."""
+"""Fits lgamma's ranges, and writes the series for lbeta's higher derivatives."""
 
 from pathlib import Path
 
@@ -18,6 +18,14 @@ def middle_factor(ctype: str, degree: int) -> Fit:
 def wide_factor() -> Fit:
     points = [2**power - 1 for power in nodes(0, 3, 50)]
     return fit(lambda x: mp.loggamma(1 + x) / (x * (x - 1)), points, "double", 5, 6)
+
+
+def far_stirling(ctype: str, degree: int) -> Fit:
+    def factor(inverse_square: mp.mpf) -> mp.mpf:
+        x = 1 / mp.sqrt(inverse_square)
+        return (mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2) * x
+
+    return fit(factor, nodes(0, 1 / 64, 40), ctype, degree)
 
 
 def sinc(ctype: str, degree: int) -> Fit:
@@ -58,6 +66,12 @@ write_header(
         "wide_factor",
         "lgamma(1 + x) / (x (x - 1)) for 0 <= x <= 7, for float results from double lanes.",
         wide_factor(),
+    ),
+    function(
+        "far_stirling_factor",
+        "S(y) y at x = 1 / y^2 <= 1/64, for Stirling's remainder S.",
+        far_stirling("float", 2),
+        far_stirling("double", 6),
     ),
     function("sinc", "sin(pi r) / (pi r) at x = r^2 <= 1/4.", sinc("float", 4), sinc("double", 8)),
     series(),

@@ -9,6 +9,12 @@ namespace omf::op_lgamma {
 
 constexpr float kStirlingFrom = 8;
 
+// Stirling's remainder S(x) for x >= 8, from t = 1 / x, with no division.
+template <class V>
+OMF_INLINE V far_stirling_remainder(const V& t) {
+  return far_stirling_factor(t * t) * t;
+}
+
 // log x as hi + lo, to a third of an ULP, for the CPU's double lanes and 0 < x < inf. With
 // x = 2^e (1 + f), the terms e log 2, f and log(1 + f) - f are summed without error.
 template <class V>
@@ -23,11 +29,11 @@ OMF_INLINE Sum<V> log_as_sum(const V& x) {
               select(tiny, V(0x1p52 + 1075), V(0x1p52 + 1023));
   const V f =
       normal.map_bits([](auto b) { return b - ((b - kBitsOfRootHalf) & 0xfff0000000000000); }) - 1;
-  const V whole = e * detail::kLog2Hi<double>;
-  const V first = whole + f;
+  const V of_exponent = e * detail::kLog2Hi<double>;
+  const V first = of_exponent + f;
   const V rest = fma(e, detail::kLog2Lo<double>, small_log1p_minus_x(f));
   const V hi = first + rest;
-  return {hi, (whole - first + f) + (first - hi + rest)};
+  return {hi, (of_exponent - first + f) + (first - hi + rest)};
 }
 
 // Each method gives lgamma(x) for x >= 0. Three ranges share one logarithm:

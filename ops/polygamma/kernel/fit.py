@@ -1,4 +1,4 @@
-"""Fits wide_order.h's rationals. core/fit_polygamma.py has those of digamma and LowOrder."""
+"""Fits wide_order.h's rationals. core/fit/polygamma.py has those of digamma and LowOrder."""
 
 from functools import cache
 from pathlib import Path

@@ -13,7 +13,7 @@ _ROUNDS = 6
 _TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _UNIT = 2.0**32  # of an exponent, which is then finite for subnormal shapes too
 _LEAST_SHAPE = 2.0**-122  # in that unit, and below any but 0
-_MOST_LOG = -(2.0**-25)  # a uniform of exactly 1 would give a tiny shape a sample near 1
+_MAX_LOG = -(2.0**-25)  # a uniform of exactly 1 would give a tiny shape a sample near 1
 
 
 def _draw(shapes: Tensor, generator: Generator | None) -> tuple[Tensor, Tensor]:
@@ -29,7 +29,7 @@ def _draw(shapes: Tensor, generator: Generator | None) -> tuple[Tensor, Tensor]:
             a, sample, noise(torch.randn), noise(torch.rand)
         )
     # Gamma(a) is Gamma(a + 1) times a uniform to the power 1 / a.
-    logarithm = (1 - noise(torch.rand)).log().clamp(max=_MOST_LOG)
+    logarithm = (1 - noise(torch.rand)).log().clamp(max=_MAX_LOG)
     exponent = logarithm / (a * _UNIT).clamp(min=_LEAST_SHAPE)
     return sample.abs().masked_fill(a < 0, torch.nan), exponent.masked_fill(a >= 1, 0)
 

@@ -1,5 +1,5 @@
 // log1p, expm1, sinpi and cospi for every lane type. Include a back end's lanes first.
-// omf/formula.h leaves this out, so that a plugin for core 0.1 may define these names itself.
+// omf/formula.h leaves this out, so that a plugin may define these names itself.
 //
 // The worst errors seen on millions of inputs, in ULP. The tile's are the simulator's, and in
 // brackets those with its Ln, Exp and Div moved by 1 ULP.

@@ -14,7 +14,6 @@ struct AclnnKernel {
   Signature signature;
   const NpuKernel& (*kernel)();
   OmfCopy* (*copy)();
-  bool reads_one_element = true;  // or else it must be expanded first
 };
 
 // `Plugin` has the kName of the kernel library.
@@ -101,8 +100,7 @@ class AclnnExecutor {
   void add_input(aclnn::View& input) {
     const int i = call_.sources.count++;
     call_.operands[i] = input.data;
-    if (out_.count > 1 && api_.reads_one_element &&
-        has_one_element_in_memory(input.sizes, input.strides)) {
+    if (out_.count > 1 && has_one_element_in_memory(input.sizes, input.strides)) {
       call_.sources.kinds[i] = Source::kOneElement;
       return;
     }

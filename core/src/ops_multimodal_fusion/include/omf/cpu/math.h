@@ -14,13 +14,13 @@ OMF_INLINE V log_shifted(const V& x, const V& shift) {
   using T = typename V::Scalar;
   using Word = typename V::Word;
   [[maybe_unused]] constexpr int kBits = Limits<T>::kMantissaBits;
-  constexpr T kWhole = 1 / Limits<T>::kEpsilon;
-  [[maybe_unused]] constexpr Word kWholeBits = __builtin_bit_cast(Word, kWhole);
+  constexpr T kNoFraction = 1 / Limits<T>::kEpsilon;
+  [[maybe_unused]] constexpr Word kNoFractionBits = __builtin_bit_cast(Word, kNoFraction);
   constexpr Word kRootHalf = __builtin_bit_cast(Word, T(0.7071067811865476));
   [[maybe_unused]] constexpr Word kOffset = __builtin_bit_cast(Word, T(1)) - kRootHalf;
   [[maybe_unused]] constexpr Word kMantissa = (Word{1} << kBits) - 1;
-  const V e = x.map_bits([](auto b) { return ((b + kOffset) >> kBits) | kWholeBits; }) -
-              (shift + (kWhole + Limits<T>::kExponentBias));
+  const V e = x.map_bits([](auto b) { return ((b + kOffset) >> kBits) | kNoFractionBits; }) -
+              (shift + (kNoFraction + Limits<T>::kExponentBias));
   const V f = x.map_bits([](auto b) { return ((b + kOffset) & kMantissa) + kRootHalf; }) - 1;
   V rest;  // log(1 + f) - f
   if constexpr (kIsFloat<V>) {

@@ -29,7 +29,6 @@ using F32 = float __attribute__((vector_size(kBytes)));
 using F64 = double __attribute__((vector_size(kBytes)));
 using U32 = uint32_t __attribute__((vector_size(kBytes)));
 using U64 = uint64_t __attribute__((vector_size(kBytes)));
-using I32 = int32_t __attribute__((vector_size(kBytes)));
 using U16 = uint16_t __attribute__((vector_size(kBytes / 2)));  // as many lanes as F32
 
 // Beside AVX-512, a kernel may also ask for AVX2's 32 bytes.
@@ -167,15 +166,15 @@ template <class Bits>
 OMF_INLINE bool any(Bits m) {
   return _mm_movemask_ps(bit_cast<F32>(m)) != 0;
 }
-// SSE2 cannot round: adding and removing 1 / epsilon does, and larger values are whole already.
+// SSE2 cannot round: adding and removing 1 / epsilon does, and larger values are integers already.
 template <class T, class R>
 OMF_INLINE R round_by_adding(R x) {
   using Bits = typename Register<T>::Bits;
-  constexpr T kWhole = 1 / Limits<T>::kEpsilon;
+  constexpr T kNoFraction = 1 / Limits<T>::kEpsilon;
   const Bits sign = bit_cast<Bits>(x) & bit_cast<Bits>(-R{});
   const R size = bit_cast<R>(bit_cast<Bits>(x) ^ sign);
-  const R rounded = bit_cast<R>(bit_cast<Bits>((size + kWhole) - kWhole) | sign);
-  return select(bit_cast<Bits>(size < kWhole), rounded, x);
+  const R rounded = bit_cast<R>(bit_cast<Bits>((size + kNoFraction) - kNoFraction) | sign);
+  return select(bit_cast<Bits>(size < kNoFraction), rounded, x);
 }
 OMF_INLINE F32 round(F32 x) { return round_by_adding<float>(x); }
 OMF_INLINE F64 round(F64 x) { return round_by_adding<double>(x); }

@@ -60,9 +60,9 @@ OMF_INLINE void store_lanes(const V& values, void* buffer, int64_t i, Element ty
 
 // Out of line: body and tail run the same instructions, so position cannot change a result.
 template <class V, bool kIsShort, class Formula, int... kInput>
-__attribute__((noinline, noclone)) void run_whole_lanes(const Block& block, int64_t count,
-                                                        const Formula& formula,
-                                                        std::integer_sequence<int, kInput...>) {
+__attribute__((noinline, noclone)) void run_full_lanes(const Block& block, int64_t count,
+                                                       const Formula& formula,
+                                                       std::integer_sequence<int, kInput...>) {
   const void* const inputs[] = {block.operands[kInput]...};
   const void* const factor = block.operands[sizeof...(kInput)];
   void* const out = block.out;
@@ -104,7 +104,7 @@ void run_block(const Block& block, const Formula& formula) {
   using T = typename V::Scalar;
   constexpr std::make_integer_sequence<int, kInputs> kInputPlaces;
   const int64_t body = block.count - block.count % V::kSize;
-  if (body > 0) run_whole_lanes<V, kIsShort>(block, body, formula, kInputPlaces);
+  if (body > 0) run_full_lanes<V, kIsShort>(block, body, formula, kInputPlaces);
   if (body == block.count) return;
 
   const Block rest = part_of(block, body, block.count);
@@ -118,7 +118,7 @@ void run_block(const Block& block, const Formula& formula) {
     }
     tail.operands[i] = padded[i];
   }
-  run_whole_lanes<V, kIsShort>(tail, V::kSize, formula, kInputPlaces);
+  run_full_lanes<V, kIsShort>(tail, V::kSize, formula, kInputPlaces);
   std::memcpy(rest.out, padded[0], rest.count * size_of(block.type));
 }
 

@@ -32,9 +32,9 @@ inline const char* route_elementwise(const Signature& signature, CpuKernel* kern
     } else if (call.kind(place) == 'f') {
       scalars[scalar_count++] = {0, call.number<double>(place)};
     } else {
-      const int64_t whole =
+      const int64_t value =
           call.kind(place) == 'b' ? call.number<bool>(place) : call.number<int64_t>(place);
-      scalars[scalar_count++] = {whole, double(whole)};
+      scalars[scalar_count++] = {value, double(value)};
     }
   }
   for (const double value : call.fixed) scalars[scalar_count++] = {int64_t(value), value};

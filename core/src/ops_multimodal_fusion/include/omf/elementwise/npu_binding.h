@@ -46,9 +46,9 @@ inline at::Tensor call_on_npu(const NpuKernel& kernel, at::TensorList operands,
                               std::span<const Scalar> scalars, const at::Tensor& given) try {
   const Signature& signature = kernel.signature;
   const auto on_npu = std::ranges::find_if_not(operands, &at::Tensor::is_cpu);
-  const at::Tensor& leader = given.defined() ? given : *on_npu;
+  const at::Tensor& deciding = given.defined() ? given : *on_npu;
   NpuCall call{};
-  call.type = element_named_by(leader.scalar_type());
+  call.type = element_named_by(deciding.scalar_type());
   if (size_of(call.type) > 4) throw Invalid("a kernel takes 16- or 32-bit tensors");
   if (is_integer(call.type) && !signature.takes_integers) {
     throw Invalid("this kernel takes float types");
@@ -56,8 +56,8 @@ inline at::Tensor call_on_npu(const NpuKernel& kernel, at::TensorList operands,
   Shape shapes[kMaxOperands];
   for (size_t i = 0; i < operands.size(); ++i) {
     const at::Tensor& x = operands[i];
-    if (leader.is_cpu() || x.scalar_type() != leader.scalar_type() ||
-        (x.device() != leader.device() && !(x.is_cpu() && x.dim() == 0))) {
+    if (deciding.is_cpu() || x.scalar_type() != deciding.scalar_type() ||
+        (x.device() != deciding.device() && !(x.is_cpu() && x.dim() == 0))) {
       throw Invalid("a kernel takes tensors of one device and type");
     }
     shapes[i] = x.sizes();
@@ -67,9 +67,9 @@ inline at::Tensor call_on_npu(const NpuKernel& kernel, at::TensorList operands,
   const std::vector<int64_t> shape = broadcast({shapes, operands.size()});
   if (given.defined()) check_output_shape(given.sizes(), shape);
 
-  const c10::OptionalDeviceGuard guard(leader.device());
+  const c10::OptionalDeviceGuard guard(deciding.device());
   const bool in_place = given.defined() && is_dense(given) && npu::has_plain_format(given);
-  const at::Tensor out = in_place ? given : allocate_result(operands, shape, leader.options());
+  const at::Tensor out = in_place ? given : allocate_result(operands, shape, deciding.options());
   call.count = out.numel();
   if (call.count == 0) return out;
   call.out = out.data_ptr();

@@ -20,7 +20,7 @@ struct Scalar {
 
 struct Parameter {
   const char* name;
-  bool is_whole;
+  bool is_integer;
   double min, max;
 };
 

@@ -86,11 +86,7 @@ OMF_INLINE V stirling_slope(const V& x) {
   return fma(square, tail, detail::kTwelfth<T>) * -square;
 }
 
-// S(x) and S'(x) for x >= 8, from t = 1 / x, with no division and half the terms.
-template <class V>
-OMF_INLINE V far_stirling_remainder(const V& t) {
-  return detail::far_stirling_factor(t * t) * t;
-}
+// S'(x) for x >= 8, from t = 1 / x, with no division and half the terms.
 template <class V>
 OMF_INLINE V far_stirling_slope(const V& t) {
   const V square = t * t;
@@ -127,26 +123,6 @@ OMF_INLINE V small_log1p_minus_x(const V& x) {
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V lgamma1p(const V& x) {
   return (detail::lgamma1p_factor(x) + T(0.4375f)) * (x * (x - T(1)));
-}
-
-// 1 / Gamma(1 + x) - 1 for 0 <= x <= 2, likewise, and with no division.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V rgamma1p_minus_1(const V& x) {
-  const V y = x - T(1);
-  return detail::rgamma1p_factor(y) * (x * -y);
-}
-
-// psi(x + h) - psi(x) for normal x > 0 and finite h >= 0. After one step of the recurrence,
-// it is the difference of Stirling's formula term by term, and every term is positive.
-// It needs up to 16 live tiles, and the other blocks up to 14.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V digamma_difference(const V& x, const V& h) {
-  const V t = T(1) / (x + T(1));
-  const V past_sum = x + h + T(1);
-  const V factor = stirling_slope_secant(t, T(1) / past_sum) + T(0.5f);
-  // Not h times a reciprocal, which a tile flushes to zero for h above 2^126.
-  const V smooth = factor * (h / past_sum * t) + log1p(h / (x + T(1)));
-  return h / (x + h) / x + smooth;
 }
 
 }  // namespace omf

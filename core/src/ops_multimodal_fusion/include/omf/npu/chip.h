@@ -24,7 +24,7 @@ struct Chip {
 namespace detail {
 
 inline const Chip& find_chip() {
-  // _omf_ascend reads these rows too. The plain "Ascend910B" is a first-generation chip.
+  // _omf_cli/chips.py reads these rows too. The plain "Ascend910B" is a first-generation chip.
   static constexpr Chip kChips[] = {
       {"Ascend950", "dav-3510", 253952},
       {"Ascend910B[0-9]", "dav-2201", 188416},

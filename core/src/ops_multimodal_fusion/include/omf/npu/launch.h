@@ -42,6 +42,3 @@ constexpr int kCopyBufferBytes = 32 * 1024;
 extern "C" {
 using OmfCopy = void(const omf::npu::StridedCopy& copy, void* from, void* to, void* stream);
 }
-
-// Plugins for core 0.1 expect these declarations from this header.
-#include "omf/compat/npu_launch.h"

@@ -43,8 +43,8 @@ inline at::Tensor in_plain_format(const at::Tensor& tensor) {
   // torch_npu casts only a whole tensor rightly, not a view of one.
   const auto& layout =
       static_cast<torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl())->npu_desc_;
-  const at::Tensor whole = tensor.as_strided(layout.base_sizes_, layout.base_strides_, 0);
-  return at_npu::native::npu_format_cast(whole, ACL_FORMAT_ND)
+  const at::Tensor base = tensor.as_strided(layout.base_sizes_, layout.base_strides_, 0);
+  return at_npu::native::npu_format_cast(base, ACL_FORMAT_ND)
       .as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
 }
 

@@ -32,7 +32,7 @@ inline bool offer_route(const std::string& name, Route* route) {
 // Never changed once it is filled, since a call may outlast the override.
 struct RouteSlot {
   Route* route;
-  std::string overload, hand_over, roles;
+  std::string overload, fallback, roles;
   std::vector<double> fixed;
   int64_t* tally;                   // calls and elements, which other processes may share
   void (*raise)(AtenTensorHandle);  // throws the Python error that the tensor carries
@@ -46,13 +46,13 @@ inline RouteSlot route_slots[kRouteSlots];
 inline int route_slots_used = 0;
 inline thread_local bool routes_paused = false;
 
-inline void hand_over(const RouteSlot& slot, RouteCall& call, const char* reason,
+inline void fall_back(const RouteSlot& slot, RouteCall& call, const char* reason,
                       StableIValue* stack, size_t returns) {
   using namespace torch::stable;
   StableIValue values[kMaxRouteArguments + 1];
   values[call.give_up(values)] = detail::from(reinterpret_cast<int64_t>(reason));
   TORCH_ERROR_CODE_CHECK(
-      torch_call_dispatcher(slot.hand_over.c_str(), "", values, TORCH_ABI_VERSION));
+      torch_call_dispatcher(slot.fallback.c_str(), "", values, TORCH_ABI_VERSION));
   if (const auto error = detail::to<std::optional<Tensor>>(values[returns])) {
     slot.raise(error->get());
     STD_TORCH_CHECK(false, static_cast<const char*>(error->const_data_ptr()));
@@ -66,7 +66,7 @@ inline void serve(const RouteSlot& slot, StableIValue* stack, size_t returns) {
   RouteCall call(slot.roles, slot.fixed, slot.row_major, stack);
   const bool python_decides = routes_paused || (slot.backward_pass && slot.backward_pass() != -1);
   if (const char* reason = python_decides ? kForPython : slot.route(call)) {
-    return hand_over(slot, call, reason, stack, returns);
+    return fall_back(slot, call, reason, stack, returns);
   }
   __atomic_fetch_add(&slot.tally[0], 1, __ATOMIC_RELAXED);
   __atomic_fetch_add(&slot.tally[1], call.largest_input(), __ATOMIC_RELAXED);
@@ -87,14 +87,14 @@ auto slot_kernels(std::index_sequence<kSlot...>) {
 OMF_ROUTE_API bool omf_route_exists(const char* name) { return known_routes().contains(name); }
 
 // Returns the slot, or -1 if none is left.
-OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const char* hand_over,
+OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const char* fallback,
                                 const char* roles, const double* fixed, int fixed_count,
                                 int64_t* tally, void (*raise)(AtenTensorHandle), bool row_major,
                                 int (*backward_pass)()) {
   if (route_slots_used == kRouteSlots) return -1;
   route_slots[route_slots_used] = {known_routes().at(name),
                                    overload,
-                                   hand_over,
+                                   fallback,
                                    roles,
                                    {fixed, fixed + fixed_count},
                                    tally,

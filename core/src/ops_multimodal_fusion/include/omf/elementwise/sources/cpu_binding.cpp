@@ -1,4 +1,4 @@
-// Registers a plugin's declared kernels for CPU tensors, with the schemas of _declaration.py.
+// Registers a plugin's declared kernels for CPU tensors, with the schemas of declaration.py.
 #include "omf/elementwise/cpu_binding.h"
 
 #include <optional>
@@ -21,9 +21,9 @@ void call_boxed(int index, bool has_out, StableIValue* stack) {
   for (int i = 0; i < signature.inputs; ++i) held[i] = to<Tensor>(*next++);
   Scalar scalars[kMaxScalars];
   for (int i = 0; i < signature.scalars; ++i) {
-    const bool is_whole = signature.parameters[i].is_whole;
-    scalars[i].real = is_whole ? 0 : to<double>(*next++);
-    scalars[i].whole = is_whole || signature.takes_integers ? to<int64_t>(*next++) : 0;
+    const bool is_integer = signature.parameters[i].is_integer;
+    scalars[i].real = is_integer ? 0 : to<double>(*next++);
+    scalars[i].whole = is_integer || signature.takes_integers ? to<int64_t>(*next++) : 0;
   }
   if (signature.takes_factor) held[signature.inputs] = to<std::optional<Tensor>>(*next++);
   if (has_out) out = to<Tensor>(*next);

@@ -1,4 +1,4 @@
-// Registers declared kernels for NPU tensors, with the schemas of _declaration.py. It learns them
+// Registers declared kernels for NPU tensors, with the schemas of declaration.py. It learns them
 // from the kernel library, so this file is the same for every plugin.
 #include "omf/elementwise/npu_binding.h"
 
@@ -17,9 +17,9 @@ class Boxed : public c10::OperatorKernel {
     for (int i = 0; i < signature.inputs; ++i) operands.push_back(next++->toTensor());
     Scalar scalars[kMaxScalars] = {};
     for (int i = 0; i < signature.scalars; ++i) {
-      const bool is_whole = signature.parameters[i].is_whole;
-      if (!is_whole) scalars[i].real = next++->toDouble();
-      if (is_whole || signature.takes_integers) scalars[i].whole = next++->toInt();
+      const bool is_integer = signature.parameters[i].is_integer;
+      if (!is_integer) scalars[i].real = next++->toDouble();
+      if (is_integer || signature.takes_integers) scalars[i].whole = next++->toInt();
     }
     if (signature.takes_factor && !next++->isNone()) operands.push_back(next[-1].toTensor());
     at::Tensor result =

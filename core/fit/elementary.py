@@ -7,7 +7,7 @@ import numpy as np
 
 from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_header
 
-HEADERS = Path(__file__).parent / "src/ops_multimodal_fusion/include/omf"
+HEADERS = Path(__file__).parents[1] / "src/ops_multimodal_fusion/include/omf"
 
 
 def exp_remainder(ctype: str, degree: int) -> Fit:

@@ -7,7 +7,7 @@ import mpmath as mp
 
 from ops_multimodal_fusion.fitting import Fit, array, fit, function, nodes, write_header
 
-MATH = Path(__file__).parent / "src/ops_multimodal_fusion/include/omf/math"
+MATH = Path(__file__).parents[1] / "src/ops_multimodal_fusion/include/omf/math"
 CTYPES = ("float", "double")
 TWELFTH = mp.mpf(1) / 12
 
@@ -64,10 +64,6 @@ def stirling_tail() -> str:
     )
 
 
-def far_remainder(ctype: str, degree: int) -> Fit:
-    return fit(lambda z: remainder(mp.sqrt(z)), nodes(0, 1 / 64, 40), ctype, degree)
-
-
 def far_slope(ctype: str, degree: int) -> Fit:
     return fit(lambda z: -slope(mp.sqrt(z)), nodes(0, 1 / 64, 40), ctype, degree)
 
@@ -86,20 +82,10 @@ def lgamma1p_factor(ctype: str, degree: int) -> Fit:
     return fit(lambda x: factor(x) - 0.4375, nodes(0, 2, 60), ctype, degree, degree, scale=factor)
 
 
-def rgamma1p_factor(ctype: str, degree: int) -> Fit:
-    def factor(y: mp.mpf) -> mp.mpf:
-        return (1 - mp.rgamma(2 + y)) / (y * (y + 1))
-
-    return fit(factor, nodes(-1, 1, 60), ctype, degree)
-
-
 write_header(
     MATH / "gamma_coefficients.h",
     "omf::detail",
     stirling_tail(),
-    function(
-        "far_stirling_factor", "S(y) y at x = 1 / y^2 <= 1/64.", *map(far_remainder, CTYPES, (2, 6))
-    ),
     function(
         "far_stirling_slope_factor",
         "S'(y) y^2 at x = 1 / y^2 <= 1/64.",
@@ -115,10 +101,5 @@ write_header(
         "lgamma1p_factor",
         "lgamma(1 + x) / (x (x - 1)) - 7/16 for 0 <= x <= 2.",
         *map(lgamma1p_factor, CTYPES, (4, 8)),
-    ),
-    function(
-        "rgamma1p_factor",
-        "(1 - 1 / Gamma(2 + x)) / (x (x + 1)) for |x| <= 1.",
-        *map(rgamma1p_factor, CTYPES, (9, 17)),
     ),
 )

@@ -62,7 +62,7 @@ def erfcx_rest(ctype: str, degree: int) -> Fit:
 
 
 write_header(
-    Path(__file__).parent / "src/ops_multimodal_fusion/include/omf/math/normal_coefficients.h",
+    Path(__file__).parents[1] / "src/ops_multimodal_fusion/include/omf/math/normal_coefficients.h",
     "omf::detail",
     function(
         "scaled_hazard_rest",

@@ -77,7 +77,7 @@ def root_parts() -> str:
 
 
 write_header(
-    Path(__file__).parent / "src/ops_multimodal_fusion/include/omf/math/polygamma_coefficients.h",
+    Path(__file__).parents[1] / "src/ops_multimodal_fusion/include/omf/math/polygamma_coefficients.h",
     "omf::detail",
     root_parts(),
     function(

@@ -1,4 +1,0 @@
-// Only forwards: plugins with hand-written kernels include this path.
-#pragma once
-
-#include "omf/compat/cpu_map.h"

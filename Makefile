@@ -34,29 +34,36 @@ demo: .venv/.core $(OP:%=.venv/.demo-%)
 # --- Environments
 
 # $(call build_wheel,environment,project,folder in build/,what pip runs under,pip's other options)
+# A quiet pip still shows all that a failing build printed. `make --trace` shows the commands.
 define build_wheel
+@echo 'Building $(notdir $(3))$(if $(filter sim/%,$(3)), in .venv-sim)'
 @rm -rf build/$(3)/wheel
-$(4) $(1)/bin/pip wheel $(PIP_BUILD) $(2) --wheel-dir build/$(3)/wheel --config-settings=build-dir="$(CURDIR)/build/$(3)" \
+@$(4) $(1)/bin/pip wheel $(PIP_BUILD) $(2) --wheel-dir build/$(3)/wheel --config-settings=build-dir="$(CURDIR)/build/$(3)" \
   $(DEFINE)OMF_WERROR=ON $(5)
 endef
 
 # The same arguments. Builds may overlap, but two pips must not change one environment at once.
 define install_wheel
 $(build_wheel)
-flock $(1) $(1)/bin/pip install --quiet --no-deps --force-reinstall build/$(3)/wheel/*.whl
+@flock $(1) $(1)/bin/pip install --quiet --no-deps --force-reinstall build/$(3)/wheel/*.whl
 @touch $@
 endef
+
+# $(call for_each_project,a command that builds the folder that follows it)
+for_each_project = @for folder in ./core $(OP_FOLDERS); do echo "Building $${folder\#\#*/}"; $(1) $$folder || exit; done
 
 setup: .venv/.core $(OP:%=.venv/.op-%)
 
 .venv/.requirements: requirements-dev.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile -r $<
+	@echo 'Installing torch and the tools of $< in .venv'
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --no-compile -r $<
 	@touch $@
 
 # Installing core writes the stub that names each operator.
 .venv/.core: core/pyproject.toml $(wildcard ops/*/pyproject.toml) .venv/.requirements
-	$(BIN)/pip install $(PIP_BUILD) --editable ./core
+	@echo 'Building core'
+	@$(BIN)/pip install $(PIP_BUILD) --editable ./core
 	@touch $@
 
 .venv/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
@@ -69,7 +76,8 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none,$(DEFINE)OMF_FOR_THIS_CPU=ON)
 
 .venv/.packaging: | .venv/.core
-	flock .venv $(BIN)/pip install --quiet --no-compile build 'auditwheel>=6.8' twine
+	@echo 'Installing the packaging tools in .venv'
+	@flock .venv $(BIN)/pip install --quiet --no-compile build 'auditwheel>=6.8' twine
 	@touch $@
 
 # The simulator has an environment of its own: beside torch_npu, `import torch` needs CANN.
@@ -80,18 +88,20 @@ sim-wheel: .venv-sim/.simulator
 # It borrows .venv's packages through links that leave out ours, which lack the NPU back end there.
 # Under any name but site-packages, hypothesis would take them for our code and parse them all.
 .venv-sim/.requirements: requirements-sim.txt .venv/.requirements
-	rm -rf .venv/lent && mkdir -p .venv/lent/site-packages
-	find "$(CURDIR)"/.venv/lib/*/site-packages -mindepth 1 -maxdepth 1 -not -name '*ops_multimodal_fusion*' \
+	@echo 'Installing torch_npu in .venv-sim'
+	@rm -rf .venv/lent && mkdir -p .venv/lent/site-packages
+	@find "$(CURDIR)"/.venv/lib/*/site-packages -mindepth 1 -maxdepth 1 -not -name '*ops_multimodal_fusion*' \
 	  -not -name ascend_ops -not -name '~*' -not -name __pycache__ -exec ln -s -t .venv/lent/site-packages {} +
-	$(BIN)/python -m venv --clear --without-pip .venv-sim
-	echo "$(CURDIR)/.venv/lent/site-packages" > $$(echo .venv-sim/lib/*/site-packages)/borrowed.pth
-	cd $(SIM_BIN) && ln -s $(addprefix ../../$(BIN)/,cmake ninja ruff clang-format) . && \
+	@$(BIN)/python -m venv --clear --without-pip .venv-sim
+	@echo "$(CURDIR)/.venv/lent/site-packages" > $$(echo .venv-sim/lib/*/site-packages)/borrowed.pth
+	@cd $(SIM_BIN) && ln -s $(addprefix ../../$(BIN)/,cmake ninja ruff clang-format) . && \
 	  cp $(addprefix ../../$(BIN)/,pip pytest) . && sed -i '1,2s|/$(BIN)/|/$(SIM_BIN)/|' pip pytest
-	$(SIM_BIN)/pip install --quiet --no-compile -r $<
+	@$(SIM_BIN)/pip install --quiet --no-compile -r $<
 	@touch $@
 
 .venv-sim/.core: core/pyproject.toml .venv-sim/.requirements | .venv/.core
-	$(SIM_BIN)/pip install $(PIP_BUILD) --editable ./core
+	@echo 'Building core in .venv-sim'
+	@$(SIM_BIN)/pip install $(PIP_BUILD) --editable ./core
 	@touch $@
 
 .venv-sim/.simulator: $(call files,tools/sim) .venv-sim/.requirements | .venv-sim/.core
@@ -99,7 +109,7 @@ sim-wheel: .venv-sim/.simulator
 
 # The first operator compiles the torch_npu binding that all share, once the stale one is gone.
 .venv-sim/.no-stale-binding: $(CORE_BUILD_FILES) .venv-sim/.simulator
-	rm -f build/sim/libnpu_binding.so
+	@rm -f build/sim/libnpu_binding.so
 	@touch $@
 
 REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so"
@@ -111,8 +121,8 @@ $(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))
 
 # Into the active environment, leaving its torch and torch_npu as they are.
 install:
-	$(PYTHON) -m pip install --quiet $(BUILD_TOOLS) pluggy
-	$(PYTHON) -m pip install $(PIP_BUILD) ./core $(OP_FOLDERS)
+	@$(PYTHON) -m pip install --quiet $(BUILD_TOOLS) pluggy
+	$(call for_each_project,$(PYTHON) -m pip install $(PIP_BUILD))
 
 # --- Tests
 
@@ -218,25 +228,25 @@ lint-device-code: .venv/.core
 
 ifeq ($(WITH_CANN),)
 wheels: $(OP:%=wheel-%)
-	$(BIN)/pip wheel $(PIP_BUILD) --wheel-dir dist ./core
+	@echo 'Building core'
+	@$(BIN)/pip wheel $(PIP_BUILD) --wheel-dir dist ./core
 
 # Set-up's libraries, packed again for the README, which set-up does not watch.
 # With no patcher auditwheel can only tag: it fails where it would graft a library or set an RPATH.
 wheel-%: .venv/.op-% .venv/.packaging
 	$(call build_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none)
-	$(BIN)/auditwheel repair --patcher none --exclude libtorch_cpu.so --allow-pure-python-wheel \
+	@$(BIN)/auditwheel repair --patcher none --exclude libtorch_cpu.so --allow-pure-python-wheel \
 	  --wheel-dir dist build/cpu/$*/wheel/*.whl
 else
 wheels:
 	@simulated=$$(PYTHONPATH=core/src $(PYTHON) -m _omf_cli.build is-simulated) && { test $$simulated = no || \
 	  { echo 'make wheels: this CANN is the simulator, whose builds stay out of dist/.' >&2; false; }; }
-	$(PYTHON) -m pip install --quiet $(BUILD_TOOLS)
-	$(PYTHON) -m pip wheel $(PIP_BUILD) --wheel-dir dist ./core $(OP_FOLDERS)
+	@$(PYTHON) -m pip install --quiet $(BUILD_TOOLS)
+	$(call for_each_project,$(PYTHON) -m pip wheel $(PIP_BUILD) --wheel-dir dist)
 endif
 
 sdists: .venv/.packaging
-	for folder in core $(OP_FOLDERS); do \
-	  NPU_ARCH=none $(BIN)/python -m build --quiet --sdist --no-isolation --outdir dist $$folder || exit; done
+	$(call for_each_project,NPU_ARCH=none $(BIN)/python -m build --quiet --sdist --no-isolation --outdir dist)
 
 opp:
 	PYTHONPATH=core/src $(PYTHON) -m tools opp $(OP) --into "$${OPP:-opp}"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from _omf_ascend import CHIPS
 from _omf_cli import main
+from _omf_cli.chips import CHIPS
 from _omf_cli.flags import package_folders
 
 ROOT = Path(__file__).parents[1]

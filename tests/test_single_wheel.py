@@ -8,7 +8,7 @@ import pytest
 from _omf_cli.flags import package_folders
 
 ROOT = Path(__file__).parents[1]
-THIRD_PARTY = ["torch", "pluggy", "typing_extensions", "numpy"]
+THIRD_PARTY = ["torch", "pluggy", "wrapt", "typing_extensions", "numpy"]
 PROGRAM = """
 import sys, torch, ops_multimodal_fusion as omf
 assert omf.__file__.startswith(sys.prefix)

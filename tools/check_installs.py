@@ -34,7 +34,7 @@ assert omf.__file__.startswith(sys.prefix)
 assert abs(omf.ndtri(torch.tensor(0.975, dtype=torch.float64)) - 1.959963984540054) < 1e-14
 """
 TORCH = "torch filelock fsspec jinja2 markupsafe mpmath networkx setuptools sympy typing_extensions"
-PRESENT = [*TORCH.split(), "numpy", "pluggy"]
+PRESENT = [*TORCH.split(), "numpy", "pluggy", "wrapt"]
 BUILD_TOOLS = ["scikit-build-core", "hatchling"]
 NO_ISOLATION = "--no-build-isolation"
 AUDITWHEEL_SHOW = [sys.executable, "-m", "auditwheel", "show", "--json"]
@@ -61,7 +61,7 @@ def archive(name: str, suffix: str) -> Path:
 
 
 class Environment:
-    """Has torch and pluggy. `source` is a git repository that holds a copy of the working tree."""
+    """Has torch, pluggy and wrapt. `source` is a git repository that holds a copy of the working tree."""
 
     def __init__(self, folder: Path, source: Path) -> None:
         venv.create(folder, symlinks=True)
@@ -151,7 +151,7 @@ def no_core(env: Environment) -> None:
         try:
             env.pip("install", *options, archive(f"{CORE}-{SAMPLE}", ".tar.gz"))
         except RuntimeError as error:
-            if "(core) first" not in str(error):
+            if "install core first" not in str(error):
                 raise
         else:
             raise AssertionError("an operator was built without core")

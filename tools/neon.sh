@@ -23,7 +23,7 @@ if [[ ! -e $home/.ready ]]; then
   # The oldest torch that we support. Later ones for aarch64 load CUDA's libraries.
   install --target "$site" --no-deps torch==2.10.0
   install --target "$site" filelock fsspec jinja2 networkx setuptools sympy typing_extensions \
-    pluggy pytest hypothesis mpmath numpy scipy gmpy2
+    pluggy wrapt pytest hypothesis mpmath numpy scipy gmpy2
   # Through this script, sys.executable starts another emulated Python.
   mkdir -p "$home/venv/bin" "$home/headers"
   echo "home = $home/python/bin" >"$home/venv/pyvenv.cfg"

@@ -42,7 +42,9 @@ def version(state="wheel"):
         ),
     ],
 )
-def test_the_version_says_what_the_wheel_is_for(machine, set_up, expected):
+def test_the_version_says_what_the_wheel_is_for(machine, set_up, expected, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").touch()
     machine(**set_up)
     assert version() == expected
     assert version("sdist") == "1.0"

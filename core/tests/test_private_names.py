@@ -101,7 +101,8 @@ def test_a_missing_name_spoils_only_its_feature(python, place):
 
 def test_the_runtime_does_not_import_the_command_line(python):
     script = "import sys, ops_multimodal_fusion; print(*sys.modules)"
-    assert "_omf_cli" not in python("-c", script).stdout.split()
+    commands = {f"_omf_cli.{name}" for name in ("build", "doctor", "new", "run.command")}
+    assert not commands.intersection(python("-c", script).stdout.split())
 
 
 def test_the_version_is_the_wheel_s():

@@ -14,7 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from _omf_run import tally
+from _omf_cli.run import tally
 from ops_multimodal_fusion import override
 
 from .table import JOBS, Job

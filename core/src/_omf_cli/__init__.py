@@ -1,12 +1,15 @@
-"""The `omf` command. It is a package of its own so that it starts without importing torch."""
+"""What starts without torch: the `omf` command, the build, and `omf run` in each process."""
 
-import argparse
 from collections.abc import Sequence
-
-from . import doctor, flags, listing, new, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Not at the top: the runtime and every child of `omf run` import this package too.
+    import argparse
+
+    from . import doctor, flags, listing, new
+    from .run import command as run
+
     parser = argparse.ArgumentParser(prog="omf", description="Tools for ops_multimodal_fusion.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (doctor, flags, listing, new, run):

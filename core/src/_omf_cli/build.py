@@ -11,7 +11,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
 
-from _omf_ascend import CHIPS, chip_of, release_of
+from .checkout import prepare_sdist
+from .chips import CHIPS, chip_of, release_of
 
 TORCH_NPU_RELEASES = ("2.10", "2.11", "2.12", "2.13")
 # Only its headers are used, and the stable ABI makes the wheel run on any torch from 2.10 on.
@@ -103,7 +104,9 @@ def compiler() -> str:
     try:
         return subprocess.check_output([found[0], "--version"], text=True).partition("\n")[0]
     except (OSError, subprocess.CalledProcessError) as error:
-        _stop(f"cannot run CANN's compiler, bisheng ({error}). Is {cann} a whole CANN 9.1 toolkit?")
+        _stop(
+            f"cannot run CANN's compiler, bisheng ({error}). Is {cann} a full CANN 9.1 toolkit?"
+        )
 
 
 def is_simulated(compiler: str) -> bool:
@@ -146,6 +149,8 @@ class Provider:
 
     def build_state(self, build_state: str) -> None:
         self._is_sdist = build_state == "sdist"
+        if self._is_sdist:
+            prepare_sdist(Path())
 
     def dynamic_metadata(
         self, settings: Mapping[str, Any], project: Mapping[str, Any]

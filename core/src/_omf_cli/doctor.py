@@ -8,9 +8,8 @@ import subprocess
 import sys
 from typing import Any
 
-from _omf_ascend import release_of
-
 from .build import _installed
+from .chips import release_of
 
 _NO_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _SECONDS = 300
@@ -44,7 +43,7 @@ def _why_torch_npu_fails(torch: str, torch_npu: str) -> str:
             "torch_npu needs CANN: source CANN's set_env.sh, or run under omf-sim. For the CPU "
             f"alone, set {_NO_AUTOLOAD}=0 or uninstall torch_npu."
         )
-    return "Check that this CANN and the Ascend driver are whole, and suit this torch_npu."
+    return "Check that this CANN and the Ascend driver are complete, and suit this torch_npu."
 
 
 def _diagnose(_: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from _omf_ascend import CHIPS, chip_of, release_of
+from _omf_cli.chips import CHIPS, chip_of, release_of
 
 from .. import _torch
 

@@ -4,12 +4,11 @@ For an operator that has no converter, torchair takes the vendor's of the same n
 become `Inv`, the reciprocal of each element. So each of ours gets a converter, which raises.
 """
 
-import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NoReturn
 
-from _omf_imports import after_import
+from wrapt import when_imported
 
 from .spec import NAMESPACE
 
@@ -45,8 +44,6 @@ def _refusing_ours(find: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def keep_our_operators_out() -> None:
-    def wrap() -> None:
-        module: Any = sys.modules[_MODULE]
+    @when_imported(_MODULE)
+    def wrap(module: Any) -> None:
         module._get_converter = _refusing_ours(module._get_converter)
-
-    after_import(_MODULE, wrap)

@@ -4,13 +4,12 @@ Any other recomputation gets only those of repeatable.py. This one also keeps th
 derivatives that only we have.
 """
 
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
-from _omf_imports import after_import
+from wrapt import when_imported
 
 from .. import _torch
 from . import origins
@@ -58,8 +57,7 @@ class _Attribute:
 def follow(restore: _Restore) -> None:
     """From the first override on."""
 
-    def take_over() -> None:
-        for holder, name in _torch.checkpoint_holders(sys.modules[_MODULE]):
+    @when_imported(_MODULE)
+    def take_over(module: Any) -> None:
+        for holder, name in _torch.checkpoint_holders(module):
             setattr(holder, name, _Attribute(name, restore))
-
-    after_import(_MODULE, take_over)

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from _omf_run import tally
+from _omf_cli.run import tally
 
 from .. import _torch
 from . import state

@@ -13,8 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-
-from _omf_imports import after_import
+from wrapt import register_post_import_hook
 
 from .. import _torch
 from .._host.schema import has_tensor_list, is_tensor_list
@@ -30,18 +29,22 @@ def is_dtensor(x: object) -> bool:
 def shardable(operator: Operator, overload: Any) -> Operator:
     """Give `overload` its sharding rule. The result is `operator`, with a derivative to match."""
     if operator.composite:
-        after_import(_MODULE, partial(_decompose, overload, operator.compute))
+        _once_imported(_decompose, overload, operator.compute)
     elif operator.sharding_rule:
-        after_import(_MODULE, partial(_register, overload, _own_strategy, operator.sharding_rule))
+        _once_imported(_register, overload, _own_strategy, operator.sharding_rule)
     elif (core_dims := core_dims_in_force(operator, _torch.schema_of(overload))) is not None:
-        after_import(_MODULE, partial(_register, overload, _strategy, core_dims))
+        _once_imported(_register, overload, _strategy, core_dims)
         if core_dims and operator.derivative:
             return replace(operator, derivative=_shard_by_shard(operator.derivative, core_dims))
     return operator
 
 
+def _once_imported(function: Callable[..., None], *arguments: Any) -> None:
+    register_post_import_hook(lambda _: function(*arguments), _MODULE)
+
+
 def _decompose(overload: Any, compute: Callable[..., Any]) -> None:
-    """In inference mode a composite reaches DTensor whole, which would guess a rule for it."""
+    """In inference mode a composite reaches DTensor as it is, which would guess a rule for it."""
     if not _torch.problem_with("DTensor"):
         handlers = _torch.dtensor_handlers
         handlers[overload] = lambda _, arguments, keywords: compute(*arguments, **keywords)
@@ -173,14 +176,14 @@ def _shard_by_shard(derivative: Derivative, core_dims: int) -> Derivative:
         def local(x: Any) -> Any:
             return x.redistribute(mesh, placements).to_local() if is_dtensor(x) else x
 
-        def whole(x: Tensor | None, shape: torch.Size) -> Any:
+        def distributed(x: Tensor | None, shape: torch.Size) -> Any:
             if x is None:
                 return None
             stride = torch.empty(shape, device="meta").stride()
             return DTensor.from_local(x.contiguous(), mesh, placements, shape=shape, stride=stride)
 
         found = derivative.backward(tuple(map(local, saved[1:])), *map(local, gradients))
-        return tuple(map(whole, found, shapes))
+        return tuple(map(distributed, found, shapes))
 
     return Derivative(
         save=save,

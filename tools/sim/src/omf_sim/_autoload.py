@@ -22,4 +22,5 @@ class _Finder:
         return spec
 
 
-sys.meta_path.insert(0, _Finder)
+# Behind any hooks, which then wrap this loader. In front, it would hide torch_npu from them.
+sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)

@@ -1,11 +1,12 @@
 """Turns the override on once torch is there. omf_run.pth does this in each child."""
 
 import os
+import site
+import sys
 import warnings
 from functools import partial
 from importlib import import_module
-
-from _omf_imports import after_import
+from types import ModuleType
 
 DEVICES, REPORT = "OMF_RUN_DEVICES", "OMF_RUN_REPORT"
 _PACKAGE = "ops_multimodal_fusion"
@@ -17,12 +18,23 @@ def start() -> None:
     if "start" in _handled:
         return
     _handled.add("start")
+    wrapt = _import_wrapt()
     # Any of the three may be what imports the others, so each says when it is complete.
     for name in (_PACKAGE, "torch_npu", "torch"):
-        after_import(name, partial(_advance, name))
+        wrapt.register_post_import_hook(partial(_advance, name), name)
 
 
-def _advance(completed: str) -> None:
+def _import_wrapt() -> ModuleType:
+    """A .pth file runs before the system's packages are on the path, and wrapt may be one."""
+    before = sys.path.copy()
+    sys.path += [site.getusersitepackages(), *site.getsitepackages()]
+    try:
+        return import_module("wrapt")
+    finally:
+        sys.path[:] = before
+
+
+def _advance(completed: str, _: ModuleType) -> None:
     _ready.add(completed)
     try:
         if completed == "torch":

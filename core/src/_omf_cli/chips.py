@@ -1,11 +1,11 @@
-"""Names of chips and releases, for the runtime, builds and diagnosis alike. It imports no torch."""
+"""Names of chips and releases, for the runtime, builds and diagnosis alike."""
 
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 # The table is in C++, because the aclnn API needs it without Python.
-_HEADER = Path(__file__).with_name("ops_multimodal_fusion") / "include/omf/npu/chip.h"
+_HEADER = Path(__file__).parents[1] / "ops_multimodal_fusion/include/omf/npu/chip.h"
 _ROWS = re.findall(r'\{"(Ascend[^"]+)", "([^"]+)"', _HEADER.read_text(encoding="utf-8"))
 
 CHIPS = tuple(dict.fromkeys(chip for _, chip in _ROWS))

@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from _omf_run import report, startup, tally
+from . import report, startup, tally
 
 
 def add_parser(commands: Any) -> None:

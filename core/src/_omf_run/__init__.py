@@ -1,1 +1,0 @@
-"""`omf run` inside each process of a program. It imports torch only if the program does."""

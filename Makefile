@@ -273,8 +273,8 @@ accuracy: setup sim
 accuracy-bounds: setup
 	$(ACCURACY) $(BIN)/python -m tools accuracy-page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))
 
-reference:
-	$(PYTHON) -m tools reference
+reference: .venv/.requirements
+	$(BIN)/python -m tools reference
 
 coefficients: .venv/.core
 	for script in core/fit*.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \

@@ -1,18 +1,17 @@
 """Writes docs/functions.md and docs/plugin-api.md from the docstrings.
 
-It reads the sources and imports none of them, so nothing has to be built first.
+griffe reads the sources and imports none of them, so nothing has to be built first.
 """
 
 import argparse
-import ast
-import copy
-import inspect
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
+from typing import Any
+
+import griffe
+from griffe import ParameterKind
 
 ROOT = Path(__file__).parents[1]
-PLUGIN_MODULE = ROOT / "core/src/ops_multimodal_fusion/plugin.py"
 NOTICE = "<!-- `make reference` writes this page from the docstrings. Edit those. -->"
 FUNCTIONS_OPENING = """# Functions
 
@@ -23,117 +22,73 @@ accept, and [Small matrices](matrices.md) what all matrix functions do. Core its
 [`override()`](override.md)."""
 
 
-def _body(module: Path) -> list[ast.stmt]:
-    return ast.parse(module.read_text(encoding="utf-8")).body
+def _load(folder: str, module: str) -> Any:
+    return griffe.load(module, search_paths=[ROOT / folder], allow_inspection=False)
 
 
-def _exported(module: Path) -> list[str]:
-    """The module's `__all__`, or else its public functions, classes and documented constants."""
-    body = _body(module)
-    for node in body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
-            return list(ast.literal_eval(node.value))
-    defined = [str(_name(node)) for node, _ in _attribute_docstrings(body)]
-    defined += [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    return [name for name in defined if not name.startswith("_")]
+def _exported(scope: Any) -> list[Any]:
+    """A module's `__all__`, or else the public functions, classes and documented attributes."""
+    if scope.exports is not None:
+        members = [scope[str(name)] for name in scope.exports]
+        return [member.final_target if member.is_alias else member for member in members]
+    own = [x for x in scope.members.values() if not (x.is_alias or x.name.startswith("_"))]
+    return [x for x in own if x.docstring or not x.is_attribute]
 
 
-def _find(module: Path, name: str) -> tuple[Path, ast.stmt | None]:
-    """The file that defines `name`, and its definition there. A module has none."""
-    for node in _body(module):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            for alias in node.names:
-                if (alias.asname or alias.name) == name:
-                    dotted = node.module or alias.name
-                    source = module.parents[node.level - 1] / f"{dotted.replace('.', '/')}.py"
-                    return _find(source, alias.name) if node.module else (source, None)
-        elif name == _name(node):
-            return module, node
-    raise LookupError(f"{module} exports {name}, but does not define it or import it relatively")
+def _text(item: Any) -> str:
+    if not item.docstring:
+        raise LookupError(f"{item.path} is public and has no docstring")
+    return item.docstring.value
 
 
-def _name(node: ast.stmt) -> str | None:
-    if isinstance(node, ast.Assign):
-        return ast.unparse(node.targets[0])
-    if isinstance(node, ast.AnnAssign):
-        return ast.unparse(node.target)
-    return node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
-
-
-def _attribute_docstrings(body: list[ast.stmt]) -> Iterator[tuple[ast.stmt, str]]:
-    for node, following in pairwise(body):
-        match node, following:
-            case ast.Assign() | ast.AnnAssign(), ast.Expr(value=ast.Constant(value=str(text))):
-                yield node, inspect.cleandoc(text)
-
-
-def _parameters(function: ast.FunctionDef) -> str:
+def _parameters(function: Any) -> str:
     """Without `self`, and without the types, which would bury the names."""
-    given = copy.deepcopy(function.args)
-    given.args = [argument for argument in given.args if argument.arg != "self"]
-    for node in ast.walk(given):
-        if isinstance(node, ast.arg):
-            node.annotation = None
-    return ast.unparse(given)
+    stars = {ParameterKind.var_positional: "*", ParameterKind.var_keyword: "**"}
+    shown: list[str] = []
+    for parameter in function.parameters:
+        if parameter.kind is ParameterKind.keyword_only and not any(x[0] == "*" for x in shown):
+            shown.append("*")
+        if parameter.kind in stars:
+            shown.append(stars[parameter.kind] + parameter.name)
+        elif parameter.name != "self":
+            default = "" if parameter.default is None else f"={parameter.default}"
+            shown.append(parameter.name + default)
+    return ", ".join(shown)
 
 
-def _docstring(node: ast.FunctionDef | ast.ClassDef) -> str:
-    if text := ast.get_docstring(node):
-        return text
-    raise LookupError(f"{node.name}, at line {node.lineno}, is public and has no docstring")
+def _entry(item: Any, prefix: str) -> str:
+    parameters = f"({_parameters(item)})" if item.is_function else ""
+    return f"**`{prefix}{item.name}{parameters}`**\n\n{_text(item)}"
 
 
-def _function(node: ast.FunctionDef, prefix: str = "") -> str:
-    is_property = any(ast.unparse(mark).endswith("property") for mark in node.decorator_list)
-    parameters = "" if is_property else f"({_parameters(node)})"
-    return f"**`{prefix}{node.name}{parameters}`**\n\n{_docstring(node)}"
+def _field_row(field: Any) -> str:
+    default = "required" if field.value is None else f"`{field.value}`"
+    meaning = " ".join(_text(field).split()).replace("|", "\\|")
+    return f"| `{field.name}` | {'unstated' if default.startswith('`_') else default} | {meaning} |"
 
 
-def _field_row(node: ast.stmt, text: str) -> str:
-    default = getattr(node, "value", None)
-    shown = "required" if default is None else f"`{ast.unparse(default)}`"
-    meaning = " ".join(text.split()).replace("|", "\\|")
-    return f"| `{_name(node)}` | {'unstated' if shown.startswith('`_') else shown} | {meaning} |"
-
-
-def _class(node: ast.ClassDef, prefix: str) -> Iterator[str]:
-    name = prefix + node.name
-    methods = {m.name: m for m in node.body if isinstance(m, ast.FunctionDef)}
-    maker = methods.get("__init__")
-    yield f"**`{name}({_parameters(maker)})`**" if maker else f"**`{name}(*, fields)`**"
-    yield _docstring(node)
-    if rows := [_field_row(*field) for field in _attribute_docstrings(node.body)]:
-        yield "\n".join(["| Field | Default | Meaning |", "|---|---|---|", *rows])
-    for attribute, text in _attribute_docstrings(maker.body if maker else []):
-        yield f"**`{str(_name(attribute)).replace('self', name, 1)}`**\n\n{text}"
-    for method in methods.values():
-        if method.name == "__call__" or not method.name.startswith("_"):
-            yield _function(method, f"{name}.")
-
-
-def _entries(module: Path, node: ast.stmt, prefix: str = "") -> Iterator[str]:
-    if isinstance(node, ast.ClassDef):
-        yield from _class(node, prefix)
-    elif isinstance(node, ast.FunctionDef):
-        yield _function(node, prefix)
+def _entries(item: Any, prefix: str = "") -> Iterator[str]:
+    if not item.is_class:
+        yield _entry(item, prefix)
+        return
+    name, members = prefix + item.name, _exported(item)
+    if "dataclass" in item.labels:
+        fields = [x for x in members if x.is_attribute and "property" not in x.labels]
+        rows = ["| Field | Default | Meaning |", "|---|---|---|", *map(_field_row, fields)]
+        yield from (f"**`{name}(*, fields)`**", _text(item), "\n".join(rows))
+        members = [x for x in members if x not in fields]
     else:
-        texts = {_name(found): text for found, text in _attribute_docstrings(_body(module))}
-        yield f"**`{prefix}{_name(node)}`**\n\n{texts[_name(node)]}"
+        yield from (f"**`{name}({_parameters(item)})`**", _text(item))
+    yield from (_entry(member, f"{name}.") for member in members)
 
 
-def _members(module: Path, prefix: str = "") -> Iterator[str]:
-    for name in _exported(module):
-        source, node = _find(module, name)
-        if node:
-            yield from _entries(source, node, prefix)
-
-
-def _module_docstring(module: Path) -> str:
-    return ast.get_docstring(ast.Module(_body(module), [])) or ""
+def _members(module: Any, prefix: str = "") -> Iterator[str]:
+    for item in _exported(module):
+        yield from _entries(item, prefix)
 
 
 def wheel_section(name: str) -> str:
-    package = ROOT / f"ops/{name}/src/ops_multimodal_fusion_{name}/__init__.py"
+    package = _load(f"ops/{name}/src", f"ops_multimodal_fusion_{name}")
     return "\n\n".join([f"## [{name}](../ops/{name}/README.md)", *_members(package)])
 
 
@@ -142,19 +97,19 @@ def functions_page(wheels: list[str]) -> str:
 
 
 def plugin_page() -> str:
+    plugin = _load("core/src", "ops_multimodal_fusion.plugin")
     classes, helpers, modules = [], ["## Functions"], []
-    for name in _exported(PLUGIN_MODULE):
-        source, node = _find(PLUGIN_MODULE, name)
-        if node is None:
-            modules += [f"## {name}", _module_docstring(source), *_members(source, f"{name}.")]
-        elif isinstance(node, ast.ClassDef):
-            classes += [f"## {name}", *_entries(source, node)]
+    for item in _exported(plugin):
+        if item.is_module:
+            modules += [f"## {item.name}", _text(item), *_members(item, f"{item.name}.")]
+        elif item.is_class:
+            classes += [f"## {item.name}", *_entries(item)]
         else:
-            helpers += _entries(source, node)
+            helpers += _entries(item)
     opening = [
         NOTICE,
         "# Plugin API",
-        f"{_module_docstring(PLUGIN_MODULE)} Import these names from\n"
+        f"{_text(plugin)} Import these names from\n"
         "`ops_multimodal_fusion.plugin`. [Writing an operator](writing-an-operator.md) uses them.",
     ]
     return "\n\n".join([*opening, *classes, *helpers, *modules]) + "\n"

@@ -99,6 +99,15 @@ def test_a_missing_name_spoils_only_its_feature(python, place):
     assert [lines[i] for i in others] == ["works"] * len(others)
 
 
+@pytest.mark.parametrize("name", ["CheckpointFrame", "CheckpointNode", "dispatch_cache"])
+def test_an_override_that_could_go_wrong_unseen_is_refused(name, monkeypatch):
+    monkeypatch.delitem(vars(_torch), name, raising=False)
+    gone = _torch._FEATURES["override()"][name] + "_gone"
+    monkeypatch.setitem(_torch._FEATURES["override()"], name, gone)
+    with pytest.raises(RuntimeError, match=r"cannot offer override\(\) on torch .*_gone"):
+        omf.override()
+
+
 def test_the_runtime_does_not_import_the_command_line(python):
     script = "import sys, ops_multimodal_fusion; print(*sys.modules)"
     commands = {f"_omf_cli.{name}" for name in ("build", "doctor", "new", "run.command")}

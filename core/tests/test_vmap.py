@@ -1,6 +1,5 @@
 """Which `vmap` rule an operator gets, and what the rules make of each kind of argument."""
 
-import dataclasses
 import itertools
 
 import pytest
@@ -24,7 +23,7 @@ def define(signature, function, **fields):
         return function(*arguments, **keywords)
 
     operator = Operator(schema=name + signature, compute=compute, fake=function, **fields)
-    registration.register([dataclasses.replace(operator)])  # a copy must not make core_dims stated
+    registration.register([operator])
     return getattr(torch.ops.ops_multimodal_fusion, name), calls
 
 
@@ -86,14 +85,13 @@ def test_core_dims_decides_between_one_call_and_a_loop():
         ("(Tensor x, Tensor? y=None) -> Tensor", {}, 1),
         ("(Tensor x, int n=1) -> Tensor", {"core_dims": 0}, 1),
         ("(Tensor x, int n=1) -> Tensor", {}, 5),
+        ("(Tensor x, Tensor[]? others=None) -> Tensor", {}, 5),
         ("(Tensor x, *, int n=1) -> Tensor", {}, 5),
         ("(Tensor x) -> Tensor", {"core_dims": None}, 5),
     ]:
         operator, calls = define(signature, torch.sin, **fields)
         assert_close(vmap(operator)(x), x.sin())
         assert len(calls) == count, (signature, fields)
-    unstated = Operator(schema="f(Tensor x, int n) -> Tensor", compute=print, fake=print)
-    assert [3] * (unstated.core_dims + 1) == [3]
 
 
 def test_one_call_with_lists_and_keywords():

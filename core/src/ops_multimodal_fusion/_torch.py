@@ -11,7 +11,6 @@ from functools import partial, reduce
 from importlib import import_module
 from itertools import filterfalse
 from pkgutil import resolve_name
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -56,6 +55,10 @@ _FEATURES = {
         "from_thread_state": "torch._C:_get_obj_in_tls",
         "register_hooks": "torch._C._autograd:SavedTensor.register_hooks",
         "push_hooks": "torch._C._autograd:_push_saved_tensors_default_hooks",
+        "raw_saved_tensor": "torch._C:_functions.SinBackward0._raw_saved_self",  # as on every node
+        "CheckpointFrame": "torch.utils.checkpoint:_CheckpointFrame",
+        "CheckpointNode": "torch.utils.checkpoint:CheckpointFunction._backward_cls",
+        "dispatch_cache": "torch:ops.aten.sin.default._dispatch_cache",  # as on every operator
         "backward_pass_in_cpp": "libtorch_cpu.so:_ZN5torch8autograd25get_current_graph_task_idEv",
         "assert_in_cpp": "libtorch_cpu.so:_ZN2at4_ops13_assert_async4callERKNS_6TensorE",
     },
@@ -217,13 +220,12 @@ def inductor_decompositions(options: dict[str, Any]) -> dict[Any, Any]:
 # Attributes of torch's objects.
 
 
-def checkpoint_holders(module: ModuleType) -> list[tuple[type, str]]:
+def checkpoint_holders() -> list[tuple[type, str]]:
     """Where each kind of `torch.utils.checkpoint` keeps the function that it recomputes."""
-    holders = [
-        (getattr(module, "_CheckpointFrame", None), "recompute_fn"),
-        (getattr(module.CheckpointFunction, "_backward_cls", None), "run_function"),
+    return [
+        (__getattr__("CheckpointFrame"), "recompute_fn"),
+        (__getattr__("CheckpointNode"), "run_function"),
     ]
-    return [(holder, name) for holder, name in holders if holder]
 
 
 def takers_of_unpack_hooks() -> list[tuple[Any, str]]:
@@ -254,14 +256,17 @@ def context_of_backward() -> contextvars.Context:
 
 
 def single_level_function(name: str, methods: dict[str, Any]) -> Any:
-    """Compiled autograd asks each function for a cache key, which only torch's subclass has."""
+    """Compiled autograd asks each function for a cache key, which only torch's subclass has.
+
+    Should the key get another name, compiled autograd itself raises for want of it.
+    """
     key = {k: v for k, v in vars(torch.autograd.Function).items() if k == "_compiled_autograd_key"}
     return type(name, (__getattr__("SingleLevelFunction"),), methods | key)
 
 
 def forget_dispatch(overload: Any) -> None:
     """Tracers cache which key's kernel an operator ends in, and miss a change in C++."""
-    getattr(overload, "_dispatch_cache", {}).clear()
+    overload._dispatch_cache.clear()
 
 
 def schema_of(overload: Any) -> Any:

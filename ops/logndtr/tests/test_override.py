@@ -106,9 +106,9 @@ def test_a_rule_comes_before_the_declared_slope(monkeypatch):
     for table in ("_rules", "_slopes"):
         monkeypatch.setattr(_kernels, table, dict(getattr(_kernels, table)))
     (route,) = _kernels._routes
-    assert route.slope().name == "_logndtr_dx"
+    assert route.derivative.kernel().__self__.name == "_logndtr_dx"
     _kernels.rule("logndtr", "x", torch.mul)
-    assert route.slope() is None
+    assert route.derivative.kernel() is None
 
 
 def test_compiled_code_follows_the_override_on_and_off():

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._host.spec import NAMESPACE, Derivative
+from .._transforms.autograd import OfOneTensor
 from .declaration import Declared
 
 # (gradient, inputs..., scalars...) -> the gradient times one partial derivative.
@@ -30,8 +31,13 @@ def _ready_to_sum(gradient: Tensor, x: Tensor) -> Tensor:
     return gradient.contiguous()
 
 
-def chain_rule(declared: Declared, rule_for: Callable[[str], Rule]) -> Derivative:
-    """`rule_for(input)` gives the rule for the kernel's own slope, or raises."""
+def chain_rule(
+    declared: Declared, rule_for: Callable[[str], Rule], slope_kernel: Callable[[], Any]
+) -> Derivative:
+    """`rule_for(input)` gives the rule for the kernel's own slope, or raises.
+
+    `slope_kernel` is as `OfOneTensor.kernel`, and is called once the plugin has loaded.
+    """
     count = len(declared.names)
 
     def save(arguments: tuple[Any, ...], result: Tensor) -> tuple[Any, ...]:
@@ -61,4 +67,13 @@ def chain_rule(declared: Declared, rule_for: Callable[[str], Rule]) -> Derivativ
         total = reduce(torch.add, (term(i, tangent, arguments) for i, tangent in given)).to(dtype)
         return total if total.shape == shape else total.expand(shape).clone()
 
-    return Derivative(save=save, backward=backward, forward=forward)
+    if count > 1 or declared.takes_factor:
+        return Derivative(save=save, backward=backward, forward=forward)
+    # A lone argument is the one that is wanted, and has the result's shape and type.
+    (name,) = declared.inputs
+    return OfOneTensor(
+        kernel=slope_kernel,
+        save=lambda arguments, _: arguments,
+        backward=lambda saved, gradient: (rule_for(name)(gradient, saved[0]),),
+        forward=lambda saved, tangent: forward(save(saved, saved[0]), tangent),
+    )

@@ -61,8 +61,8 @@ class Declared:
         """Of the kernel in `torch.ops._omf`. The stable ABI has no Scalar, so one comes as two."""
 
         def scalar(s: Scalar) -> str:
-            whole = f", int {s.name}__whole" if self.integers and s.type == "float" else ""
-            return f"{s.type} {s.name}{whole}"
+            exact = f", int {s.name}__integer" if self.integers and s.type == "float" else ""
+            return f"{s.type} {s.name}{exact}"
 
         return self._joined([scalar(s) for s in self.scalars])
 

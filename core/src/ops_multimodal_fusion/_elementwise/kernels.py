@@ -111,8 +111,8 @@ class Kernels:
             self._derivatives[name] = derivative
             for given, result in (known or {}).items():
                 self._known.append((name, given if isinstance(given, tuple) else (given,), result))
-            twin = cache(partial(scripting.twin, self._declared[name], function.__module__))
-            function.__prepare_scriptable__ = twin  # type: ignore[attr-defined]
+            source = cache(partial(scripting.scriptable, self._declared[name], function.__module__))
+            function.__prepare_scriptable__ = source  # type: ignore[attr-defined]
             return function
 
         return register
@@ -199,7 +199,6 @@ class Kernels:
                 saves=saves,
                 adds_halves=adds_halves,
                 derivative=self._derivative(declared),
-                slope=partial(self._only_slope, declared),
             )
         )
 
@@ -257,13 +256,13 @@ class Kernels:
 
     def _derivative(self, declared: Declared) -> Derivative:
         given = self._derivatives.get(declared.name)
-        return given or chain_rule(declared, partial(self._rule_for, declared))
+        return given or chain_rule(
+            declared, partial(self._rule_for, declared), partial(self._slope_kernel, declared)
+        )
 
-    def _only_slope(self, declared: Declared) -> Elementwise | None:
+    def _slope_kernel(self, declared: Declared) -> Callable[..., Tensor] | None:
         name = self._slopes.get((declared.name, declared.inputs))
-        if name and len(declared.inputs) == 1 and not self._derivatives.get(declared.name):
-            return self._elementwise[name]
-        return None
+        return self._elementwise[name].compute if name else None
 
     def _rule_for(self, declared: Declared, further: str) -> Rule:
         root, wrt = declared.root, sorted((*declared.wrt, further), key=declared.inputs.index)

@@ -76,11 +76,11 @@ class Elementwise:
                     return self._kernel(*self._for_kernel(arguments, dtype))
                 return self._kernel(*arguments)
         operands = self.operands(arguments)
-        dtype, leader = self.result_type(operands), deciding_operand(self.name, operands)
-        if dtype in self._types and self._native.serves(leader, dtype):
+        dtype, deciding = self.result_type(operands), deciding_operand(self.name, operands)
+        if dtype in self._types and self._native.serves(deciding, dtype):
             return self._kernel(*self._for_kernel(self._cast(arguments, dtype), dtype))
         layout = result_layout(self.name, operands, dtype)
-        return conform(self._hand_over(arguments, dtype, leader.device), layout)
+        return conform(self._fall_back(arguments, dtype, deciding.device), layout)
 
     def compute_into(self, out: Tensor, arguments: tuple[Any, ...]) -> bool:
         """Writes `out`, which has the result's type, device and shape, if our kernel runs there."""
@@ -146,7 +146,7 @@ class Elementwise:
                 scalars.append(0 if scalar.type == "float" and dtype in FLOATS else int(value))
         return [*arguments[: self._inputs], *scalars, *arguments[self._factor :]]
 
-    def _hand_over(
+    def _fall_back(
         self, arguments: tuple[Any, ...], dtype: torch.dtype, device: torch.device
     ) -> Tensor:
         arguments = tuple(map(in_plain_format, arguments))

@@ -32,10 +32,10 @@ def _into(
             "leave out `out`, or call it under torch.no_grad()"
         )
     if any(x.is_nested for x in (out, *operands)):
-        leader = _jagged_leader(name, (out, *operands))
+        jagged = _first_jagged(name, (out, *operands))
         if not out.is_nested:
             raise RuntimeError(f"{name}: out must be jagged like the input, got {out.layout}")
-        *values, out_values = (_values(name, x, leader) for x in (*arguments, out))
+        *values, out_values = (_values(name, x, jagged) for x in (*arguments, out))
         overload.overloadpacket.out(*values, out=out_values)
         return out
 
@@ -82,12 +82,12 @@ def _is_in_the_way(x: Tensor, out: Tensor) -> bool:
 
 
 def _on_jagged(name: str, overload: Any, *arguments: Any) -> Tensor:
-    leader = _jagged_leader(name, arguments)
-    values = overload(*(_values(name, x, leader) for x in arguments))
-    return torch.nested.nested_tensor_from_jagged(values, **_torch.jagged_structure(leader))
+    jagged = _first_jagged(name, arguments)
+    values = overload(*(_values(name, x, jagged) for x in arguments))
+    return torch.nested.nested_tensor_from_jagged(values, **_torch.jagged_structure(jagged))
 
 
-def _jagged_leader(name: str, arguments: tuple[Any, ...]) -> Tensor:
+def _first_jagged(name: str, arguments: tuple[Any, ...]) -> Tensor:
     nested = [x for x in arguments if isinstance(x, Tensor) and x.is_nested]
     if any(x.layout is not torch.jagged for x in nested):
         raise RuntimeError(
@@ -96,18 +96,18 @@ def _jagged_leader(name: str, arguments: tuple[Any, ...]) -> Tensor:
     return nested[0]
 
 
-def _values(name: str, x: Any, leader: Tensor) -> Any:
-    """`x` as it stands beside `leader.values()`."""
-    ragged = _torch.jagged_structure(leader)["jagged_dim"]
-    if not isinstance(x, Tensor) or (not x.is_nested and x.dim() < leader.dim() - ragged):
+def _values(name: str, x: Any, jagged: Tensor) -> Any:
+    """`x` as it stands beside `jagged.values()`."""
+    ragged = _torch.jagged_structure(jagged)["jagged_dim"]
+    if not isinstance(x, Tensor) or (not x.is_nested and x.dim() < jagged.dim() - ragged):
         return x
     if x.is_nested:
-        if x.dim() == leader.dim() and x.shape[ragged] == leader.shape[ragged]:
+        if x.dim() == jagged.dim() and x.shape[ragged] == jagged.shape[ragged]:
             return x.values()
-    elif x.dim() <= leader.dim() and x.shape[ragged - leader.dim()] == 1:
+    elif x.dim() <= jagged.dim() and x.shape[ragged - jagged.dim()] == 1:
         # torch's own broadcasting gives each sequence its row.
-        return (torch.ones_like(leader, dtype=x.dtype) * x).values()
+        return (torch.ones_like(jagged, dtype=x.dtype) * x).values()
     raise RuntimeError(
         f"{name}: takes shapes that broadcast, and jagged tensors that share their offsets, "
-        f"got {tuple(leader.shape)} and {tuple(x.shape)}"
+        f"got {tuple(jagged.shape)} and {tuple(x.shape)}"
     )

@@ -1,6 +1,6 @@
 """The route to a declared kernel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,7 +10,6 @@ from .._host.libraries import Native
 from .._host.spec import NAMESPACE, CppRoute, Derivative, Route
 from . import operands
 from .declaration import Declared
-from .operator import Elementwise
 
 _INTEGERS = frozenset(
     {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
@@ -35,7 +34,6 @@ def declared_route(
     saves: Sequence[str],
     adds_halves: bool,
     derivative: Derivative,
-    slope: Callable[[], Elementwise | None],
 ) -> Route:
     floats = operands.FLOATS
     follows_layouts = torch.Tag.pointwise in getattr(torch.ops.aten, aten).default.tags
@@ -45,8 +43,12 @@ def declared_route(
         return inputs, [*(x for x in arguments if not isinstance(x, Tensor)), *fixed]
 
     def refusal(*arguments: Any) -> str | None:
-        if not declared.scalars and all(x.is_cpu and x.dtype in floats for x in arguments):
-            return None
+        if not declared.scalars:
+            for x in arguments:
+                if not (x.is_cpu and x.dtype in floats):
+                    break
+            else:
+                return None
         inputs, values = split(arguments)
         for scalar, value in zip(declared.scalars, values, strict=False):
             if not scalar.allows(value):
@@ -81,5 +83,5 @@ def declared_route(
         derivative=derivative if saves else None,
         saves=saves,
         adds_halves=adds_halves,
-        cpp=CppRoute(name=declared.name, scalars=lambda: fixed, compute_casts=True, slope=slope),
+        cpp=CppRoute(name=declared.name, scalars=lambda: fixed, compute_casts=True),
     )

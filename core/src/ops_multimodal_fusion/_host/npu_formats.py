@@ -43,8 +43,8 @@ def in_plain_format(x: Any) -> Any:
         if not _is_blocked(x):
             return x
     # torch_npu casts only a whole tensor rightly, not a view of one.
-    whole = torch_npu._C._tensor_construct_from_storage(x.untyped_storage())
-    plain = torch_npu.npu_format_cast(x.as_strided(whole.shape, whole.stride(), 0), _ND)
+    base = torch_npu._C._tensor_construct_from_storage(x.untyped_storage())
+    plain = torch_npu.npu_format_cast(x.as_strided(base.shape, base.stride(), 0), _ND)
     return plain.as_strided(x.shape, x.stride(), x.storage_offset())
 
 

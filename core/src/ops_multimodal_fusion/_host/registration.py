@@ -12,7 +12,7 @@ from .._transforms.autograd import autograd_kernel, refusing_derivatives
 from .._transforms.dtensor import shardable
 from .._transforms.vmap import vmap_rule
 from .npu_formats import taking_any_format
-from .spec import NAMESPACE, Operator, core_dims_in_force
+from .spec import NAMESPACE, Operator
 
 # Registrations last as long as their Library does.
 _libraries: list[torch.library.Library] = []
@@ -60,7 +60,7 @@ def _register(library: torch.library.Library, operator: Operator) -> None:
         library.impl(name, torch.library.fallthrough_kernel, "Autograd")
     else:
         library.impl(name, autograd_kernel(operator, overload), "Autograd", with_keyset=True)
-        if core_dims_in_force(operator, _torch.schema_of(overload)) != 0:
+        if operator.core_dims != 0:
             _register_for_npu(library, operator, overload)
     library.impl(name, compute, "CompositeExplicitAutograd")
     library.impl(name, fake, "Meta")

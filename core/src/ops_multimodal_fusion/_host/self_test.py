@@ -51,7 +51,7 @@ def main() -> int:
             verdict = "right answers" if entry.plugin.self_test else "no self-test; loads"
             print(f"  {verdict} on {fine}")
         if "npu:0" in devices and native._is_for_another_chip:
-            print(f"  hands NPU calls over: {native._npu_problem}")
+            print(f"  NPU calls fall back: {native._npu_problem}")
         for problem in sorted({problem for problem in problems.values() if problem}):
             where = ", ".join(device for device in devices if problems[device] == problem)
             print(f"  PROBLEM on {where}: {problem}")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .libraries import Native
-from .schema import is_tensor
+from .schema import takes_only_tensors
 
 NAMESPACE = "ops_multimodal_fusion"
 API_VERSION = 1
@@ -17,13 +17,7 @@ API_VERSION = 1
 hookimpl = pluggy.HookimplMarker(NAMESPACE)
 """Decorates a hand-written `omf_plugin()`, the hook that gives core the `Plugin`."""
 _hookspec = pluggy.HookspecMarker(NAMESPACE)
-
-
-class _Unstated(int):
-    """The default of `core_dims`: 0 to those who read it, yet distinct from a stated 0."""
-
-
-_UNSTATED = _Unstated()
+_FROM_SCHEMA = -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +53,11 @@ class Operator:
     """The typed, documented function that `ops_multimodal_fusion.<name>` becomes."""
     derivative: Derivative | None = None
     """Without one, asking for a derivative raises."""
-    core_dims: int | None = _UNSTATED
+    core_dims: int | None = _FROM_SCHEMA
     """How many trailing dimensions make one problem: 0 for an element, 2 for a matrix. The others
     broadcast and lead each result, so `vmap` may add to them and DTensor may shard them. None
-    says that it has no such dimensions. Unstated, it counts as 0 if every argument is a `Tensor` or
-    a `Tensor?`, and otherwise as None, because another argument may name a dimension."""
+    says that it has no such dimensions. Unstated, it becomes 0 if every argument is a `Tensor` or
+    a `Tensor?`, and otherwise None, because another argument may name a dimension."""
     vmap_rule: Callable[..., Any] | None = None
     """`(info, in_dims, *arguments) -> (results, out_dims)`, as for `torch.library.register_vmap`.
     It takes precedence over `core_dims`. With neither, `vmap` loops over the samples."""
@@ -77,6 +71,10 @@ class Operator:
     """Whether `compute` only arranges calls of other operators. It then sees the user's shapes,
     and autograd, `vmap` and DTensor see its calls. No rule of its own is used."""
 
+    def __post_init__(self) -> None:
+        if self.core_dims == _FROM_SCHEMA:
+            object.__setattr__(self, "core_dims", 0 if takes_only_tensors(self.schema) else None)
+
     @property
     def name(self) -> str:
         """The name in `schema`."""
@@ -84,12 +82,6 @@ class Operator:
 
     def _register_forms(self, library: torch.library.Library, overload: Any) -> None:
         """Declared functions have more overloads and kernels than the plain one."""
-
-
-def core_dims_in_force(operator: Operator, schema: Any) -> int | None:
-    if isinstance(operator.core_dims, _Unstated):
-        return 0 if all(map(is_tensor, schema.arguments)) else None
-    return operator.core_dims
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +94,6 @@ class CppRoute:
     """Gives what follows each call's arguments. It is first called when an override begins."""
     compute_casts: bool = False
     """Whether `compute` gets the calls that C++ declines, to cast them and call again."""
-    slope: Callable[[], Any] = lambda: None
 
 
 def _no_refusal(*_: Any) -> None:
@@ -134,7 +125,7 @@ class Route:
     adds_halves: bool = False
     """Whether torch refuses half types in this function of one tensor, which `compute` takes."""
     cpp: CppRoute = CppRoute()
-    """Set by core's engines: how the CPU's calls are served without Python."""
+    """Only core's engines set it: how C++ serves the CPU's calls, with no Python."""
 
     def __post_init__(self) -> None:
         devices = (self.devices,) if isinstance(self.devices, str) else tuple(self.devices)

@@ -9,12 +9,9 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
-from wrapt import when_imported
-
 from .. import _torch
 from . import origins
 
-_MODULE = "torch.utils.checkpoint"
 # Gives a context in which exactly these devices are routed, for this thread.
 _Restore = Callable[[frozenset[str]], AbstractContextManager[Any]]
 
@@ -56,8 +53,5 @@ class _Attribute:
 @cache
 def follow(restore: _Restore) -> None:
     """From the first override on."""
-
-    @when_imported(_MODULE)
-    def take_over(module: Any) -> None:
-        for holder, name in _torch.checkpoint_holders(module):
-            setattr(holder, name, _Attribute(name, restore))
+    for holder, name in _torch.checkpoint_holders():
+        setattr(holder, name, _Attribute(name, restore))

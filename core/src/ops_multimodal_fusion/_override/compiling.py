@@ -5,6 +5,7 @@ becomes an opaque operator that calls it. Any other is called as it is, and so i
 """
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial, wraps
@@ -23,7 +24,9 @@ from . import cpp_routes, state
 @cache
 def begin() -> None:
     """From the first override on, each compilation is for the devices that are routed then."""
-    if _torch.problem_with("torch.compile under override()"):
+    if problem := _torch.problem_with("torch.compile under override()"):
+        # That name is our only way into a compilation, so there is no later place to raise in.
+        warnings.warn(problem, RuntimeWarning, stacklevel=1)
         return
     backend = _torch.InductorBackend
     backend.__call__ = _following_the_override(backend.__call__)

@@ -28,7 +28,7 @@ def _name_in_library(route: Route) -> bytes:
 
 
 def has_route(library: ctypes.CDLL | None, route: Route) -> bool:
-    """Wheels for core 0.1 have no routes in C++."""
+    """A library of hand-written kernels has no routes at all."""
     if library is None or not hasattr(library, "omf_route_exists"):
         return False
     library.omf_route_exists.restype = library.omf_route_on.restype = ctypes.c_bool
@@ -79,7 +79,7 @@ class Slot:
         self._index = library.omf_route_add(
             _name_in_library(route),
             overload.name().encode(),
-            self._define_hand_over().encode(),
+            self._define_fallback().encode(),
             _roles(functional, overload).encode(),
             (ctypes.c_double * len(fixed))(*fixed),
             len(fixed),
@@ -100,12 +100,12 @@ class Slot:
     def off(self) -> None:
         self._library.omf_route_off(self._index)
 
-    def _define_hand_over(self) -> str:
+    def _define_fallback(self) -> str:
         parameters, returns = self._schema.arguments, len(self._schema.returns)
         names = [parameter.name for parameter in parameters if parameter.kwarg_only]
         positional = len(parameters) - len(names)
 
-        def hand_over(*given: Any) -> tuple[Any, ...]:
+        def fallback(*given: Any) -> tuple[Any, ...]:
             keywords = dict(zip(names, given[positional:-1], strict=True))
             try:
                 reason = ctypes.string_at(given[-1]).decode()
@@ -114,11 +114,11 @@ class Slot:
                 return *[None] * returns, _Carrier.of(error)
             return *(result if returns > 1 else [result]), None
 
-        name = f"hand_over{next(_numbers)}"
+        name = f"fallback{next(_numbers)}"
         typed = "".join(f"{p.type} {p.name}, " for p in parameters).replace("Optional[str]", "str?")
         # The ABI reads the types of the results in reverse, so they must all be alike.
         LIBRARY.define(f"{name}({typed}int reason) -> ({'Tensor?, ' * returns}Tensor?)")
-        LIBRARY.impl(name, hidden_from_compiler(hand_over), "CPU")
+        LIBRARY.impl(name, hidden_from_compiler(fallback), "CPU")
         LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
         return f"{NAMESPACE}::{name}"
 
@@ -126,9 +126,9 @@ class Slot:
 slot = cache(Slot)
 
 
-def twin(library: ctypes.CDLL, route: Route, original: Any) -> Any:
+def as_own_operator(library: ctypes.CDLL, route: Route, original: Any) -> Any:
     """The functional form as an operator of ours, which reaches C++ whether or not that is on."""
-    functional, name = getattr(torch.ops.aten, route.aten).default, f"twin{next(_numbers)}"
+    functional, name = getattr(torch.ops.aten, route.aten).default, f"own{next(_numbers)}"
     LIBRARY.define(f"{name}({str(_torch.schema_of(functional)).partition('(')[2]}")
     LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
     overload = getattr(getattr(torch.ops, NAMESPACE), name).default

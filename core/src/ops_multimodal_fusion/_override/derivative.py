@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -10,11 +11,9 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from .. import _torch
-from .._elementwise.chain_rule import kernel_rule
-from .._elementwise.operands import FLOATS
-from .._host.spec import Derivative, Operator, Route
+from .._host.spec import Route
 from .._matrix.matrices import HALVES
-from .._transforms.autograd import apply, device_alone, recorder
+from .._transforms.autograd import OfOneTensor, device_alone, recorder
 from .._transforms.dtensor import is_dtensor
 from . import out_forms, state
 
@@ -24,8 +23,10 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
     functional = getattr(torch.ops.aten, route.aten).default
     if not route.own_derivative and route.adds_halves:
         return {functional: partial(_widening_halves, functional, device)}
-    if not route.own_derivative or _torch.problem_with("derivatives"):
+    if not route.own_derivative:
         return {}
+    if problem := _torch.problem_with("derivatives"):  # torch's formula would be a wrong stand-in
+        raise _torch.MissingNameError(problem)
     record = _recorder(route) if route.derivative else None
 
     def attempt(keyset: Any, *arguments: Any) -> Any:
@@ -54,17 +55,7 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
 
         return run
 
-    general = around(attempt)
-    plain = _plain_function(route) if record and device == "cpu" else None
-
-    def run_plain(original: Any, keyset: Any, arguments: tuple[Tensor], keywords: Any) -> Any:
-        (x,), below = arguments, device_alone(keyset)
-        wanted = x.requires_grad and torch.is_grad_enabled() and x.dtype in FLOATS
-        if not wanted or below is None or state.thread.paused or _torch.tangents_are_possible():
-            return general(original, keyset, arguments, keywords)
-        return apply(plain, below, x)
-
-    found = {functional: run_plain if plain else general}
+    found = {functional: around(attempt)}
     if in_place := out_forms.in_place_overload(route):
         found[in_place] = around(in_place_attempt)
     return found
@@ -99,8 +90,11 @@ def _is_ours(route: Route, device: str, keyset: Any, arguments: tuple[Any, ...])
     """Tracers and tensor subclasses lie below autograd, and must be given torch's operators."""
     if device in state.thread.paused:
         return False
+    is_direct = device_alone(keyset) is not None
+    if is_direct and isinstance(arguments[0], Tensor) and arguments[0].is_floating_point():
+        return True
     tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
-    if device_alone(keyset) is not None or _torch_refuses(route, tensors[0]):
+    if is_direct or _torch_refuses(route, tensors[0]):
         return any(map(Tensor.is_floating_point, tensors))
     compiling = state.thread.compiling and route.derivative is not None
     keys = _torch.ModeKey
@@ -136,76 +130,47 @@ def _recorder(route: Route) -> Callable[..., Any]:
     further = [result.name for result in _torch.schema_of(overload).returns[1:]]
     ours = route.derivative
     assert ours
+    places = [[*names, "result", *further].index(name) for name in route.saves]
+    if isinstance(ours, OfOneTensor):
+        ours = replace(ours, place=route.saves.index(names[0]))
 
-    def save(arguments: tuple[Any, ...], results: Any) -> tuple[Any, ...]:
-        result, *others = results if further else [results]
-        by_name = dict(zip(names + further, [*arguments, *others], strict=True), result=result)
-        tensors = [by_name[name] for name in route.saves]
-        places = {id(x): _Place(i) for i, x in enumerate(tensors)}
-        needed = ours.save(arguments, result)
-        return [places[id(x)] if isinstance(x, Tensor) else x for x in needed], *tensors
+    def save(arguments: tuple[Any, ...], result: Any) -> tuple[Any, ...]:
+        values = (*arguments, *result) if further else (*arguments, result)
+        tensors = tuple([values[i] for i in places])
+        if isinstance(ours, OfOneTensor):
+            return tensors
+        found = {id(x): _Place(i) for i, x in enumerate(tensors)}
+        needed = ours.save(arguments, values[len(arguments)])
+        return *tensors, [found[id(x)] if isinstance(x, Tensor) else x for x in needed]
 
     def restore(saved: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(saved[1 + x.at] if isinstance(x, _Place) else x for x in saved[0])
+        if isinstance(ours, OfOneTensor):
+            return (saved[ours.place],)
+        return tuple(saved[x.at] if isinstance(x, _Place) else x for x in saved[-1])
 
     def backward(saved: tuple[Any, ...], gradient: Tensor, *_: Any) -> tuple[Any, ...]:
-        if _is_being_recorded() and not _torch_refuses(route, saved[1]):
-            by_name = dict(zip(route.saves, saved[1:], strict=True))
+        if _is_being_recorded() and not _torch_refuses(route, saved[0]):
+            by_name = dict(zip(route.saves, saved, strict=False))
             return _torchs_gradients(overload, [by_name[name] for name in names], gradient)
         return ours.backward(restore(saved), gradient)
 
     def forward(saved: tuple[Any, ...], *tangents: Tensor | None) -> Any:
         tangent = ours.forward(restore(saved), *tangents)
-        others = [torch.zeros_like(saved[1 + route.saves.index(name)]) for name in further]
+        others = [torch.zeros_like(saved[route.saves.index(name)]) for name in further]
         return (
             (tangent, *(x if x.is_floating_point() else None for x in others))
             if others
             else tangent
         )
 
-    derivative = Derivative(save=save, backward=backward, forward=forward)
-    operator = Operator(
-        schema=f"{route.aten}(", compute=overload, fake=overload, derivative=derivative
-    )
-    record = recorder(operator, overload)
+    derivative = replace(ours, save=save, backward=backward, forward=forward)
+    record = recorder(route.aten, overload, derivative)
 
     def record_first(*call: Any) -> tuple[Tensor, ...]:
         result, *others = record(*call)
         return result, *(x.detach() for x in others)
 
     return record_first if further else record
-
-
-@cache
-def _plain_function(route: Route) -> Any:
-    """What `_recorder` records for one plain CPU tensor, at half the cost.
-
-    In a real job this Python has left the caches by each call, and outlasts a small kernel.
-    """
-    if not (slope := route.cpp.slope()):
-        return None
-    overload, rule = getattr(torch.ops.aten, route.aten).default, kernel_rule(slope.name)
-    is_result = [name == "result" for name in route.saves]
-    compute, place = slope.compute, is_result.index(False)
-
-    def forward(ctx: Any, below: Any, x: Tensor) -> Tensor:
-        result = overload.redispatch(below, x)
-        ctx.save_for_backward(*[result if wanted else x for wanted in is_result])
-        ctx.set_materialize_grads(False)
-        return result
-
-    def backward(ctx: Any, gradient: Tensor | None) -> tuple[Any, ...]:
-        if gradient is None:
-            return None, None
-        x = ctx.saved_tensors[place]
-        if not is_dynamo_compiling() and _torch.nothing_is_watching((x, gradient)):
-            return None, compute(x, gradient)
-        if _is_being_recorded() and not _torch_refuses(route, x):
-            return None, *_torchs_gradients(overload, [x], gradient)
-        return None, rule(gradient, x)
-
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    return _torch.single_level_function(route.aten, methods)
 
 
 def _is_being_recorded() -> bool:

@@ -49,7 +49,7 @@ def _put_for_good(route: Route, device: str, library: Any) -> list[cpp_routes.Sl
     in_python = route
     if library:
         original = torch.library.get_kernel(getattr(torch.ops.aten, route.aten).default, key)
-        in_python = replace(route, compute=cpp_routes.twin(library, route, original))
+        in_python = replace(route, compute=cpp_routes.as_own_operator(library, route, original))
     for overload, attempt in out_forms.attempts(in_python).items():
         original = torch.library.get_kernel(overload, key)
         kernel = RepeatableKernel(route.aten, device, attempt, original, not library)

@@ -1,4 +1,4 @@
-"""The Python kernel on a device's key: it tries a route, counts the call, or hands it over."""
+"""The Python kernel on a device's key: it tries a route, counts the call, or falls back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -6,12 +6,13 @@ Both public ways to add a derivative give silent zeros: `register_autograd` unde
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 
 from .. import _torch
 from .._host.schema import is_tensor, is_tensor_list
@@ -21,6 +22,16 @@ from .npu_derivatives import for_npu
 _NPU_KEY = torch.DispatchKey.PrivateUse1
 _DEVICE_KEYS = (torch.DispatchKey.CPU, _NPU_KEY)
 _device_keysets: dict[int, Any] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfOneTensor(Derivative):
+    """The derivative of a function of one tensor, whose rules need nothing but that tensor."""
+
+    kernel: Callable[[], Callable[[Tensor, Tensor], Tensor] | None]
+    """Gives all of `backward` as `kernel(x, gradient)` for CPU tensors, if there is one."""
+    place: int = 0
+    """Where that tensor is among the saved ones."""
 
 
 def device_alone(keyset: Any) -> Any:
@@ -38,7 +49,7 @@ def _redispatch(overload: Any, keyset: Any, /, *arguments: Any, **keywords: Any)
 
 
 def _without_autocast(x: Tensor) -> Any:
-    if torch.compiler.is_dynamo_compiling():  # compiled autograd, which cannot trace the fast way
+    if is_dynamo_compiling():  # compiled autograd, which cannot trace the fast way
         return torch.autocast(x.device.type, enabled=False)
     return _torch.without_autocast()
 
@@ -61,20 +72,24 @@ def _autocast_at_float32(tangents: list[Tensor | None]) -> Iterator[None]:
         torch.set_autocast_dtype(device, before)
 
 
-def _function(operator: Operator, overload: Any) -> Any:
+def _function(name: str, overload: Any, derivative: Derivative | None) -> Any:
     """The autograd function for `overload`.
 
     It takes the dispatcher's key set, every argument by position, and then the tensors that are in
     lists, which autograd would otherwise take for constants.
     """
-    derivative = operator.derivative
     parameters = _torch.schema_of(overload).arguments
     count = len(parameters)
     names = [parameter.name for parameter in parameters if parameter.kwarg_only]
     positional = count - len(names)
     tensor_places = [i for i, parameter in enumerate(parameters) if is_tensor(parameter)]
     plain = [i for i in tensor_places if isinstance(parameters[i].type, torch.TensorType)]
-    required = sum(place <= max(plain, default=0) for place in tensor_places)
+    required = sum(i <= max(plain, default=0) for i in tensor_places)
+    # In a real job this Python has left the caches by each call, and outlasts a small kernel. So
+    # the common cases are spelt out: only tensors are saved, and one kernel is all the derivative.
+    kernel, place = None, 0
+    if isinstance(derivative, OfOneTensor):
+        kernel, place = derivative.kernel(), derivative.place
 
     def forward(ctx: Any, keyset: Any, *arguments: Any) -> Any:
         keywords = dict(zip(names, arguments[positional:count], strict=True)) if names else {}
@@ -85,11 +100,13 @@ def _function(operator: Operator, overload: Any) -> Any:
             # Applying a function turns both modes off, but outer torch.func levels still need them.
             with torch.enable_grad(), _torch.set_forward_mode(True):
                 result = _redispatch(overload, keyset, *arguments[:positional], **keywords)
-        tensors, ctx.others = [], []
-        for value in derivative.save(arguments[:count], result) if derivative else ():
-            if is_saved := isinstance(value, Tensor):
-                tensors.append(value)
-            ctx.others.append(Tensor if is_saved else value)
+        tensors = values = derivative.save(arguments[:count], result) if derivative else ()
+        ctx.others = None
+        for value in values:
+            if not isinstance(value, Tensor):
+                tensors = tuple([x for x in values if isinstance(x, Tensor)])
+                ctx.others = [Tensor if isinstance(x, Tensor) else x for x in values]
+                break
         ctx.save_for_backward(*tensors)
         ctx.save_for_forward(*tensors)
         ctx.set_materialize_grads(False)
@@ -97,25 +114,35 @@ def _function(operator: Operator, overload: Any) -> Any:
 
     def rules(through_list: bool) -> Derivative:
         if derivative is None:
-            raise NotImplementedError(f"{operator.name}: this operator has no derivative")
+            raise NotImplementedError(f"{name}: this operator has no derivative")
         if through_list:
-            raise NotImplementedError(f"{operator.name}: has no derivative for tensors in a list")
+            raise NotImplementedError(f"{name}: has no derivative for tensors in a list")
         return derivative
 
     def restore(ctx: Any, tensors: Iterator[Tensor]) -> tuple[Any, ...]:
+        if ctx.others is None:
+            return tuple(tensors)
         return tuple(next(tensors) if value is Tensor else value for value in ctx.others)
 
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Any, ...]:
         found: tuple[Any, ...] = ()
-        if given := [gradient for gradient in gradients if gradient is not None]:
+        for gradient in gradients:
+            if gradient is None:
+                continue
+            saved = ctx.saved_tensors
+            if kernel and not is_dynamo_compiling():
+                x = saved[place]
+                if _torch.nothing_is_watching((x, gradient)):
+                    return None, kernel(x, gradient)
             rule = rules(any(ctx.needs_input_grad[1 + count :])).backward
-            with _without_autocast(given[0]):
-                found = rule(restore(ctx, iter(ctx.saved_tensors)), *gradients)
+            with _without_autocast(gradient):
+                found = rule(restore(ctx, iter(saved)), *gradients)
+            break
         return None, *found, *[None] * (len(ctx.needs_input_grad) - 1 - len(found))
 
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> Any:
         rule = rules(any(tangent is not None for tangent in tangents[count:])).forward
-        given = [tangents[place] for place in tensor_places]
+        given = [tangents[i] for i in tensor_places]
         while len(given) > required and given[-1] is None:
             given.pop()
         # Outer levels need forward mode on, and this level must then see no tangents of its own.
@@ -125,41 +152,35 @@ def _function(operator: Operator, overload: Any) -> Any:
 
     hooks: list[Any] = [forward, backward, jvp]
     methods = {hook.__name__: staticmethod(hook) for hook in hooks}
-    return _torch.single_level_function(operator.name, methods)
+    return _torch.single_level_function(name, methods)
 
 
-def apply(function: Any, *arguments: Any) -> Any:
-    was_allowed = _torch.single_level_is_allowed()
-    _torch.allow_single_level(True)
-    try:
-        return function.apply(*arguments)
-    finally:
-        _torch.allow_single_level(was_allowed)
-
-
-def recorder(operator: Operator, overload: Any) -> Callable[..., Any]:
+def recorder(name: str, overload: Any, derivative: Derivative | None) -> Callable[..., Any]:
     """Applies the autograd function to a call as the dispatcher gives it."""
-    function, schema = _function(operator, overload), _torch.schema_of(overload)
-    rules_for_npu = operator.derivative and for_npu(operator.derivative)
-    npu_function = _function(replace(operator, derivative=rules_for_npu), overload)
+    function, schema = _function(name, overload, derivative), _torch.schema_of(overload)
+    npu_function = _function(name, overload, derivative and for_npu(derivative))
     defaults = [(parameter.name, parameter.default_value) for parameter in schema.arguments]
     list_places = [i for i, parameter in enumerate(schema.arguments) if is_tensor_list(parameter)]
     gives_list = len(schema.returns) == 1 and is_tensor_list(schema.returns[0])
 
     def record(keyset: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        # The dispatcher leaves out arguments that equal their defaults.
-        for default in defaults[len(arguments) :]:
-            arguments += (keywords.get(*default),)
+        if len(arguments) < len(defaults):  # the dispatcher leaves out those at their defaults
+            arguments += tuple(keywords.get(*default) for default in defaults[len(arguments) :])
         for place in list_places:
             arguments += tuple(arguments[place] or ())
-        result = apply(npu_function if keyset.has(_NPU_KEY) else function, keyset, *arguments)
+        was_allowed = _torch.single_level_is_allowed()
+        _torch.allow_single_level(True)
+        try:
+            result = (npu_function if keyset.has(_NPU_KEY) else function).apply(keyset, *arguments)
+        finally:
+            _torch.allow_single_level(was_allowed)
         return list(result) if gives_list else result
 
     return record
 
 
 def autograd_kernel(operator: Operator, overload: Any) -> Callable[..., Any]:
-    compute, record = operator.compute, recorder(operator, overload)
+    compute, record = operator.compute, recorder(operator.name, overload, operator.derivative)
     is_grad_enabled, any_requires_grad = torch.is_grad_enabled, _torch.any_requires_grad
     tangents_are_possible = _torch.tangents_are_possible
 

@@ -17,7 +17,7 @@ from wrapt import register_post_import_hook
 
 from .. import _torch
 from .._host.schema import has_tensor_list, is_tensor_list
-from .._host.spec import Derivative, Operator, core_dims_in_force
+from .._host.spec import Derivative, Operator
 
 _MODULE = "torch.distributed.tensor"
 
@@ -32,7 +32,7 @@ def shardable(operator: Operator, overload: Any) -> Operator:
         _once_imported(_decompose, overload, operator.compute)
     elif operator.sharding_rule:
         _once_imported(_register, overload, _own_strategy, operator.sharding_rule)
-    elif (core_dims := core_dims_in_force(operator, _torch.schema_of(overload))) is not None:
+    elif (core_dims := operator.core_dims) is not None:
         _once_imported(_register, overload, _strategy, core_dims)
         if core_dims and operator.derivative:
             return replace(operator, derivative=_shard_by_shard(operator.derivative, core_dims))
@@ -43,16 +43,21 @@ def _once_imported(function: Callable[..., None], *arguments: Any) -> None:
     register_post_import_hook(lambda _: function(*arguments), _MODULE)
 
 
+def _is_supported() -> bool:
+    if problem := _torch.problem_with("DTensor"):  # raising would break the import of DTensor
+        warnings.warn(problem, RuntimeWarning, stacklevel=1)
+    return not problem
+
+
 def _decompose(overload: Any, compute: Callable[..., Any]) -> None:
     """In inference mode a composite reaches DTensor as it is, which would guess a rule for it."""
-    if not _torch.problem_with("DTensor"):
+    if _is_supported():
         handlers = _torch.dtensor_handlers
         handlers[overload] = lambda _, arguments, keywords: compute(*arguments, **keywords)
 
 
 def _register(overload: Any, strategy: Callable[[Any, Any], Any], rule: Any) -> None:
-    if problem := _torch.problem_with("DTensor"):  # raising would break the import of DTensor
-        warnings.warn(problem, RuntimeWarning, stacklevel=1)
+    if not _is_supported():
         return
     # The public register_sharding refuses a dimension shorter than the mesh, and its cache key
     # starts at the first int, though any argument may change the results' shapes or placements.

@@ -16,7 +16,7 @@ from .._host.spec import NAMESPACE
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def twin(declared: Declared, module: str) -> Callable[..., Any]:
+def scriptable(declared: Declared, module: str) -> Callable[..., Any]:
     parameters = [f"{name}: torch.Tensor" for name in declared.inputs]
     for scalar in declared.scalars:
         type_ = "number" if declared.integers and scalar.type == "float" else scalar.type

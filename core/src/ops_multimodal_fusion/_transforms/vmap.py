@@ -10,14 +10,14 @@ from torch import Tensor
 from .. import _torch
 from .._elementwise.operands import common_type
 from .._host.schema import has_tensor_list
-from .._host.spec import Operator, core_dims_in_force
+from .._host.spec import Operator
 
 
 def vmap_rule(operator: Operator, overload: Any) -> Callable[..., Any] | None:
     """None leaves the operator to torch, which loops."""
     if operator.vmap_rule:
         return operator.vmap_rule
-    if core_dims_in_force(operator, _torch.schema_of(overload)) is not None:
+    if operator.core_dims is not None:
         return partial(_one_call, operator, overload)
     # torch's loop refuses lists.
     return partial(_loop, overload) if has_tensor_list(_torch.schema_of(overload)) else None

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -25,9 +24,8 @@ Jobs = tuple[Callable[[], Tensor], Callable[[], Tensor]]
 
 
 def contract_of(plugin: str) -> ModuleType:
-    """An installed plugin's `contract` module, which `omf new` 0.1 named `_contract`."""
-    current, older = (f"ops_multimodal_fusion_{plugin}.{m}" for m in ("contract", "_contract"))
-    return import_module(older if find_spec(older) and not find_spec(current) else current)
+    """An installed plugin's `contract` module."""
+    return import_module(f"ops_multimodal_fusion_{plugin}.contract")
 
 
 def as_tuple(x: Inputs) -> tuple[Tensor, ...]:

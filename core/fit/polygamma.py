@@ -8,6 +8,7 @@ import numpy as np
 
 from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_header
 
+MATH = Path(__file__).parents[1] / "src/ops_multimodal_fusion/include/omf/math"
 CTYPES = ("float", "double")
 # Degrees for float and double, by order.
 REMAINDER_DEGREES = {1: (4, 9), 2: (5, 10), 3: (6, 11), 4: (6, 12), 5: (7, 13), 6: (7, 13)}
@@ -77,7 +78,7 @@ def root_parts() -> str:
 
 
 write_header(
-    Path(__file__).parents[1] / "src/ops_multimodal_fusion/include/omf/math/polygamma_coefficients.h",
+    MATH / "polygamma_coefficients.h",
     "omf::detail",
     root_parts(),
     function(

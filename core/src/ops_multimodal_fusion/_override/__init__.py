@@ -1,1 +1,1 @@
-"""The machinery of `override()`. docs/architecture.md has the path of a routed call."""
+"""The machinery of `override()`. docs/architecture.md says which module does what."""

@@ -16,7 +16,7 @@ _NEGLIGIBLE = mp.mpf(2) ** -150  # times the other shape, it stands for a zero o
 
 def _has_settled(step: Any, total: Any, bits: int) -> bool:
     parts = [(step.real, total.real), (step.imag, total.imag)]
-    return all(abs(change) <= mp.ldexp(abs(whole), -bits) for change, whole in parts)
+    return all(abs(change) <= mp.ldexp(abs(total), -bits) for change, total in parts)
 
 
 def _by_series(a: Any, b: Any, x: mp.mpf, y: mp.mpf, bits: int) -> Any:

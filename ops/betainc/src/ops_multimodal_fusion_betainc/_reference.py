@@ -19,17 +19,17 @@ def _with_limits(limit: _Reference) -> Callable[[_Reference], _Reference]:
     def decorate(f: _Reference) -> _Reference:
         @wraps(f)
         @np.errstate(all="ignore")
-        def whole(a: Array, b: Array, x: Array) -> Array:
-            least, most = np.minimum(a, b), np.maximum(a, b)
-            valid = (least >= 0) & (least < np.inf) & (most > 0) & (x >= 0) & (x <= 1)
-            at_limit = (x == 0) | (x == 1) | (most == np.inf)
+        def everywhere(a: Array, b: Array, x: Array) -> Array:
+            least, largest = np.minimum(a, b), np.maximum(a, b)
+            valid = (least >= 0) & (least < np.inf) & (largest > 0) & (x >= 0) & (x <= 1)
+            at_limit = (x == 0) | (x == 1) | (largest == np.inf)
             result = np.full_like(x, np.nan)
-            inside = valid & ~at_limit & (most <= 2**30)
+            inside = valid & ~at_limit & (largest <= 2**30)
             for part, method in [(valid & at_limit, limit), (inside, f)]:
                 result[part] = method(a[part], b[part], x[part])
             return result
 
-        return whole
+        return everywhere
 
     return decorate
 

@@ -31,9 +31,9 @@ def _hard(count: int, reach: float = 20) -> _Triple:
     """Shapes out to 2^±reach, and x about the mean, in both tails and where methods meet."""
 
     def shape() -> Tensor:
-        whole = _uniform(count, 1, 12).floor() / 2
+        halves = _uniform(count, 1, 12).floor() / 2
         wide = (2 ** _uniform(count, -reach, reach) for _ in range(2))
-        return one_of(*wide, 2 ** _uniform(count, -3, 9), whole)
+        return one_of(*wide, 2 ** _uniform(count, -3, 9), halves)
 
     a, b = shape(), shape()
     total = a + b

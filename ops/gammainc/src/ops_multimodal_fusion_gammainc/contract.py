@@ -46,9 +46,9 @@ def _beside(x: Tensor) -> Tensor:
 
 def _hard_shapes(count: int) -> Tensor:
     borders = torch.tensor([0.5, 1, 1.5, 2, 24], dtype=torch.float64)[torch.randint(5, (count,))]
-    whole = _uniform(count, 1, 30).round()
+    integers = _uniform(count, 1, 30).round()
     wide = 2 ** _uniform(count, -20, 20)
-    return one_of(wide, wide, 2 ** _uniform(count, -4, 7), _beside(borders), whole)
+    return one_of(wide, wide, 2 ** _uniform(count, -4, 7), _beside(borders), integers)
 
 
 def _hard(count: int) -> _Pair:

@@ -30,10 +30,10 @@ def reference_lgamma(x: Array) -> Array:
     return np.where(np.isinf(x), np.inf, gammaln(x))
 
 
-def _beside_zeros(x: Array, smooth: Array, whole: Array) -> Array:
+def _beside_zeros(x: Array, smooth: Array, total: Array) -> Array:
     """The larger of the reflection formula's two terms, where their signs are opposed."""
-    periodic = whole - smooth
-    opposed = (x < 0) & (smooth * periodic < 0) & np.isfinite(whole)
+    periodic = total - smooth
+    opposed = (x < 0) & (smooth * periodic < 0) & np.isfinite(total)
     return np.where(opposed, np.maximum(abs(smooth), abs(periodic)), 0)
 
 

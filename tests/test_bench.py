@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -24,6 +23,7 @@ def bench(*arguments):
     return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+@pytest.mark.slow
 def test_a_quick_run_covers_every_case_and_its_json_gives_the_same_report(tmp_path):
     path = tmp_path / "bench.json"
     report = bench("--quick", "--json", path, "--without", "jax", "compile")
@@ -81,9 +81,7 @@ def test_peers_do_the_same_job(case):
 
     torch.manual_seed(0)
     inputs = case.draw(4)
-    peers = []
-    with suppress(NotImplementedError):  # torch lacks the function
-        peers.append(case.torch(*inputs))
+    peers = [] if case.torch is Benchmark.torch else [case.torch(*inputs)]
     if case.scipy:
         peers.append(case.scipy(*(x.numpy() for x in inputs)))
     ours = answer(case.ours(*inputs))

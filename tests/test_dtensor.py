@@ -11,6 +11,7 @@ import pytest
 import torch
 
 
+@pytest.mark.slow
 def test_sharded_operators_do_not_communicate(tmp_path):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
     ranks = [
@@ -88,13 +89,9 @@ BROADCASTS = [
 
 
 def has_gradient(function):
-    from ops_multimodal_fusion.testing import gradient
+    from ops_multimodal_fusion.testing.derivatives import missing_derivative
 
-    try:
-        gradient(function.ours)(*function.inputs(1))
-    except NotImplementedError:  # such as the highest derivative that an operator has
-        return False
-    return True
+    return all(missing_derivative(function, place) is None for place in range(function.arity))
 
 
 def check_elementwise(mesh, function):

@@ -1,12 +1,18 @@
-"""The manual's snippets run, its links lead somewhere, and mypy sees the functions' types."""
+"""The manual's snippets give what they say, its links lead somewhere, and mypy sees our types."""
 
+import ast
 import inspect
+import io
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
+import torch
+from torch.utils._pytree import tree_leaves
 
 import ops_multimodal_fusion as omf
 from _omf_cli import declaration
@@ -32,10 +38,74 @@ ALL_INSTALLED = {path.parent.name for path in ROOT.glob("ops/*/pyproject.toml")}
 )
 
 
+NUMBER = r"-?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?|inf)|nan"
+
+
+def is_shown_as(value, text):
+    """Within half a unit of the last digit shown."""
+    if not (shown := Decimal(text)).is_finite():
+        return str(value) == text
+    return abs(Decimal(value) - shown) <= Decimal(5).scaleb(shown.as_tuple().exponent - 1)
+
+
+def check_claim(claim, value):
+    """A claim gives the shapes and types of a statement's value, or its numbers, or is prose."""
+    leaves = [x for x in tree_leaves(value) if isinstance(x, torch.Tensor | int | float)]
+    tensors = [x if torch.is_tensor(x) else torch.tensor(x, dtype=torch.float64) for x in leaves]
+    if re.search(r"\bshapes? \(", claim):
+        assert re.findall(r"\(.*?\)", claim) == [str(tuple(x.shape)) for x in tensors], claim
+        for name in re.findall(r"\b(?:b?float|int|complex)\d+", claim):
+            assert {x.dtype for x in tensors} == {getattr(torch, name)}, claim
+    elif re.match(rf"tensor\(|\[|(?:{NUMBER})\b", claim):
+        found = [number for x in tensors for number in x.flatten().tolist()]
+        shown = re.findall(NUMBER, claim)
+        assert len(found) == len(shown), (claim, found)
+        assert all(map(is_shown_as, found, shown)), (claim, found)
+    else:
+        assert not re.search(r"\d\.\d", claim), f"start with the result, to check it: {claim}"
+
+
+def run_snippet(code):
+    """A statement's comment, up to a semicolon, is a claim about its value or what it prints."""
+    namespace, lines = {}, code.encode().splitlines()
+    for statement in ast.parse(code).body:
+        comment = lines[statement.end_lineno - 1][statement.end_col_offset :].decode()
+        claim, source = comment.strip("# ").partition(";")[0], ast.unparse(statement)
+        with redirect_stdout(io.StringIO()) as printed:
+            value = (eval if isinstance(statement, ast.Expr) else exec)(source, namespace)
+        if isinstance(statement, ast.Assign) and claim:
+            value = eval(ast.unparse(statement.targets[0]), namespace)
+        if printed.getvalue():
+            assert printed.getvalue().split() == claim.split(), source
+        elif not isinstance(statement, ast.Assert):
+            check_claim(claim, value)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x  # 0.5, 2.26",
+        "x  # 0.5",
+        "x  # tensor([-0.5000, 2.2500])",
+        "x * 1e-9  # 5e-10, 2.25e-8",
+        "x  # it gives 0.5 and 2.25",
+        "y = x  # shape (3,)",
+        "x  # float64, shape (2,)",
+        "print(x.sum().item())  # 2.5",
+        "print(x)",
+    ],
+)
+def test_a_false_claim_is_noticed(line):
+    start = "import torch\nx = torch.tensor([0.5, 2.25])  # 0.5, 2.25; not 3.5\n"
+    run_snippet(start + "print(x.sum().item())  # 2.75")
+    with pytest.raises(AssertionError):
+        run_snippet(start + line)
+
+
 @pytest.mark.parametrize("code", SNIPPETS)
 def test_snippet(code):
     try:
-        exec(code, {})
+        run_snippet(code)
     except AttributeError as error:
         if ALL_INSTALLED or "is not installed" not in str(error):
             raise

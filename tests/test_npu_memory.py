@@ -76,14 +76,16 @@ def test_a_blocked_operand_gives_what_a_plain_one_does(call, blocked, dtype):
 def test_gradients_of_a_blocked_operand(call, blocked, dtype):
     def gradient(x):
         y = call(x.requires_grad_())[-1]
-        return torch.autograd.grad(y, x, torch.ones(y.shape, dtype=dtype).npu())
+        return torch.autograd.grad(y, x, torch.ones(y.shape, dtype=dtype).to(x.device))
 
     x = matrices(dtype)[:, :4, :4].contiguous()
     try:
-        expected = gradient(x.clone())
-    except NotImplementedError:
-        pytest.skip("it has no derivative in one of its inputs")
-    assert_all_same(gradient(blocked(x)), expected)
+        gradient(x.cpu())
+    except NotImplementedError as refusal:
+        if "has no derivative" not in str(refusal):
+            raise
+        pytest.skip(str(refusal))
+    assert_all_same(gradient(blocked(x)), gradient(x.clone()))
 
 
 @pytest.mark.skipif("add" not in registry.loaded, reason="needs add")
@@ -150,6 +152,7 @@ assert torch.equal(x.cpu(), torch.arange(3000.0) + 20)
 
 @pytest.mark.skipif("add" not in registry.loaded, reason="needs add")
 @pytest.mark.parametrize("uncached", "01")
+@pytest.mark.slow
 def test_memory_that_is_dropped_early_outlasts_its_launch(uncached):
     environment = os.environ | {"PYTORCH_NO_NPU_MEMORY_CACHING": uncached}
     command = [sys.executable, "-c", DROPPED_EARLY]

@@ -1,7 +1,8 @@
 """float64 and complex types on the NPU, where CANN lacks much that derivatives are written in."""
 
 import inspect
-from contextlib import suppress
+import re
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -64,6 +65,7 @@ def test_each_composition_of_matrix_derivatives_gives_what_the_cpu_does(f, dtype
 
 
 @matrix_cases(torch.float64)
+@pytest.mark.slow
 def test_compiled_matrix_derivatives(f, dtype):
     torch.compiler.reset()
     x = torch.rand(3, 3, dtype=dtype, requires_grad=True)
@@ -96,22 +98,34 @@ def test_float64_derivatives_of_elementwise_functions_are_those_of_the_cpu(decla
     points = torch.rand(len(declared.inputs), 4, dtype=torch.float64).sort(0).values * 0.8 + 0.1
     points[0, 2:] *= -1  # for functions of negative numbers
 
+    refusals = {"npu": [], "cpu": []}
+
+    @contextmanager
+    def noting_a_refusal(device):
+        """Past the orders that it has."""
+        try:
+            yield
+        except NotImplementedError as refusal:
+            refusals[device].append(str(refusal))
+
     def derivatives(device):
         inputs = [x.to(device).requires_grad_() for x in points]
         found, level = [], [f(*inputs, *scalars)]
         for _ in range(3):
             above, level = [y for y in level if y is not None and y.requires_grad], []
             for y, x in ((y, x) for y in above for x in inputs):
-                with suppress(NotImplementedError):  # past the orders that it has
+                with noting_a_refusal(device):
                     weights = torch.ones(4, dtype=torch.float64).to(device)
                     level += torch.autograd.grad(y, x, weights, True, True, allow_unused=True)
             found += level
-        with suppress(NotImplementedError):
+        with noting_a_refusal(device):
             given = tuple(x.detach() for x in inputs)
             found.append(torch.func.jvp(lambda *x: f(*x, *scalars), given, given)[1])
         return found
 
     found, expected = derivatives("npu"), derivatives("cpu")
+    assert refusals["npu"] == refusals["cpu"]
+    assert all(re.search("has (no )?derivative", text) for text in refusals["cpu"]), refusals
     assert expected[0].isfinite().any()
     torch.testing.assert_close(found, expected, check_device=False, equal_nan=True)
 

@@ -3,9 +3,9 @@
 import importlib
 import itertools
 import math
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -72,6 +72,11 @@ COMPOSITIONS: dict[str, tuple[int, _Map]] = {
     "jvp thrice": (3, lambda f, *xs: _forward(_forward(_forward(f)))(*xs)),
     "vmap(grad(jvp(grad)))": (3, lambda f, *xs: vmap(grad(_forward(grad(f))))(*xs)),
 }
+# Every function is compiled once, since its rules may be Python of its own.
+_MARKS = {
+    "backward after export": [pytest.mark.slow, pytest.mark.per_form],
+    "compile(grad)": [pytest.mark.slow],
+}
 
 
 def exact_derivative(function: Function, x: Inputs, order: int | tuple[int, ...]) -> Tensor:
@@ -99,15 +104,33 @@ def _with_first(f: _Map, place: int) -> _Map:
     return lambda x, *rest: f(*rest[:place], x, *rest[place:])
 
 
+def missing_derivative(function: Function, *places: int) -> str | None:
+    """Why plain backward refuses the derivative in the inputs at `places`, or None if it has it."""
+    derive = function.ours
+    for place in places:
+        derive = backward(derive, place)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            derive(*_points(function))
+    except NotImplementedError as refusal:
+        if len(places) <= function.orders:
+            raise
+        return str(refusal)
+    return None
+
+
 def _check_derivative(function: Function, derive: _Map, device: str, *places: int) -> None:
-    """`derive(*inputs)` is the derivative in the inputs at `places`, or raises past `orders`."""
+    """`derive(*inputs)` is the derivative in the inputs at `places`, or raises as backward does."""
     inputs, (dtype, tolerance) = _points(function), _precision(device)
-    with suppress(NotImplementedError) if len(places) > function.orders else nullcontext():
-        got = derive(*(x.to(dtype).to(device) for x in inputs)).detach().cpu().double()
-        expected = _exact_in(function, inputs, *places)
-        # With several inputs, zeros lie on curves, and some drawn point is always near one.
-        floor = tolerance * expected.abs().max().item() + 1e-25 if len(inputs) > 1 else 0
-        assert_close(got, expected, rtol=tolerance, atol=floor, msg=lambda m: f"in {places}: {m}")
+    placed = [x.to(dtype).to(device) for x in inputs]
+    if (refusal := missing_derivative(function, *places)) is not None:
+        with pytest.raises(NotImplementedError, match=re.escape(refusal) or None):
+            derive(*placed)
+        return
+    got, expected = derive(*placed).detach().cpu().double(), _exact_in(function, inputs, *places)
+    # With several inputs, zeros lie on curves, and some drawn point is always near one.
+    floor = tolerance * expected.abs().max().item() + 1e-25 if len(inputs) > 1 else 0
+    assert_close(got, expected, rtol=tolerance, atol=floor, msg=lambda m: f"in {places}: {m}")
 
 
 def _gradients(function: Function, inputs: Sample, incoming: Tensor) -> tuple[Tensor, ...]:
@@ -125,12 +148,18 @@ class DerivativeSuite:
     def test_gradcheck(self, function: Function) -> None:
         inputs = [x.requires_grad_() for x in _points(function)]
         assert gradcheck(function.ours, inputs, check_forward_ad=True, check_batched_grad=True)
-        with suppress(NotImplementedError) if function.orders < 2 else nullcontext():
-            assert gradgradcheck(
-                function.ours, inputs, check_fwd_over_rev=True, check_batched_grad=True
-            )
+        second = partial(gradgradcheck, check_fwd_over_rev=True, check_batched_grad=True)
+        pairs = itertools.product(range(len(inputs)), repeat=2)
+        if refusals := {missing_derivative(function, *pair) for pair in pairs} - {None}:
+            with pytest.raises(NotImplementedError) as raised:
+                second(function.ours, inputs)
+            assert str(raised.value) in refusals
+        else:
+            assert second(function.ours, inputs)
 
-    @pytest.mark.parametrize("composition", COMPOSITIONS)
+    @pytest.mark.parametrize(
+        "composition", [pytest.param(name, marks=_MARKS.get(name, ())) for name in COMPOSITIONS]
+    )
     def test_composition(self, function: Function, composition: str, device: str) -> None:
         order, derive = COMPOSITIONS[composition]
 
@@ -157,6 +186,7 @@ class DerivativeSuite:
             assert_close(got.cpu().double(), expected, rtol=tolerance, atol=0)
 
     @each_way_to_run
+    @pytest.mark.per_form
     def test_forward_mode(self, function: Function, way: str, device: str) -> None:
         """Of x f(x, ...), which still has a tangent if f loses its own. All inputs have one."""
         inputs, (dtype, tolerance) = _points(function), _precision(device)
@@ -179,6 +209,7 @@ class DerivativeSuite:
             parts = torch.stack([terms(i) for i in places], 1) if name == "hessian" else first
             assert ((got - parts.sum(-1)).abs() <= tolerance * parts.abs().sum(-1)).all(), name
 
+    @pytest.mark.per_form
     def test_vmap_is_one_call(self, function: Function) -> None:
         inputs = [x.view(2, 3, 4) for x in function.inputs(24)]
         mapped = vmap(vmap(function.ours, in_dims=1, out_dims=1), in_dims=2, out_dims=2)
@@ -189,6 +220,8 @@ class DerivativeSuite:
             dims = tuple(0 if i == place else None for i in range(len(inputs)))
             assert_same(vmap(function.ours, dims)(*some), function.ours(*some))
 
+    @pytest.mark.per_form
+    @pytest.mark.slow
     def test_one_compiled_graph_serves_every_size(self, function: Function) -> None:
         compiled = _compiled(lambda *xs: function.ours(*(x.T for x in xs)))
         with _torch.dynamo_config.patch(error_on_recompile=True):
@@ -200,6 +233,8 @@ class DerivativeSuite:
                 for place, got in enumerate(torch.autograd.grad(y.sum(), inputs)):
                     assert_same(got, backward(function.ours, place)(*inputs))
 
+    @pytest.mark.per_form
+    @pytest.mark.slow
     def test_opcheck(self, function: Function) -> None:
         """Of every operator that the function and its derivatives call."""
         inputs = [x.view(2, 3).T for x in function.inputs(6)]
@@ -213,6 +248,7 @@ class DerivativeSuite:
             ]
             torch.library.opcheck(overload, tuple(leaves))
 
+    @pytest.mark.per_form
     def test_autocast_and_inference_mode(self, function: Function, device: str) -> None:
         inputs = function.inputs(9, torch.float32, device)
 
@@ -226,6 +262,8 @@ class DerivativeSuite:
         with torch.inference_mode():
             assert_same(function.ours(*(x.clone() for x in inputs)), value)
 
+    @pytest.mark.per_form
+    @pytest.mark.slow
     def test_threads_and_data_loader_workers(self, function: Function) -> None:
         def job(inputs: Tensor) -> Tensor:
             return torch.stack(as_tuple(gradient(function.ours)(*inputs)))

@@ -13,6 +13,8 @@ import torch
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
+from ._forms import repeats
+
 _LARGE_BYTES = 10 * 10**9
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -53,11 +55,26 @@ def _room_for_a_large_test(request: pytest.FixtureRequest) -> Iterator[None]:
         yield
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    about = "run each `per_form` test only for the first selected function of each form"
+    parser.addini("once_per_form", about, type="bool", default=False)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     gc.set_threshold(50_000)  # or Python goes over torch's million objects again and again
     config.addinivalue_line("markers", "large: needs about 10 GB of memory, or is skipped")
     config.addinivalue_line("markers", "npu: needs an NPU, real or simulated")
     config.addinivalue_line("markers", "simulator: needs the simulated NPU")
+    config.addinivalue_line("markers", "per_form: tests core, whatever the function's formula")
+    config.addinivalue_line("markers", "slow: traces, compiles or starts a process")
+
+
+@pytest.hookimpl(trylast=True)  # after -k and -m
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.getini("once_per_form"):
+        left_out = set(repeats(items))
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

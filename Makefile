@@ -22,10 +22,10 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # One goal takes every core. Several run in the order given, as `make test bench` needs.
 ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
-MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
+MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-quick test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
+.PHONY: demo test test-quick test-quick-cpu test-quick-shared test-quick-npu test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
 .SECONDEXPANSION:
 
 demo: .venv/.core $(OP:%=.venv/.demo-%)
@@ -129,8 +129,8 @@ install:
 # The suites run side by side, the longest first. So each has one thread, and those that a test
 # asks for (`set_threads`) sleep when idle, and do not spin on another suite's core.
 SHARING := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive TORCHINDUCTOR_COMPILE_THREADS=1
-# These spend their time in torch's tracers, so the repeats with other arithmetic leave them out.
-TRACING := forward_mode or composition or opcheck or compile or traced_gradient or forked_child
+# What a change of rounding can break: each function's values, hard cases and edges.
+VALUES := bit_patterns or drawn or edges or hard_ or extremes or half_ or each_pair
 
 test: test-sim test-cpu
 test-sim: $(CHIPS:%=test-sim-%) test-simulated test-simulator
@@ -139,6 +139,18 @@ test-cpu: test-ops test-shared test-ops-baseline test-core
 ifeq ($(MAKECMDGOALS),test)
 test-ops test-shared test-ops-baseline test-core: | sim
 endif
+
+test-quick: test-quick-cpu test-quick-npu test-quick-shared
+
+test-quick-cpu: setup
+	$(SHARING) $(BIN)/pytest -q -m 'not (npu or large or slow)' $(OP_TESTS)
+
+test-quick-shared: setup
+	$(SHARING) $(BIN)/pytest -q -m 'not (npu or large or slow)' tests core/tests
+
+test-quick-npu: sim
+	$(SHARING) $(SIM) --auto-sync off -- pytest -q -m 'npu and not slow' $(OP_TESTS) \
+	  -k '$(VALUES) or per_form or torchs or route'
 
 # With two threads, so that the fuzzer's larger tensors are shared out.
 test-shared: setup
@@ -152,7 +164,7 @@ test-ops: setup
 	$(SHARING) $(BIN)/pytest -q -m 'not npu' $(OP_TESTS)
 
 test-ops-baseline: setup
-	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not npu and not large' $(OP_TESTS) -k 'not ($(TRACING))'
+	$(SHARING) ATEN_CPU_CAPABILITY=default $(BIN)/pytest -q -m 'not (npu or large or slow)' $(OP_TESTS)
 
 test-op-%: .venv/.op-%
 	$(MAKE) --no-print-directory test-ops test-ops-baseline OP=$*
@@ -163,15 +175,15 @@ test-simulator: sim
 test-simulated: sim
 	$(SHARING) $(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
 
-# The tests for real hardware as they are, then again with rounding and saturation at their worst.
-# Neither run lets our kernels lean on the compiler's synchronisation.
-# torch's tracers are slow and know nothing of the chip, so one chip tests their graphs.
-# The same holds for torch_npu's fallback, each test of which starts a process.
-test-sim-dav-2201: SELECTION := PYTEST_ADDOPTS="$$PYTEST_ADDOPTS -k 'not (no_cpu_fallback or $(TRACING))'"
+# The tests for real hardware, with rounding and saturation at their worst, and then the values
+# again with both at their best. Neither run lets our kernels lean on the compiler's synchronisation.
+# The slow tests know nothing of the chip, so one chip runs them.
+test-sim-dav-2201: SELECTION := --without-slow
 test-sim-%: sim
-	$(SHARING) $(SELECTION) $(SIM) --arch $* --auto-sync off -- python -m tools npu-tests $(OP) --suites "$$SUITES"
-	$(SHARING) $(SIM) --arch $* --auto-sync off --perturb --saturation off -- pytest -q $(OP_TESTS) \
-	  -m 'npu and not simulator' -k 'not (boundar or layout or neighbours or override or $(TRACING))'
+	$(SHARING) $(SIM) --arch $* --auto-sync off --perturb --saturation off -- \
+	  python -m tools npu-tests $(OP) $(SELECTION) --suites "$$SUITES"
+	$(SHARING) $(SIM) --arch $* --auto-sync off -- pytest -q $(OP_TESTS) \
+	  -m 'npu and not (simulator or slow)' -k '$(VALUES)'
 
 install-test-tools:
 	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest

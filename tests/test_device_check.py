@@ -6,6 +6,8 @@ pytest.importorskip("clang.cindex")
 
 from tools.device_check import main
 
+pytestmark = pytest.mark.slow
+
 SOURCE = """#include "omf/npu/device.h"
 {}
 template <class T> __global__ __vector__ void kernel(T x, uint32_t u) {{ {} }}

@@ -98,6 +98,7 @@ def best_of(folder, capability):
     return capability if built else "avx2"
 
 
+@pytest.mark.slow
 def test_avx512_gives_the_bits_of_avx2(tmp_path):
     digests = {}
     for name in ("avx2", "avx512"):
@@ -116,6 +117,7 @@ def test_avx512_gives_the_bits_of_avx2(tmp_path):
         ("avx2", ["avx2"], "baseline"),
     ],
 )
+@pytest.mark.slow
 def test_a_wheel_uses_its_next_best_library(tmp_path, capability, missing, expected):
     folder = min(FOLDERS.values())
     copy = tmp_path / folder.name

@@ -29,6 +29,7 @@ def _threads_are_restored():
     torch.set_num_threads(threads)
 
 
+@pytest.mark.slow
 def test_jobs_agree_and_one_without_its_library_is_skipped(monkeypatch, capsys):
     monkeypatch.setitem(JOBS, "lda", replace(JOBS["lda"], library="no_such_library"))
     assert command.main([*QUICK, "divergences", "beta", "particles", "lda"]) == 0

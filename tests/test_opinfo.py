@@ -15,6 +15,8 @@ from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
 from ops_multimodal_fusion.testing.checks import FLOATS, kernels_run
 
+pytestmark = pytest.mark.slow
+
 ENTRIES = {
     name: (plugin, functions)
     for plugin in registry.loaded

@@ -197,6 +197,7 @@ def test_one_graph_may_hold_nodes_of_both_kinds(svd, device):
         assert_same(found, expected)
 
 
+@pytest.mark.slow
 def test_compiled_code_may_hold_what_is_marked(svd):
     def program(a):
         with torch.autograd.graph.save_on_cpu():
@@ -211,6 +212,7 @@ def test_compiled_code_may_hold_what_is_marked(svd):
     torch.testing.assert_close(*found)
 
 
+@pytest.mark.slow
 def test_a_graph_may_be_older_than_the_first_override(svd):
     script = """
 from test_recomputation import *

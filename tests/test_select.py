@@ -122,6 +122,7 @@ def test_vmap(name):
         assert_close(torch.func.jacrev(ours)(a), grad(theirs)(a))
 
 
+@pytest.mark.slow
 def test_compile_with_dynamic_shapes(name):
     torch.compiler.reset()
     ours, theirs = (smooth(name, slice(-2, None), flag) for flag in (False, True))
@@ -135,6 +136,7 @@ def test_compile_with_dynamic_shapes(name):
 
 
 @pytest.mark.parametrize("select", [None, slice(1)], ids=str)
+@pytest.mark.slow
 def test_compiled_autograd_has_one_graph(name, select):
     torch.compiler.reset()
     a = separated(2, 3, 3).double().requires_grad_()

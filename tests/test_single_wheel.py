@@ -19,6 +19,7 @@ print(omf.__all__, [name for name in names if "ndtri" not in name])
 
 
 @pytest.mark.skipif("ndtri" not in package_folders(), reason="this run is for other operators")
+@pytest.mark.slow
 def test_ndtri_alone(make_environment, tmp_path):
     environment = make_environment(lambda name: name in THIRD_PARTY)
     compiled = f"-Ccmake.define.OMF_CPU_LIBRARIES={package_folders()['ndtri'] / 'lib'}"

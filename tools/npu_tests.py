@@ -27,10 +27,10 @@ def run(*command: str | Path, **environment: str) -> None:
         sys.exit(status)
 
 
-def run_our_tests(plugins: list[str]) -> None:
+def run_our_tests(plugins: list[str], without_slow: bool) -> None:
     folders = [ROOT / "ops" / name / "tests" for name in plugins]
     pytest = [sys.executable, *PYTEST, "--must-launch", ",".join(plugins)]
-    pytest += ["-m", "npu and not simulator"]
+    pytest += ["-m", "npu and not simulator" + " and not slow" * without_slow]
     run(*pytest, ROOT / "tests", ROOT / "core/tests", *folders)
     # torch_npu cuts tensors from large blocks, which would hide an overrun.
     run(*pytest, "-k", "boundar", *folders, PYTORCH_NO_NPU_MEMORY_CACHING="1")
@@ -57,7 +57,8 @@ def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="tools npu-tests", description=__doc__)
     parser.add_argument("plugins", nargs="+")
     parser.add_argument("--suites", default="", help="a folder with the vendor's test suites")
+    parser.add_argument("--without-slow", action="store_true", help="leave out tests marked slow")
     arguments = parser.parse_args(argv)
-    run_our_tests(arguments.plugins)
+    run_our_tests(arguments.plugins, arguments.without_slow)
     if arguments.suites:
         run_suites(Path(arguments.suites), arguments.plugins)

@@ -6,6 +6,8 @@ import pytest
 
 from ops_multimodal_fusion._host import registry
 
+pytestmark = pytest.mark.slow
+
 WRONG = """
 import torch
 from ops_multimodal_fusion.plugin import *

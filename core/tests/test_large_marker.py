@@ -1,5 +1,7 @@
 """The test kit's `large` marker, in a pytest of its own."""
 
+import pytest
+
 CONFTEST = """
 import pytest
 from ops_multimodal_fusion.testing import fixtures
@@ -20,6 +22,7 @@ def test_it():
 """
 
 
+@pytest.mark.slow
 def test_it_holds_the_lock_or_says_why_it_is_skipped(python, tmp_path):
     (tmp_path / "conftest.py").write_text(CONFTEST)
     for name, limit in {"test_unlimited": "max\n", "test_tight": "999999\n"}.items():

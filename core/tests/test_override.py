@@ -67,6 +67,7 @@ def test_handles_are_undone_in_any_order_and_only_once(toy):
         pass
 
 
+@pytest.mark.slow
 def test_a_plain_call_stays_on_quietly_and_spares_add(python):
     script = """
 import gc, sys, torch, ops_multimodal_fusion as omf
@@ -332,6 +333,7 @@ def test_the_compiler_does_not_trace_it_from_code_that_it_skips(toy):
     assert len(graphs) == 1
 
 
+@pytest.mark.slow
 def test_compiled_code_follows_a_route_in_python(monkeypatch, tmp_path):
     # Inductor calls torch's kernel for airy_ai, so there is no C++ to compile.
     install_routes(monkeypatch, Route(aten="special_airy_ai", compute=marked))

@@ -64,6 +64,7 @@ def test_a_missing_operator_lists_the_installed_ones():
     assert all(name in str(caught.value) for name in operators)
 
 
+@pytest.mark.slow
 def test_an_operator_without_a_derivative_raises(install, python):
     install("good", plugin("twice"))
     script = """
@@ -82,6 +83,7 @@ for ask in (
     python("-c", script)
 
 
+@pytest.mark.slow
 def test_list(install, python):
     install("good", plugin("twice", "_hidden"))
     rows = {row["operator"]: row for row in json.loads(python(*OMF, "list", "--json").stdout)}
@@ -93,6 +95,7 @@ def test_list(install, python):
 
 @pytest.mark.skipif("AVX" not in torch.backends.cpu.get_cpu_capability(), reason="needs AVX2")
 @pytest.mark.parametrize(("capability", "ours"), [("default", "baseline"), ("avx2", "avx2")])
+@pytest.mark.slow
 def test_the_instruction_set_follows_torch(python, capability, ours):
     script = "import _omf_cli; _omf_cli.main(['list']); print(open('/proc/self/maps').read())"
     output = python("-c", script, ATEN_CPU_CAPABILITY=capability).stdout

@@ -85,6 +85,7 @@ for feature in (derivatives, lambda: torch.vmap(first)(*inputs), override):
 
 
 @pytest.mark.parametrize("place", range(3))
+@pytest.mark.slow
 def test_a_missing_name_spoils_only_its_feature(python, place):
     features = ["derivatives", "vmap", "override()"]
     *_, tried = registry.loaded.values()
@@ -108,6 +109,7 @@ def test_an_override_that_could_go_wrong_unseen_is_refused(name, monkeypatch):
         omf.override()
 
 
+@pytest.mark.slow
 def test_the_runtime_does_not_import_the_command_line(python):
     script = "import sys, ops_multimodal_fusion; print(*sys.modules)"
     commands = {f"_omf_cli.{name}" for name in ("build", "doctor", "new", "run.command")}

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 OMF = Path(sys.executable).with_name("omf")
 PROGRAM = """
 import atexit, pickle, sys, __main__

@@ -109,9 +109,9 @@ def test_alias(device):
 @pytest.mark.large
 def test_more_than_2_to_the_31_elements(set_threads):
     set_threads(1)  # so that one span holds them all
-    x = torch.ones(2**31 + 37, dtype=torch.float16)
+    x = add(torch.ones(1, dtype=torch.float16).expand(2**31 + 37), 0)
     x[-40:] = torch.arange(40)
-    got = add(x, x)
+    got = add(x, x, out=x)  # fresh pages take most of the time
     assert_same(got[-40:], torch.arange(0, 80, 2).half())
     assert (got[: -40 : 1 << 12] == 2).all()
 

@@ -96,6 +96,7 @@ def test_forward_mode(way, device):
         assert_close(got, slope * direction, msg=name)
 
 
+@pytest.mark.slow
 def test_opcheck():
     x, y = (
         torch.randn(3, 4, requires_grad=True),

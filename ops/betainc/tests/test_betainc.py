@@ -23,9 +23,9 @@ class TestValues(ElementwiseSuite):
 
 
 class TestDerivatives(DerivativeSuite):
-    @pytest.fixture
-    def function(self):
-        return contract.VALUE
+    @pytest.fixture(params=[contract.VALUE], ids=lambda function: function.name)
+    def function(self, request):
+        return request.param
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def test_rsample_keeps_torchs_stream_and_holds_its_quantile():
         torch.testing.assert_close(slope, -in_shape / density, rtol=1e-9, atol=0)
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed():
     route_safety.check_compiled([lambda x: torch._dirichlet_grad(x, x + 1, x + 3)], torch.rand(100))
 

@@ -84,6 +84,7 @@ def test_rsample_keeps_torchs_stream_and_gets_the_exact_gradient():
     torch.testing.assert_close(routed(lambda: gradient(draw)(a)), expected, rtol=1e-8, atol=0)
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed():
     spellings = [lambda x: torch.igamma(x + 1, x), lambda x: torch.special.gammaincc(x + 1, x)]
     route_safety.check_compiled(spellings, torch.rand(100))

@@ -48,6 +48,7 @@ def test_it_saves_and_lays_out_as_torch_does():
     route_safety.check_strides(torch.lgamma)
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed():
     route_safety.check_compiled(SPELLINGS, 5 * torch.randn(100))
 

@@ -11,9 +11,9 @@ from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
 from ops_multimodal_fusion_logndtr import _portable_derivative, contract, logndtr
 
 
-@pytest.fixture
-def function():
-    return contract.VALUE
+@pytest.fixture(params=[contract.VALUE], ids=lambda function: function.name)
+def function(request):
+    return request.param
 
 
 class TestLogndtr(DerivativeSuite):
@@ -27,6 +27,7 @@ def test_the_gradient_in_the_lower_tail(dtype, device):
     assert_within(through_autograd, x.to(device), exact=True)
 
 
+@pytest.mark.slow
 def test_forward_mode_under_inductor():
     def f(x):
         return logndtr(x) + x

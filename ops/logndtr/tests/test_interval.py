@@ -18,9 +18,9 @@ GRADIENTS = [
 
 
 class TestDerivatives(DerivativeSuite):
-    @pytest.fixture
-    def function(self):
-        return contract.INTERVAL
+    @pytest.fixture(params=[contract.INTERVAL], ids=lambda function: function.name)
+    def function(self, request):
+        return request.param
 
 
 def ends(pairs, dtype, device):

@@ -37,6 +37,7 @@ def test_it_has_our_derivatives(device):
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize("way", ["compiled", "exported"])
+@pytest.mark.slow
 def test_forward_mode_in_a_graph_beside_our_operator(way, device):
     def f(x):
         return torch.special.log_ndtr(x) + 2 * omf.logndtr(x) - x
@@ -111,6 +112,7 @@ def test_a_rule_comes_before_the_declared_slope(monkeypatch):
     assert route.derivative.kernel() is None
 
 
+@pytest.mark.slow
 def test_compiled_code_follows_the_override_on_and_off():
     def program(x):
         return torch.special.log_ndtr(x)
@@ -123,6 +125,7 @@ def test_compiled_code_follows_the_override_on_and_off():
             assert kernels_run(lambda: step(TAIL)) == ["logndtr", "_logndtr_dx"]
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed_in_every_spelling():
     spellings = [
         torch.special.log_ndtr,
@@ -135,6 +138,7 @@ def test_compiled_code_is_routed_in_every_spelling():
 
 
 @pytest.mark.parametrize("f", [torch.special.log_ndtr, omf.logndtr], ids=["routed", "ours"])
+@pytest.mark.slow
 def test_compiled_code_for_the_backward_of_eager_code(f):
     torch.compiler.reset()
     compiler = torch.compile(backend="aot_eager", fullgraph=True)
@@ -146,6 +150,7 @@ def test_compiled_code_for_the_backward_of_eager_code(f):
     assert_same(x.grad, -TAIL)
 
 
+@pytest.mark.slow
 def test_other_back_ends_in_compiled_code():
     def slope(backend):
         torch.compiler.reset()
@@ -157,6 +162,7 @@ def test_other_back_ends_in_compiled_code():
         assert kernels_run(lambda: traced(TAIL)) == ["logndtr"]
 
 
+@pytest.mark.slow
 def test_the_compilers_caches_are_keyed_on_the_override(tmp_path):
     script = """
 import sys, torch
@@ -193,6 +199,7 @@ def assert_only_torchs_operators(text):
 
 
 @pytest.mark.parametrize("options", [{}, {"tracing_mode": "fake"}, {"pre_dispatch": True}], ids=str)
+@pytest.mark.slow
 def test_a_traced_gradient_holds_only_torchs_operators(options):
     with omf.override():
         text = make_fx(slope_by_autograd, **options)(TAIL).code
@@ -202,6 +209,7 @@ def test_a_traced_gradient_holds_only_torchs_operators(options):
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.trace")
 @pytest.mark.parametrize("context", [contextlib.nullcontext, omf.override], ids=["torch", "routed"])
+@pytest.mark.slow
 def test_a_traced_gradient_under_jit_trace_is_refused_as_torch_refuses_it(context):
     """jit.trace loses track of a saved result, so it records the forward pass only."""
     with context():

@@ -39,6 +39,7 @@ def test_it_saves_what_torch_saves():
     route_safety.check_checkpoints(torch.special.erfcx, torch.randn(5, dtype=torch.float64))
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed():
     spellings = [torch.special.erfcx, torch.vmap(torch.func.grad(torch.special.erfcx))]
     route_safety.check_compiled(spellings, torch.tensor(POINTS))

@@ -9,9 +9,9 @@ from ops_multimodal_fusion.testing.derivatives import DerivativeSuite
 from ops_multimodal_fusion_ndtri import contract, ndtri
 
 
-@pytest.fixture
-def function():
-    return contract.VALUE
+@pytest.fixture(params=[contract.VALUE], ids=lambda function: function.name)
+def function(request):
+    return request.param
 
 
 class TestNdtri(DerivativeSuite):

@@ -15,9 +15,9 @@ second_derivative = backward(backward(ndtri_exp))
 
 
 class TestDerivatives(DerivativeSuite):
-    @pytest.fixture
-    def function(self):
-        return contract.OF_LOG
+    @pytest.fixture(params=[contract.OF_LOG], ids=lambda function: function.name)
+    def function(self, request):
+        return request.param
 
 
 @pytest.mark.parametrize(

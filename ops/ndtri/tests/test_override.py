@@ -55,6 +55,7 @@ def test_the_slope_in_a_type_that_torch_refuses(dtype, device):
     )
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed():
     spellings = [torch.special.ndtri, torch.ops.aten.special_ndtri.default]
     route_safety.check_compiled(spellings, torch.rand(100))

@@ -9,10 +9,13 @@ from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward,
 from ops_multimodal_fusion_polygamma import contract, polygamma, polygamma_any
 
 
-@pytest.fixture(params=[0, 6])
-def function(request):
-    n = request.param
+def of_order(n):
     return replace(contract.function(n), ours=partial(polygamma if n else polygamma_any, n=n))
+
+
+@pytest.fixture(params=[of_order(0), of_order(6)], ids=lambda function: function.name)
+def function(request):
+    return request.param
 
 
 class TestPolygamma(DerivativeSuite):

@@ -85,6 +85,7 @@ def test_it_saves_and_lays_out_as_torch_does(theirs):
     assert routed(lambda: theirs(x)).stride() == theirs(x).stride()
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed_in_every_spelling():
     spellings = [
         torch.digamma,
@@ -98,6 +99,7 @@ def test_compiled_code_is_routed_in_every_spelling():
 
 
 @pytest.mark.npu
+@pytest.mark.slow
 def test_the_first_compilation_beside_torch_npu_is_routed():
     script = """
 import torch, torch_npu, ops_multimodal_fusion
@@ -110,6 +112,7 @@ print(compiled(torch.tensor([-1.0], dtype=torch.float64)).item())
     assert subprocess.check_output(command, env=environment, text=True).split()[-1] == "inf"
 
 
+@pytest.mark.slow
 def test_a_forked_child_does_not_hang():
     route_safety.assert_a_forked_child_finishes("torch.digamma(torch.rand(20000))")
 
@@ -130,6 +133,7 @@ def test_the_common_case_runs_no_python():
     assert not frames
 
 
+@pytest.mark.slow
 def test_the_report_counts_each_call():
     script = """
 import torch

@@ -10,7 +10,10 @@ from torch.autograd import forward_ad
 from torch.func import hessian, jacfwd, jvp, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 
-each_way_to_run = pytest.mark.parametrize("way", ["eager", "compiled", "exported", "retraced"])
+_TRACED = [
+    pytest.param(way, marks=pytest.mark.slow) for way in ("compiled", "exported", "retraced")
+]
+each_way_to_run = pytest.mark.parametrize("way", ["eager", *_TRACED])
 
 
 def exported(f: Callable[..., Any], *example: Tensor) -> Callable[..., Any]:

@@ -1,7 +1,5 @@
 """Checks of a plugin's routes. The profiler tells whose kernel ran."""
 
-import subprocess
-import sys
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -13,9 +11,11 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
+import ops_multimodal_fusion
+
 from .. import _torch
 from .._override.switch import override
-from .checks import LAYOUTS, assert_same, kernels_run
+from .checks import LAYOUTS, assert_same, kernels_run, operators_called
 
 
 def routed(call: Callable[[], Any]) -> Any:
@@ -176,22 +176,14 @@ def check_half_derivatives(
 def assert_no_cpu_fallback(statements: str) -> None:
     """Under `override()`, code that uses the NPU matrix `x` is free of torch_npu's CPU fallback.
 
-    torch_npu warns once per operator, hence the new process. It ends with an operator that does
-    fall back, to show that the warning can be seen.
+    torch_npu warns only once for each operator, so this looks for the fallback's copy to the host.
     """
-    script = f"""
-import torch, ops_multimodal_fusion
-ops_multimodal_fusion.override("npu")
-x = torch.rand(5, 4).to("npu")
-{statements}
-torch.special.airy_ai(x)
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    lines = (done.stdout + done.stderr).splitlines()
-    warned = [line for line in lines if "fall back to run on the CPU" in line]
-    assert len(warned) == 1, warned
-    assert "airy_ai" in warned[0], warned
+    x = torch.rand(5, 4).to("npu")
+    names = {"torch": torch, "ops_multimodal_fusion": ops_multimodal_fusion, "x": x}
+    copy = "aten::_to_cpu"
+    assert copy in operators_called(lambda: torch.special.airy_ai(x)), "a fallback would not show"
+    with override("npu"):
+        assert copy not in operators_called(lambda: exec(statements, names))
 
 
 def _observe(

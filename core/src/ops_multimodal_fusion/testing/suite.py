@@ -83,6 +83,7 @@ class ElementwiseSuite:
         assert_within(function, moved(edges(function, dtype, limit), device))
 
     @pytest.mark.parametrize("layout", LAYOUTS)
+    @pytest.mark.per_form
     def test_layout(self, function: Function, layout: str, device: str) -> None:
         """Of all the inputs, and of each beside others that are laid out otherwise."""
         for dtype in (torch.float16, torch.float32):
@@ -99,6 +100,7 @@ class ElementwiseSuite:
                 promised = function.ours(*(meta(x.shape, x.stride()) for x in inputs))
                 assert got.numel() == 0 or got.stride() == promised.stride()
 
+    @pytest.mark.per_form
     def test_broadcast_layouts(self, function: Function, device: str) -> None:
         sample = mixed(function, 1050, torch.float32)
         for shapes in (row[turn:] + row[:turn] for row in _BROADCASTS for turn in range(4)):
@@ -114,6 +116,7 @@ class ElementwiseSuite:
             with pytest.raises(RuntimeError, match="takes shapes that broadcast"):
                 function.ours(*(x[: 2 + i].to(device) for i, x in enumerate(sample)))
 
+    @pytest.mark.per_form
     def test_out_in_any_layout(self, function: Function, device: str) -> None:
         if not _takes_out(function.ours):
             pytest.skip("takes no out")
@@ -144,6 +147,7 @@ class ElementwiseSuite:
             part = slice(count, 2 * count)
             assert_same(function.ours(*picked(placed, part)), together[part])
 
+    @pytest.mark.per_form
     def test_threads_change_nothing(
         self, function: Function, set_threads: Callable[[int], None]
     ) -> None:
@@ -154,11 +158,13 @@ class ElementwiseSuite:
         assert_same(function.ours(*inputs), alone)
 
     @pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int32, torch.int64], ids=str)
+    @pytest.mark.per_form
     def test_integers_promote(self, function: Function, dtype: torch.dtype, device: str) -> None:
         inputs = tuple(torch.arange(5).roll(i).to(dtype) for i in range(function.arity))
         expected = function.ours(*(x.float().to(device) for x in inputs))
         assert_same(function.ours(*moved(inputs, device)), expected)
 
+    @pytest.mark.per_form
     def test_mixed_types_promote(self, function: Function, device: str) -> None:
         """As in torch: to the widest float, in which a 0-d tensor has no say."""
         half, single = torch.float16, torch.float32
@@ -177,6 +183,7 @@ class ElementwiseSuite:
                 assert expected.dtype is result
                 assert_same(function.ours(*(y.to(device) for y in inputs)), expected)
 
+    @pytest.mark.per_form
     def test_other_input_is_refused(self, function: Function) -> None:
         def call_with(odd: Tensor, place: int) -> None:
             usual = torch.ones(2, device=odd.device)
@@ -190,6 +197,7 @@ class ElementwiseSuite:
                 call_with(torch.ones(2).to_sparse(), place)
 
     @_each_float
+    @pytest.mark.per_form
     def test_our_kernel_runs_alone(self, function: Function, dtype: torch.dtype) -> None:
         first, *rest = (x.view(128, -1).T for x in function.inputs(1 << 14, dtype))
         calls = [partial(function.ours, first, *rest)]
@@ -200,6 +208,7 @@ class ElementwiseSuite:
             assert not work_left_to_torch(call)
             assert bytes_allocated(call) == first.nbytes
 
+    @pytest.mark.per_form
     def test_too_little_memory(self, function: Function) -> None:
         inputs = [torch.empty(1 << 29)] * function.arity  # never touched
         refused = pytest.raises(RuntimeError, match=r"out of memory.* 2147483648 bytes")
@@ -230,6 +239,7 @@ class ElementwiseSuite:
         assert count_npu_launches(partial(function.ours, *function.inputs(100, dtype, "npu"))) >= 1
 
     @pytest.mark.npu
+    @pytest.mark.per_form
     def test_float64_goes_to_the_cpu_with_one_warning(self, function: Function) -> None:
         inputs = tuple(x.view(6, 10).T for x in function.inputs(60))
         call = partial(function.ours, *moved(inputs, "npu"))

@@ -364,7 +364,7 @@ def sources_of(folder: Path, scratch: Path) -> list[tuple[Path, Folders]]:
     sources = sorted(folder.glob("kernel/*.asc"))
     if (folder / declaration.PATH).exists():
         generate.generate(folder.name, folder, scratch)
-        sources.append(ROOT / "tools/device_check.asc")
+        sources += list(scratch.glob("declared/*.asc")) or [ROOT / "tools/device_check.asc"]
     return [(source, (folder, scratch)) for source in sources]
 
 

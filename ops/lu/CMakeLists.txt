@@ -2,4 +2,3 @@ cmake_minimum_required(VERSION 3.20)
 project(lu LANGUAGES CXX)
 find_package(ops_multimodal_fusion CONFIG REQUIRED HINTS "${PROJECT_SOURCE_DIR}/../../core/src")
 omf_add_operator(lu)
-install(FILES kernel/size_limits.h DESTINATION ops_multimodal_fusion_lu) # which Python reads

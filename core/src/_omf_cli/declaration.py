@@ -1,6 +1,5 @@
 """Reads and checks a plugin's binding/kernels.toml. docs/writing-an-operator.md has the format."""
 
-import keyword
 import math
 import re
 import sys
@@ -8,12 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from . import solver_declaration
+from .tables import PATH as PATH
+from .tables import DeclarationError as DeclarationError
+from .tables import check_name, check_table, require
+
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
 
-PATH = "binding/kernels.toml"
 MAX_INPUTS = MAX_SCALARS = 4
 _TAKEN = {"out", "factor", "workspaceSize", "executor"}
 _CPP_TYPE = re.compile(r" *[\w:][\w:<>, -]*", re.ASCII)
@@ -29,18 +32,6 @@ _KERNEL_KEYS = {
 }
 _SCALAR_KEYS = {"type": str, "about": str, "hint": str}
 _SCALAR_KEYS |= dict.fromkeys(("min", "max", "default"), (int, float))  # type: ignore[arg-type]
-_TYPE_NAMES = {
-    str: "text in quotes",
-    list: "a list",
-    dict: "a table",
-    bool: "true or false",
-    int: "a whole number",
-    (int, float): "a number",
-}
-
-
-class DeclarationError(ValueError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -74,18 +65,26 @@ class Kernel:
 
 
 def read(folder: Path) -> list[Kernel]:
-    """Every kernel of the folder, each followed by its derivatives."""
+    """Every elementwise kernel of the folder, each followed by its derivatives."""
+    found = read_any(folder)
+    return found if isinstance(found, list) else []
+
+
+def read_any(folder: Path) -> list[Kernel] | solver_declaration.Declaration:
+    """A folder declares elementwise kernels, or else matrix kernels."""
     path = folder / PATH
     try:
         text = path.read_text(encoding="utf-8-sig")
-        _require("\0" not in text, "save it as UTF-8 (it has zero bytes, as UTF-16 does)")
+        require("\0" not in text, "save it as UTF-8 (it has zero bytes, as UTF-16 does)")
         tables = tomllib.loads(text)
+        if solver_declaration.declares_solvers(tables):
+            return solver_declaration.read(tables)
         kernels = [kernel for name, table in tables.items() for kernel in _family(name, table)]
         names = [kernel.name for kernel in kernels]
-        _require(names, "declare at least one kernel")
-        _require(len(set(names)) == len(names), f"kernels must differ in name, got {names}")
+        require(names, "declare at least one kernel")
+        require(len(set(names)) == len(names), f"kernels must differ in name, got {names}")
         apis = [kernel.c_api for kernel in kernels if kernel.c_api]
-        _require(len(set(apis)) == len(apis), f"kernels must differ in c_api, got {apis}")
+        require(len(set(apis)) == len(apis), f"kernels must differ in c_api, got {apis}")
     except UnicodeDecodeError as error:
         raise DeclarationError(f"{path}: save it as UTF-8 ({error})") from None
     except (DeclarationError, tomllib.TOMLDecodeError) as error:
@@ -99,69 +98,46 @@ def has_c_api(folder: Path) -> bool:
     return any(kernel.c_api for kernel in declared) or (folder / "binding/aclnn.cpp").exists()
 
 
-def _require(condition: object, message: str) -> None:
-    if not condition:
-        raise DeclarationError(message)
-
-
-def _check_table(where: str, table: Any, keys: dict[str, Any], required: list[str]) -> None:
-    _require(isinstance(table, dict), f"{where} must be a table, got {table!r}")
-    for key, value in table.items():
-        _require(key in keys, f"{where} takes {', '.join(keys)}; got {key!r}")
-        # Python counts true and false as numbers.
-        fits = isinstance(value, keys[key]) and isinstance(value, bool) == (keys[key] is bool)
-        _require(fits, f"{where}.{key} must be {_TYPE_NAMES[keys[key]]}, got {value!r}")
-    for key in required:
-        _require(key in table, f"{where} needs `{key}`")
-
-
-def _check_name(where: str, name: Any) -> None:
-    valid = isinstance(name, str) and re.fullmatch(r"_?[A-Za-z]\w*", name, re.ASCII)
-    _require(valid and not keyword.iskeyword(name), f"{where} must be a name, got {name!r}")
-
-
 def _scalar(where: str, name: str, table: Any) -> Scalar:
-    _check_table(where, table, _SCALAR_KEYS, ["type"])
-    _require(table["type"] in {"int", "float"}, f"{where}.type must be int or float, got {table}")
+    check_table(where, table, _SCALAR_KEYS, ["type"])
+    require(table["type"] in {"int", "float"}, f"{where}.type must be int or float, got {table}")
     limit = 2**31 - 1 if table["type"] == "int" else math.inf
     scalar = Scalar(name, **{"min": -limit, "max": limit, **table})
     default = scalar.min if scalar.default is None else scalar.default
     ordered = -limit <= scalar.min <= default <= scalar.max <= limit
-    _require(ordered, f"{where} needs min <= default <= max, within ±{limit}; got {table}")
+    require(ordered, f"{where} needs min <= default <= max, within ±{limit}; got {table}")
     whole = all(isinstance(value, int) for value in (scalar.min, default, scalar.max))
-    _require(whole or scalar.type == "float", f"{where} takes whole numbers, got {table}")
+    require(whole or scalar.type == "float", f"{where} takes whole numbers, got {table}")
     return scalar
 
 
 def _family(name: str, table: Any) -> list[Kernel]:
-    _check_name("a kernel", name)
-    _check_table(name, table, _KERNEL_KEYS, ["inputs", "formula"])
+    check_name("a kernel", name)
+    check_table(name, table, _KERNEL_KEYS, ["inputs", "formula"])
     inputs, derivatives = tuple(table["inputs"]), table.pop("derivatives", {})
     scalars = tuple(
         _scalar(f"{name}.scalars.{key}", key, value)
         for key, value in table.get("scalars", {}).items()
     )
-    _require(1 <= len(inputs) <= MAX_INPUTS, f"{name} takes 1 to 4 inputs, got {len(inputs)}")
-    _require(len(scalars) <= MAX_SCALARS, f"{name} takes up to 4 scalars, got {len(scalars)}")
+    require(1 <= len(inputs) <= MAX_INPUTS, f"{name} takes 1 to 4 inputs, got {len(inputs)}")
+    require(len(scalars) <= MAX_SCALARS, f"{name} takes up to 4 scalars, got {len(scalars)}")
     arguments = [*inputs, *(scalar.name for scalar in scalars)]
     for argument in arguments:
-        _check_name(f"an argument of {name}", argument)
+        check_name(f"an argument of {name}", argument)
         free = argument not in _TAKEN and arguments.count(argument) == 1
-        _require(free, f"{name} cannot call an argument {argument!r}: that name is taken")
+        require(free, f"{name} cannot call an argument {argument!r}: that name is taken")
     optional = [scalar.default is not None for scalar in scalars]
-    _require(optional == sorted(optional), f"{name}'s scalars with defaults must come last")
+    require(optional == sorted(optional), f"{name}'s scalars with defaults must come last")
     root = Kernel(name, name, (), **{**table, "inputs": inputs, "scalars": scalars})
-    _require(root.grain > 0, f"{name}.grain must be positive, got {root.grain}")
-    _require(not (root.integers and root.takes_factor), f"{name}: private kernels take no integers")
+    require(root.grain > 0, f"{name}.grain must be positive, got {root.grain}")
+    require(not (root.integers and root.takes_factor), f"{name}: private kernels take no integers")
     if root.c_api:
-        _check_name(f"{name}.c_api", root.c_api)
+        check_name(f"{name}.c_api", root.c_api)
 
     family = [root]
     for key, formula in derivatives.items():
         wrt = [part.strip() for part in key.split(",")]
-        _require(
-            set(wrt) <= set(inputs), f"{name}.derivatives takes names in {inputs}, got {key!r}"
-        )
+        require(set(wrt) <= set(inputs), f"{name}.derivatives takes names in {inputs}, got {key!r}")
         wrt.sort(key=inputs.index)
         own = "_" + name.lstrip("_") + "".join(f"_d{part}" for part in wrt)
         family.append(
@@ -169,5 +145,5 @@ def _family(name: str, table: Any) -> list[Kernel]:
         )
     for kernel in family:
         valid = isinstance(kernel.formula, str) and _CPP_TYPE.fullmatch(kernel.formula)
-        _require(valid, f"{kernel.name}'s formula must be a C++ type, got {kernel.formula!r}")
+        require(valid, f"{kernel.name}'s formula must be a C++ type, got {kernel.formula!r}")
     return family

@@ -11,10 +11,10 @@ import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
-from . import declaration
+from . import declaration, generate_solvers
 from .declaration import Kernel, Scalar
+from .tables import NOTICE
 
-_NOTICE = f"// Generated from {declaration.PATH}.\n"
 _ACLNN_RULES = """\
 // Each function has the two phases of an aclnn call. The tensors have up to 8 dimensions and one
 // type: ACL_FLOAT, ACL_FLOAT16 or ACL_BF16. Inputs broadcast to the shape of out. All may be
@@ -40,7 +40,7 @@ def _signatures(kernels: list[Kernel]) -> str:
         parameters = ", ".join(map(parameter, k.scalars))
         return f'    {{"{k.name}", {", ".join(map(_literal, values))}, {{{parameters}}}}},\n'
 
-    return f"""{_NOTICE}#pragma once
+    return f"""{NOTICE}#pragma once
 
 #include "omf/elementwise/signature.h"
 
@@ -80,7 +80,7 @@ def _formulas(name: str, folder: Path, kernels: list[Kernel]) -> str:
     headers = [f"kernel/{file}" for file in found if not re.match(r"[cn]pu[_.]|\.", file)]
     includes = "".join(f'#include "{header}"\n' for header in [*headers, "tiling/tiling.h"])
     listed = ", ".join(f"op_{name}::DeclaredKernel{index}" for index in range(len(kernels)))
-    return f"""{_NOTICE}#pragma once
+    return f"""{NOTICE}#pragma once
 
 #include "omf/elementwise/start.h"
 
@@ -160,7 +160,7 @@ def _aclnn_source(name: str, kernels: list[Kernel]) -> str:
 }}
 """
 
-    return f"""{_NOTICE}#include "omf/aclnn/executor.h"
+    return f"""{NOTICE}#include "omf/aclnn/executor.h"
 
 #include "declared/aclnn_{name}.h"
 #include "declared/signatures.h"
@@ -175,9 +175,7 @@ struct Plugin {{
 {"".join(define(index, kernel) for index, kernel in enumerate(kernels) if kernel.c_api)}"""
 
 
-def generate(name: str, folder: Path, into: Path) -> None:
-    """Fills `into`/declared. Unchanged files keep their times, so that nothing is built again."""
-    kernels = declaration.read(folder)
+def _files(name: str, folder: Path, kernels: list[Kernel]) -> dict[str, str]:
     files = {
         "signatures.h": _signatures(kernels),
         "formulas.h": _formulas(name, folder, kernels),
@@ -186,6 +184,16 @@ def generate(name: str, folder: Path, into: Path) -> None:
     if any(kernel.c_api for kernel in kernels):
         files[f"aclnn_{name}.h"] = _aclnn_header(kernels)
         files["aclnn.cpp"] = _aclnn_source(name, kernels)
+    return files
+
+
+def generate(name: str, folder: Path, into: Path) -> None:
+    """Fills `into`/declared. Unchanged files keep their times, so that nothing is built again."""
+    found = declaration.read_any(folder)
+    if isinstance(found, list):
+        files = _files(name, folder, found)
+    else:
+        files = generate_solvers.files(name, folder, found)
     (declared := into / "declared").mkdir(parents=True, exist_ok=True)
     for path in list(declared.iterdir()):
         if path.read_text(encoding="utf-8") != files.get(path.name):

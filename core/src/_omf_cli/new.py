@@ -27,6 +27,12 @@ _ADVICE = {
   binding/kernels.toml: the names of the inputs, and any scalars
   {package}/__init__.py: the function, and the same in torch
   {package}/contract.py: references and error bounds""",
+    "matrix": """the square of a matrix as its sample. Edit:
+  binding/kernels.toml: the inputs, outputs, options and limits
+  kernel/solver.h: the solver
+  tiling/tiling.h: the room that it takes
+  {package}/__init__.py: the function, the same in torch, and the derivative
+  {package}/contract.py and tests/test_{name}.py: references and the error bound""",
     "custom": """a row-wise logsumexp as its sample. Edit:
   kernel/npu.asc: the Ascend C kernel and its launch
   tiling/: the plan that the kernel is given, and the host code that makes it
@@ -44,6 +50,9 @@ def add_parser(commands: Any) -> None:
         "--inputs",
         metavar="N",
         help=f"how many tensors an elementwise one takes, from 1 to {len(_INPUTS)} (default: 1)",
+    )
+    kind.add_argument(
+        "--matrix", action="store_true", help="a solver for batches of small matrices"
     )
     kind.add_argument(
         "--custom",
@@ -168,7 +177,7 @@ def _new(arguments: argparse.Namespace) -> int:
     for rule, names in _taken(name, parent):
         if name in names:
             sys.exit(f"omf new: the name must not be {rule}; got {name!r}.")
-    kind = "custom" if arguments.custom else "elementwise"
+    kind = "custom" if arguments.custom else "matrix" if arguments.matrix else "elementwise"
     try:
         _write(folder, name, kind, inputs[count])
     except OSError as error:

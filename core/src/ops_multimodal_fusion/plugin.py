@@ -7,6 +7,7 @@ from ._host.layout import conform, dense, dense_layout, require_strided
 from ._host.libraries import Native
 from ._host.spec import Derivative, Operator, Plugin, Route, hookimpl
 from ._matrix import matrices, selection, ties
+from ._matrix.solvers import Solvers
 
 __all__ = [
     "Derivative",
@@ -15,6 +16,7 @@ __all__ = [
     "Operator",
     "Plugin",
     "Route",
+    "Solvers",
     "conform",
     "dense",
     "dense_layout",

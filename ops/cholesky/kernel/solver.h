@@ -1,11 +1,11 @@
 // A = L L^T, one matrix per lane. Since l_ij^2 <= a_ii, only the diagonal decides the scaling.
 #pragma once
 
-#include "kernel/task.h"
+#include "declared/names.h"
 #include "omf/matrix/scaling.h"
 #include "omf/matrix/triangular.h"
 
-namespace omf::cholesky {
+namespace omf::op_cholesky {
 
 // The shift of a row and its column that keeps its sums finite and its pivot normal.
 template <class V>
@@ -64,20 +64,24 @@ OMF_INLINE void fail_after_infinity(const B& a) {
   }
 }
 
-struct Solver {
+struct InvertFactor {
+  template <class Group>
+  OMF_INLINE static void solve(Group& group) {
+    const auto lower = group.read(in::kLower), inverse = group.block(lower.rows, lower.rows);
+    matrix::fill_with_identity(inverse);
+    matrix::solve_lower(lower, matrix::Diagonal::kStored, inverse);
+    group.write(out::kInverse, inverse);
+  }
+};
+
+// Only the lower triangle counts.
+struct Factor {
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
     using T = typename V::Scalar;
-    const auto a = group.read(kMatrix);
+    const auto a = group.read(in::kA);
     const int32_t n = a.rows;
-    if (group.task().options == kInvertFactor) {
-      const auto inverse = group.block(n, n);
-      matrix::fill_with_identity(inverse);
-      matrix::solve_lower(a, matrix::Diagonal::kStored, inverse);
-      return group.write(kResult, inverse);
-    }
-
     const auto shifts = group.block(n, 1);
     auto ordinary = is_ordinary(a(0, 0));
     for (int32_t i = 1; i < n; ++i) ordinary = ordinary & is_ordinary(a(i, i));
@@ -98,13 +102,13 @@ struct Solver {
       fill(a.row(i).right_of(i), 0);
     }
 
-    if (!group.wants(kInfo)) {
+    if (!group.wants(out::kInfo)) {
       poison = select(info == T(0), poison, Limits<T>::kNan);
       if (group.any(~(poison == T(0)))) multiply(a, poison + T(1));
     }
-    group.write(kResult, a);
-    matrix::write_value(group, kInfo, info);
+    group.write(out::kFactor, a);
+    matrix::write_value(group, out::kInfo, info);
   }
 };
 
-}  // namespace omf::cholesky
+}  // namespace omf::op_cholesky

@@ -2,12 +2,12 @@
 // On batches of small matrices torch's operators take thirty times as long as the decomposition.
 #pragma once
 
+#include "declared/names.h"
 #include "kernel/cpu_rows.h"
-#include "kernel/task.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
-// The thresholds here are those of core's _ties.py: this is the multiple in `rounding`.
+// The thresholds here are those of core's _matrix/ties.py: this is the multiple in `rounding`.
 template <class T>
 constexpr T kRounding = 8 * Limits<T>::kEpsilon;
 
@@ -68,9 +68,9 @@ struct Gradient {
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
     using T = typename V::Scalar;
-    const auto vectors = group.read(kMatrix), given = group.read(kOfVectors);
+    const auto vectors = group.read(in::kVectors), given = group.read(in::kOfVectors);
     const int32_t n = vectors.rows;
-    const auto rows = group.read(kRows), values = rows.row(0), slopes = rows.row(1);
+    const auto rows = group.read(in::kRows), values = rows.row(0), slopes = rows.row(1);
     const auto x = group.block(n, n), spare = group.block(3, n);
 
     for (int32_t i = 0; i < n; ++i) weigh_rows(x.row(i), vectors.column(i).transposed(), given);
@@ -94,8 +94,8 @@ struct Gradient {
         x.set(j, i, entry);
       }
     }
-    group.write(kGradient, x);
+    group.write(out::kGradient, x);
   }
 };
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

@@ -3,7 +3,7 @@
 
 #include "omf/matrix/cpu_block.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
 using matrix::CpuBlock;
 
@@ -34,4 +34,4 @@ OMF_INLINE void mix(const CpuBlock<V> x, const CpuBlock<V> y, const V c, const V
   }
 }
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

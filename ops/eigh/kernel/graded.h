@@ -8,7 +8,7 @@
 #include "kernel/jacobi.h"
 #include "omf/matrix/scaling.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
 // A graded matrix is scaled as high as its norm allows, which leaves the most room below.
 template <class T>
@@ -57,4 +57,4 @@ OMF_SELDOM void diagonalize_graded(Group& group, const B a, const B vectors, con
   diagonalize_by_jacobi<ByRatios>(group, a, vectors, lanes);
 }
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

@@ -3,10 +3,10 @@
 // 1992).
 #pragma once
 
+#include "declared/names.h"
 #include "kernel/rotation.h"
-#include "kernel/task.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
 // The quick way to find a rotation, which squares entries.
 struct BySquares {
@@ -81,7 +81,7 @@ OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Ma
     mix(across.part(p, p + 1, 1, between), a.part(q, p + 1, 1, between), c, minus_s, s);
   }
   if (q + 1 < a.rows) mix(across.row(p).right_of(q), across.row(q).right_of(q), c, minus_s, s);
-  if (group.wants(kVectors)) mix(vectors.row(p), vectors.row(q), c, minus_s, s);
+  if (group.wants(out::kEigenvectors)) mix(vectors.row(p), vectors.row(q), c, minus_s, s);
   return true;
 }
 
@@ -101,4 +101,4 @@ OMF_INLINE void diagonalize_by_jacobi(Group& group, const B& a, const B& vectors
   }
 }
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

@@ -3,7 +3,7 @@
 
 #include "omf/matrix/npu_block.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
 using matrix::apply, matrix::Floats, matrix::NpuBlock, matrix::Op, matrix::Rows, matrix::Tile;
 using matrix::detail::entries_of_row, matrix::detail::lanes_of, matrix::detail::scratch_of;
@@ -39,4 +39,4 @@ OMF_INLINE void mix(const NpuBlock& x, const NpuBlock& y, const Tile& c, const T
   apply<Op::kScaleAndAdd>(of_y, {c.data(), 0}, to_y, n, lanes);
 }
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

@@ -8,7 +8,7 @@
 
 #include "omf/matrix/rotations.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
 using matrix::kMaxSweeps, matrix::renormalize;
 
@@ -36,4 +36,4 @@ OMF_INLINE V tangent(const V& entry, const V& first, const V& second) {
   return entry / (half_gap + select(half_gap < T(0), -radius, radius));
 }
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

@@ -1,11 +1,11 @@
-// A = V W V^T, one matrix per lane. Include the device's *_rows.h first.
+// A = V W V^T, one matrix per lane.
 #pragma once
 
 #include "kernel/graded.h"
 #include "kernel/tridiagonal.h"
 #include "omf/matrix/scaling.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
 template <class B>
 OMF_INLINE void mirror_lower_triangle(const B& a) {
@@ -47,7 +47,7 @@ OMF_INLINE void solve_by_qr(Group& group, const B& a, const B& values, const B& 
   const Tridiagonal<B> t{values, group.block(1, a.rows)};
   const B weights = a.below(0).diagonal().transposed();  // the reduction has done with these
   reduce(a, t, weights, spare);
-  if (group.wants(kVectors)) multiply_out(a, weights, spare);
+  if (group.wants(out::kEigenvectors)) multiply_out(a, weights, spare);
   diagonalize_by_qr(group, t, a);
 }
 
@@ -67,7 +67,7 @@ OMF_INLINE void solve_by_qr_or_jacobi(Group& group, const B& a, const B& values,
     copy(a.diagonal().transposed(), values);
   }
   if (!any_graded || group.any(~is_graded)) solve_by_qr(group, a, values, spare);
-  if (!any_graded || !group.wants(kVectors)) return;
+  if (!any_graded || !group.wants(out::kEigenvectors)) return;
   const V keeps = select(is_graded, T(0), group.splat(1)), takes = T(1) - keeps;
   for (int32_t i = 0; i < a.rows; ++i) mix(a.row(i), turns.row(i), keeps, takes, takes);
 }
@@ -81,7 +81,7 @@ OMF_INLINE void put_in_order(Group& group, const B& values, const B& vectors, in
   const auto falls = first > second;
   values.set(0, i, select(falls, second, first));
   values.set(0, j, select(falls, first, second));
-  if (!group.wants(kVectors)) return;
+  if (!group.wants(out::kEigenvectors)) return;
   const V stays = select(falls, T(0), group.splat(1)), moves = T(1) - stays;
   mix(vectors.row(i), vectors.row(j), stays, moves, moves);
 }
@@ -107,7 +107,7 @@ struct Solver {
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
-    const auto a = group.read(kMatrix);
+    const auto a = group.read(in::kA);
     const int32_t n = a.rows;
     const auto values = group.block(1, n), spare = group.block(1, n);
     mirror_lower_triangle(a);
@@ -130,11 +130,11 @@ struct Solver {
     // Adding `finish` turns -0 into 0, and everything into NaN for a matrix that is not finite.
     matrix::shift_all(values, -scaling.shift);
     add(values, finish);
-    group.write(kValues, values.transposed());
-    if (!group.wants(kVectors)) return;
+    group.write(out::kEigenvalues, values.transposed());
+    if (!group.wants(out::kEigenvectors)) return;
     add(vectors, finish);
-    group.write(kVectors, vectors);
+    group.write(out::kEigenvectors, vectors);
   }
 };
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

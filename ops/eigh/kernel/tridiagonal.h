@@ -2,10 +2,10 @@
 // The reduction starts at the top and QR deflates at the bottom, where small entries tend to end.
 #pragma once
 
+#include "declared/names.h"
 #include "kernel/rotation.h"
-#include "kernel/task.h"
 
-namespace omf::eigh {
+namespace omf::op_eigh {
 
 // The square of an entry that is eps^2 of the largest, and counts as zero.
 template <class T>
@@ -97,7 +97,7 @@ OMF_INLINE void chase_bulge(Group& group, const Tridiagonal<B>& t, const B& vect
       s = select(turns, bulge / length, T(0));
     }
     renormalize(c, s);
-    if (group.wants(kVectors)) mix(vectors.row(i), vectors.row(i + 1), c, s, -s);
+    if (group.wants(out::kEigenvectors)) mix(vectors.row(i), vectors.row(i + 1), c, s, -s);
 
     here = here - correction;
     const V lever = fma(next - here, s, c * (kept + kept));
@@ -128,4 +128,4 @@ OMF_INLINE void diagonalize_by_qr(Group& group, const Tridiagonal<B>& t, const B
   }
 }
 
-}  // namespace omf::eigh
+}  // namespace omf::op_eigh

@@ -4,7 +4,7 @@
 
 #include "kernel/elimination.h"
 
-namespace omf::lu {
+namespace omf::op_lu {
 
 // With pivots and entries within this factor of 1, what underflows in elimination is below
 // rounding.
@@ -106,4 +106,4 @@ OMF_INLINE Kept<V> judge_factors(const B& a, const B& lu, const B& pivots, const
   return kept;
 }
 
-}  // namespace omf::lu
+}  // namespace omf::op_lu

@@ -5,7 +5,7 @@
 #include "omf/matrix/scaling.h"
 #include "omf/matrix/triangular.h"
 
-namespace omf::lu {
+namespace omf::op_lu {
 
 // Overwrites a with L and U, and returns LAPACK's info: 0, or the number of the first zero pivot.
 template <class Group, class B>
@@ -77,4 +77,4 @@ OMF_INLINE Product<V> determinant(const B& lu, const B& pivots) {
   return {mantissa, exponent};
 }
 
-}  // namespace omf::lu
+}  // namespace omf::op_lu

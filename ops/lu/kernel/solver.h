@@ -1,25 +1,19 @@
-// Takes a group of matrices to the task's goal: by plain elimination, and then again in wide
-// numbers for those where that is in doubt.
+// Gives a group of matrices the outputs that are wanted: by plain elimination, and then again in
+// wide numbers for those where that is in doubt.
 #pragma once
 
+#include "declared/names.h"
 #include "kernel/doubts.h"
-#include "kernel/task.h"
 #include "kernel/wide_elimination.h"
 
-namespace omf::lu {
+namespace omf::op_lu {
 
 // The blocks of a group. Without a right side or a solution, b or x has no columns.
 template <class B>
 struct System {
-  Goal goal;
-  bool has_given_factors;
+  bool has_given_factors, is_transposed, is_adjugate, needs_determinant;
   B lu, b, pivots, x;
   B original;  // A, unless its factors were given
-
-  OMF_INLINE bool is_transposed() const { return goal == kTransposedSolution; }
-  OMF_INLINE bool needs_determinant() const {
-    return goal == kDeterminant || goal == kSignAndLogarithm || goal == kAdjugate;
-  }
 };
 
 // The results that are not blocks.
@@ -57,12 +51,12 @@ OMF_INLINE void redo_column(const System<B>& system, const W& lu, const W& colum
     const V side = system.b.columns > 0 ? system.b(i, j) : splat(det.mantissa, T(i == j ? 1 : 0));
     column.set(i, 0, widened(side));
   }
-  if (!system.is_transposed()) permute(system.pivots, column, system.has_given_factors);
-  substitute(lu, system.is_transposed(), column);
-  if (system.is_transposed()) permute_back(system.pivots, column);
+  if (!system.is_transposed) permute(system.pivots, column, system.has_given_factors);
+  substitute(lu, system.is_transposed, column);
+  if (system.is_transposed) permute_back(system.pivots, column);
   for (int32_t i = 0; i < column.rows; ++i) {
     Wide<V> entry = column(i);
-    if (system.goal == kAdjugate) {
+    if (system.is_adjugate) {
       entry.hi = entry.hi * det.mantissa;
       entry.exponent = entry.exponent + det.exponent;
     }
@@ -86,14 +80,15 @@ OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
     const Kept<V> kept = judge_factors(a, system.lu, system.pivots, lines[0].above(a.rows));
     is_doubtful = is_doubtful | ~(sizes.are_alike() | (kept.pivots & kept.rows));
     // A user who gets the pivots expects LAPACK's, unless those make the matrix look singular.
-    if (system.goal == kOnlyFactors) slack = select(kept.pivots, -kExponentOfZero, slack * T(3));
+    if (group.setting(setting::kKeepsLapacksPivots))
+      slack = select(kept.pivots, -kExponentOfZero, slack * T(3));
   }
   auto chosen = is_doubtful;
   for (int32_t j = 0; j < x.columns; ++j) chosen = chosen | has_left_the_range(system, j);
   const V poison = zero_if_finite(a);
   chosen = chosen & (poison == T(0));
   // An inf or NaN anywhere in A reaches U's diagonal, but dividing by inf leaves no trace in x.
-  if (!group.wants(kInfo) && !system.has_given_factors) multiply(x, poison + T(1));
+  if (!group.wants(out::kInfo) && !system.has_given_factors) multiply(x, poison + T(1));
   if (!group.any(chosen)) return found;
 
   const auto lu = wide_block(system.lu, system.original, group.block(a.rows, a.columns), chosen);
@@ -103,8 +98,8 @@ OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
   if (!system.has_given_factors) {
     found.info = select(chosen, factor_widely(lu, system.pivots, slack, lines), found.info);
   }
-  if (system.goal == kAdjugate) make_invertible(lu);
-  if (system.needs_determinant()) {
+  if (system.is_adjugate) make_invertible(lu);
+  if (system.needs_determinant) {
     const Product<V> det = determinant(lu, system.pivots);
     found.det.mantissa = select(chosen, det.mantissa, found.det.mantissa);
     found.det.exponent = select(chosen, det.exponent, found.det.exponent);
@@ -113,10 +108,10 @@ OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
     redo_column(system, lu, wide_block(lines[0], lines[1], lines[2], chosen), j, found.det,
                 chosen & (is_doubtful | has_left_the_range(system, j)));
   }
-  if (!system.has_given_factors && system.goal != kAdjugate) {
+  if (!system.has_given_factors && !system.is_adjugate) {
     multiply(x, select(chosen & (found.info > T(0)), Limits<T>::kNan, group.splat(1)));
   }
-  for (int32_t i = 0; group.wants(kFactors) && i < a.rows; ++i) {
+  for (int32_t i = 0; group.wants(out::kFactors) && i < a.rows; ++i) {
     for (int32_t j = 0; j < a.columns; ++j) lu.set(i, j, {rounded(lu(i, j)), slack, slack});
   }
   return found;
@@ -127,14 +122,14 @@ template <class B, class V>
 OMF_INLINE V solve_plainly(const System<B>& system, const Product<V>& det) {
   const B x = system.x;
   system.b.columns > 0 ? copy(x, system.b) : matrix::fill_with_identity(x);
-  if (system.is_transposed()) {
+  if (system.is_transposed) {
     substitute(system.lu, true, x);
     permute_back(system.pivots, x);
     return zero_if_finite(x);
   }
   system.has_given_factors ? permute(system.pivots, x, true) : permute(system.pivots, x, false);
   substitute(system.lu, false, x);
-  if (system.goal != kAdjugate) return zero_if_finite(x.row(0));  // which is made from all others
+  if (!system.is_adjugate) return zero_if_finite(x.row(0));  // which is made from all others
   multiply(x, det.mantissa);
   matrix::shift_all(x, det.exponent);
   return zero_if_finite(x);
@@ -145,11 +140,11 @@ OMF_INLINE void write_sign_and_logarithm(Group& group, const Product<V>& det) {
   using T = typename V::Scalar;
   constexpr T kLn2 = T(0.6931471805599453094);
   const V size = abs(det.mantissa);
-  matrix::write_value(group, kLogarithm, fma(det.exponent, kLn2, log(size)));
+  matrix::write_value(group, out::kLogabsdet, fma(det.exponent, kLn2, log(size)));
   // Routed calls, which alone want factors, give NaN the sign 0, as torch does.
-  const V neither = group.wants(kFactors) ? group.splat(0) : size;
+  const V neither = group.wants(out::kFactors) ? group.splat(0) : size;
   matrix::write_value(
-      group, kResult,
+      group, out::kSign,
       select(det.mantissa > T(0), T(1), select(det.mantissa < T(0), T(-1), neither)));
 }
 
@@ -158,13 +153,19 @@ struct Solver {
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
     using B = typename Group::Matrix;
-    const Goal goal = Goal(group.task().options);
-    const bool is_given = group.has(kGivenPivots);
-    const B a = group.read(kMatrix), original = group.block(a.rows, a.columns);
-    const B b = group.has(kRightSide) ? group.read(kRightSide) : group.block(a.rows, 0);
-    const B pivots = is_given ? group.read(kGivenPivots) : group.block(a.diagonal().rows, 1);
-    const B x = group.block(a.rows, goal == kInverse || goal == kAdjugate ? a.rows : b.columns);
-    const System<B> system{goal, is_given, a, b, pivots, x, original};
+    const bool is_adjugate = group.wants(out::kCofactors);
+    const bool needs_determinant = is_adjugate || group.wants(out::kDet) || group.wants(out::kSign);
+    const bool inverts = is_adjugate || (group.wants(out::kX) && !group.has(in::kB));
+    const bool is_given = group.has(in::kPivots);
+    const B a = group.read(in::kA), original = group.block(a.rows, a.columns);
+    const B b = group.has(in::kB) ? group.read(in::kB) : group.block(a.rows, 0);
+    const B pivots = is_given ? group.read(in::kPivots) : group.block(a.diagonal().rows, 1);
+    const B x = group.block(a.rows, inverts ? a.rows : b.columns);
+    const System<B> system{is_given,    group.setting(setting::kSolvesTranspose) != 0,
+                           is_adjugate, needs_determinant,
+                           a,           b,
+                           pivots,      x,
+                           original};
 
     const V largest_entry = largest(a);
     Findings<V> found{largest_entry, {largest_entry, largest_entry}};
@@ -174,24 +175,25 @@ struct Solver {
       copy(original, a);
       found.info = factor(group, a, pivots);
     }
-    if (system.needs_determinant()) found.det = determinant(a, pivots);
+    if (system.needs_determinant) found.det = determinant(a, pivots);
 
     const PivotSizes<V> sizes = measure_pivots(a, largest_entry);
     const V overflow = x.columns > 0 ? solve_plainly(system, found.det) : group.splat(0);
     const bool has_doubts = group.any(~is_sure(system, sizes, overflow));
     if (has_doubts) found = settle_doubts(group, system, sizes, found);
 
-    if (x.columns > 0) group.write(kResult, x);
-    if (goal == kSignAndLogarithm) write_sign_and_logarithm(group, found.det);
-    if (goal == kDeterminant) {
-      matrix::write_value(group, kResult, matrix::shifted(found.det.mantissa, found.det.exponent));
+    if (x.columns > 0) group.write(is_adjugate ? out::kCofactors : out::kX, x);
+    if (group.wants(out::kSign)) write_sign_and_logarithm(group, found.det);
+    if (group.wants(out::kDet)) {
+      matrix::write_value(group, out::kDet,
+                          matrix::shifted(found.det.mantissa, found.det.exponent));
     }
-    matrix::write_value(group, kInfo, found.info);
-    if (!group.wants(kFactors)) return;
-    group.write(kFactors, a);
+    matrix::write_value(group, out::kInfo, found.info);
+    if (!group.wants(out::kFactors)) return;
+    group.write(out::kFactors, a);
     add(pivots, group.splat(1));
-    group.write(kPivots, pivots);
+    group.write(out::kPivots, pivots);
   }
 };
 
-}  // namespace omf::lu
+}  // namespace omf::op_lu

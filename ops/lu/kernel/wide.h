@@ -4,7 +4,7 @@
 
 #include "omf/matrix/scaling.h"
 
-namespace omf::lu {
+namespace omf::op_lu {
 
 // (hi + lo) 2^exponent, where |hi| is about 1, or else 0 with an exponent far below any other.
 template <class V>
@@ -64,10 +64,11 @@ OMF_INLINE Sum<V> aligned(const Wide<V>& x, const V& exponent) {
   return {x.hi * scale, x.lo * scale};
 }
 
-// What cancels to below eps^1.5 of its terms is taken for exactly 0. That is over 1,000 times what
-// this arithmetic leaves of a true zero, and as far below what rounding the input does.
+// What cancels to below this share of its terms is taken for exactly 0. That is over 10,000 times
+// what this arithmetic leaves of a true zero, and under a hundredth of what rounding the input
+// does.
 template <class T>
-constexpr T kCancelled = T(sizeof(T) == 4 ? 0x1p-34 : 0x1p-78);
+constexpr T kCancelled = T(sizeof(T) == 4 ? 0x1p-30 : 0x1p-70);
 
 // Knuth's exact sum of the high parts, and a plain one of the rest.
 template <class V>
@@ -152,4 +153,4 @@ OMF_SELDOM void swap_rows(const WideBlock<Place> a, int32_t k, const V other, in
   for (const Place& part : parts) swap_rows(parts_of(a, part), k, row, first);
 }
 
-}  // namespace omf::lu
+}  // namespace omf::op_lu

@@ -5,7 +5,7 @@
 #include "kernel/elimination.h"
 #include "kernel/wide.h"
 
-namespace omf::lu {
+namespace omf::op_lu {
 
 // Far above that of its entries, yet low enough for any number. Sums of 32 are exact.
 constexpr float kExponentOfZeroLine = kExponentOfZero / 20;
@@ -114,4 +114,4 @@ OMF_INLINE Product<V> determinant(const WideBlock<Place>& lu, const B& pivots) {
   return product;
 }
 
-}  // namespace omf::lu
+}  // namespace omf::op_lu

@@ -8,7 +8,7 @@
 
 #include "omf/matrix/cpu_lanes.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 using matrix::SolverLanes;
 using std::copysign;
@@ -112,4 +112,4 @@ struct Combination {
   }
 };
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -6,9 +6,9 @@
 
 #include "kernel/cpu_graded.h"
 #include "kernel/cpu_jacobi.h"
-#include "kernel/cpu_matrices.h"
+#include "kernel/cpu_scaling.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 namespace {
 
 using V = matrix::SolverLanes<double>;
@@ -23,41 +23,47 @@ void multiply(V* column, int length, const V& real, const V& imaginary) {
   }
 }
 
-class Solver {
+class ComplexJacobi {
  public:
-  explicit Solver(const Batch& batch)
-      : batch_(batch), tall_(batch), m_(int(tall_.m)), n_(int(tall_.n)) {}
+  static void solve(matrix::CpuGroup<V>& group) { ComplexJacobi(group).run(); }
 
-  // Matrices [first, first + count), at most one for each lane.
-  void solve(int64_t first, int count) {
-    group_ = {first, count};
+ private:
+  explicit ComplexJacobi(const matrix::CpuGroup<V>& group)
+      : group_(group),
+        m_(group.task().inputs[in::kA].rows),
+        n_(group.task().inputs[in::kA].columns),
+        long_columns_(group.task().outputs[long_factor_of(group.task())].columns) {}
+
+  void run() {
     for (int part = 0; part < 2; ++part) {
-      group_.read(w_ + part * m_, static_cast<const double*>(batch_.a) + part, batch_.dimensions,
-                  {m_, 2 * tall_.down, 1}, {n_, 2 * tall_.across, 2 * m_}, 2);
+      group_.read_into(in::kA, by_columns(w_ + part * m_, m_, n_, 2 * m_), part);
     }
-    group_.scale(w_, 2 * m_, n_, 2 * m_);
+    const Scaling<V> scaling(w_, 2 * m_, n_, 2 * m_);
     std::fill_n(v_, 2 * n_ * n_, V(0.0));
     for (int j = 0; j < n_; ++j) v(j)[j] = V(1.0);
     orthogonalize();
     for (int j = 0; j < n_; ++j) squares_[j] = short_dot(w(j), w(j), 2 * m_);
     sort();
     V values[kMaxComplexSide];
-    for (int j = 0; j < n_; ++j) values[j] = sqrt(squares_[j]) * double(1 / kScale) * group_.unit;
-    group_.write(values, static_cast<double*>(batch_.s), n_, {n_, 1, 1});
-    if (batch_.u) {
-      // For a tall A = L S R^H the factors are L and R^H. For its transpose, conj(R) and L^T.
+    for (int j = 0; j < n_; ++j) values[j] = sqrt(squares_[j]) * double(1 / kScale) * scaling.unit;
+    group_.write(out::kS, scaling.poisoned(by_columns(values, n_, 1, 0)));
+    if (long_columns_) {
       find_left_vectors();
-      write_factor(u_, 4 * m_, m_, int(tall_.columns), tall_.wide, tall_.long_factor);
-      for (int j = 0; j < n_; ++j) {
+      for (int j = 0; j < n_; ++j) {  // the short factor is the conjugate of the rotations
         for (int i = n_; i < 2 * n_; ++i) v(j)[i] = -v(j)[i];
       }
-      write_factor(v_, 2 * n_, n_, n_, !tall_.wide, tall_.short_factor);
+      for (int part = 0; part < 2; ++part) {
+        const auto left = by_columns(u_ + part * m_, m_, long_columns_, 4 * m_);
+        const auto right = by_columns(v_ + part * n_, n_, n_, 2 * n_);
+        group_.write_at(long_factor_of(group_.task()), scaling.poisoned(left), 0, 0, part);
+        group_.write_at(short_factor_of(group_.task()), scaling.poisoned(right), 0, 0, part);
+      }
     }
-    redo_graded_lanes<std::complex<double>>(batch_, tall_, first, count, sqrt(squares_[0]),
-                                            sqrt(squares_[n_ - 1]), group_.unit, false);
+    redo_graded_lanes<std::complex<double>>(group_.batch(), group_.first(), group_.count(),
+                                            sqrt(squares_[0]), sqrt(squares_[n_ - 1]), scaling.unit,
+                                            false);
   }
 
- private:
   V* w(int j) { return w_ + 2 * m_ * j; }
   V* v(int j) { return v_ + 2 * n_ * j; }
 
@@ -74,7 +80,7 @@ class Solver {
     const Rotation<V> by = rotation(pair, active);
     multiply(w(q), m_, cos, sin);
     rotate_columns(w(p), w(q), 2 * m_, by);
-    if (!batch_.u) return true;
+    if (!long_columns_) return true;
     multiply(v(q), n_, cos, sin);
     rotate_columns(v(p), v(q), 2 * n_, by);
     return true;
@@ -105,7 +111,7 @@ class Solver {
   // Each vector is followed in u_ by i times itself, so that real Gram-Schmidt against both is
   // complex Gram-Schmidt.
   void find_left_vectors() {
-    for (int j = 0; j < tall_.columns; ++j) {
+    for (int j = 0; j < long_columns_; ++j) {
       V* column = u_ + 4 * m_ * j;
       const V square = j < n_ ? squares_[j] : V(0.0), norm = sqrt(square);
       for (int i = 0; i < 2 * m_; ++i) column[i] = j < n_ ? w(j)[i] / norm : V(0.0);
@@ -116,26 +122,15 @@ class Solver {
     }
   }
 
-  void write_factor(V* factor, int stride, int rows, int columns, bool transposed,
-                    void* output) const {
-    for (int part = 0; part < 2; ++part) {
-      group_.write(factor + part * rows, static_cast<double*>(output) + part, 2 * rows * columns,
-                   {rows, transposed ? 2 * columns : 2, 1},
-                   {columns, transposed ? 2 : 2 * rows, stride});
-    }
-  }
-
   V w_[kMaxParts], v_[kMaxParts], u_[2 * kMaxParts], squares_[kMaxComplexSide];
-  Group<V> group_{};
-  const Batch& batch_;
-  const TallForm tall_;
-  const int m_, n_;
+  const matrix::CpuGroup<V>& group_;
+  const int m_, n_, long_columns_;
 };
 
 }  // namespace
 
-void complex_jacobi(const Batch& batch, int64_t begin, int64_t end) {
-  solve_groups<V>(Solver(batch), begin, end);
+void solve_complex(const CpuTask& batch, int64_t begin, int64_t end) {
+  matrix::solve_in_lanes<ComplexJacobi, V>(batch, begin, end);
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -11,10 +11,10 @@
 #include <limits>
 #include <numeric>
 
-#include "kernel/cpu_batch.h"
+#include "kernel/cpu_problem.h"
 #include "kernel/rotation.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 namespace {
 
 static_assert(std::numeric_limits<long double>::max_exponent > 5 * 1024);
@@ -28,7 +28,7 @@ using Wide = std::conditional_t<
 // below this counts as zero: it is 2^-30 of the input type's least number, or less. Jacobi shrinks
 // the others by at most 2^-32, so their fourth powers stay normal.
 template <class Real>
-constexpr Real kLeastSquare = Real(std::is_same_v<Real, double> ? 0x1p-360L : 0x1p-2260L);
+constexpr Real kLeastSquare = Real(std::is_same_v<Real, double> ? 0x1p-360L : 0x1p-7000L);
 
 template <class E>
 E conjugate(const E& x) {
@@ -133,12 +133,10 @@ class GradedSolver {
   using Real = decltype(std::abs(E()));
 
  public:
-  GradedSolver(const Batch& batch, int64_t index)
-      : batch_(batch),
-        tall_(batch),
-        index_(index),
-        m_(int(tall_.m)),
-        n_(int(tall_.n)),
+  explicit GradedSolver(const Problem<T>& problem)
+      : problem_(problem),
+        m_(problem.a.rows),
+        n_(problem.a.columns),
         workspace_((m_ + 3 * n_) * n_ + m_),
         stacked_(workspace_.get() + m_ * n_),
         square_(stacked_ + 2 * n_ * n_),
@@ -158,9 +156,8 @@ class GradedSolver {
     std::sort(order_.begin(), order_.begin() + n_, [&](int i, int j) {
       return values_[i] > values_[j] || (values_[i] == values_[j] && i < j);
     });
-    auto* s = static_cast<decltype(std::abs(T()))*>(batch_.s) + index_ * n_;
-    for (int j = 0; j < n_; ++j) s[j] = values_[order_[j]];
-    if (!batch_.u) return;
+    for (int j = 0; j < n_; ++j) problem_.s[j] = values_[order_[j]];
+    if (!problem_.long_factor.data) return;
     write_long_factor();
     write_short_factor();
   }
@@ -170,11 +167,8 @@ class GradedSolver {
   E* w(int j) const { return stacked_ + 2 * n_ * j; }
 
   E* read() const {
-    const T* matrix = batch_.matrix<T>(index_);
     for (int j = 0; j < n_; ++j) {
-      for (int i = 0; i < m_; ++i) {
-        workspace_[j * m_ + i] = matrix[i * tall_.down + j * tall_.across];
-      }
+      for (int i = 0; i < m_; ++i) workspace_[j * m_ + i] = problem_.a(i, j);
     }
     return workspace_.get();
   }
@@ -185,19 +179,17 @@ class GradedSolver {
       moved = false;
       for (int p = 0; p < qr_.rank; ++p) {
         for (int q = p + 1; q < qr_.rank; ++q) {
-          moved |= rotate_pair(w(p), w(q), n_, batch_.u ? 2 * n_ : n_);
+          moved |= rotate_pair(w(p), w(q), n_, problem_.long_factor.data ? 2 * n_ : n_);
         }
       }
     }
   }
 
   void write_long_factor() const {
-    const int64_t columns = tall_.columns;
-    T* out = static_cast<T*>(tall_.long_factor) + index_ * m_ * columns;
-    for (int64_t j = 0; j < columns; ++j) {
+    for (int j = 0; j < problem_.long_factor.columns; ++j) {
       for (int i = 0; i < m_; ++i) line_[i] = j < n_ && i < n_ ? w(order_[j])[n_ + i] : E(i == j);
       qr_.multiply(line_);
-      for (int i = 0; i < m_; ++i) out[tall_.wide ? i * columns + j : j * m_ + i] = T(line_[i]);
+      for (int i = 0; i < m_; ++i) problem_.long_factor(i, j) = T(line_[i]);
     }
   }
 
@@ -212,18 +204,14 @@ class GradedSolver {
       w(j)[j] = E(1);
       known.multiply(w(j));
     }
-    T* out = static_cast<T*>(tall_.short_factor) + index_ * n_ * n_;
     for (int j = 0; j < n_; ++j) {
       for (int i = 0; i < n_; ++i) {
-        const int row = qr_.columns[i];
-        out[tall_.wide ? j * n_ + row : row * n_ + j] = T(conjugate(w(order_[j])[i]));
+        problem_.short_factor(qr_.columns[i], j) = T(conjugate(w(order_[j])[i]));
       }
     }
   }
 
-  const Batch& batch_;
-  const TallForm tall_;
-  const int64_t index_;
+  const Problem<T>& problem_;
   const int m_, n_;
   const Workspace<E> workspace_;
   E *const stacked_, *const square_, *const line_;
@@ -235,12 +223,12 @@ class GradedSolver {
 }  // namespace
 
 template <class T>
-void solve_graded(const Batch& batch, int64_t index) {
-  GradedSolver<T>(batch, index).solve();
+void solve_graded(const Problem<T>& problem) {
+  GradedSolver<T>(problem).solve();
 }
 
-template void solve_graded<float>(const Batch&, int64_t);
-template void solve_graded<double>(const Batch&, int64_t);
-template void solve_graded<std::complex<double>>(const Batch&, int64_t);
+template void solve_graded(const Problem<float>&);
+template void solve_graded(const Problem<double>&);
+template void solve_graded(const Problem<std::complex<double>>&);
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -7,10 +7,10 @@
 
 #include <complex>
 
-#include "kernel/cpu_batch.h"
+#include "kernel/cpu_problem.h"
 #include "kernel/rotation.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 // A row or column is small if its entries are below this share of the largest.
 constexpr float kSmallShare = 0x1p-8f;
@@ -27,16 +27,14 @@ OMF_INLINE auto is_doubtful(const V& largest, const V& least, bool has_been_redu
   return (largest > T(0)) & (least < (has_been_reduced ? T(kSmallShare * kScale) : kLeastKept<T>));
 }
 
-// Whether some of `count` lines are small but not zero, and fewer than `enough` are large.
+// Whether some rows are small but not zero, and fewer than `enough` are large.
 template <class T, class Real>
-bool lacks_large_lines(const T* matrix, int64_t count, int64_t line_stride, int64_t length,
-                       int64_t stride, int64_t enough, Real large) {
+bool lacks_large_rows(const Strided<const T>& a, int32_t enough, Real large) {
   bool any_small = false;
-  for (const T* line = matrix; count-- > 0; line += line_stride) {
+  for (int32_t i = 0; i < a.rows; ++i) {
     Real size = 0;
-    for (int64_t i = 0; i < length && size <= large; ++i) {
-      const T x = line[i * stride];
-      size = std::max(size, std::abs(std::real(x)) + std::abs(std::imag(x)));
+    for (int32_t j = 0; j < a.columns && size <= large; ++j) {
+      size = std::max(size, std::abs(std::real(a(i, j))) + std::abs(std::imag(a(i, j))));
     }
     if (size > large && --enough == 0) return false;
     any_small |= size > 0 && size <= large;
@@ -46,22 +44,20 @@ bool lacks_large_lines(const T* matrix, int64_t count, int64_t line_stride, int6
 
 // For a doubtful matrix. `least` is its least singular value, scaled so that `unit` became kScale.
 template <class T, class Real>
-bool is_graded(const Batch& batch, const TallForm& tall, int64_t index, Real least, Real unit) {
-  const T* matrix = batch.matrix<T>(index);
+bool is_graded(const Strided<const T>& a, Real least, Real unit) {
   const Real large = unit * kSmallShare;
   // n large rows make the small ones harmless, unless they are themselves nearly dependent.
-  const int64_t enough = least < kScale * kSmallShare * kSmallShare ? tall.m : tall.n;
-  return lacks_large_lines(matrix, tall.m, tall.down, tall.n, tall.across, enough, large) ||
-         (least < kLeastKept<Real> &&
-          lacks_large_lines(matrix, tall.n, tall.across, tall.m, tall.down, tall.n, large));
+  const int32_t enough = least < kScale * kSmallShare * kSmallShare ? a.rows : a.columns;
+  return lacks_large_rows(a, enough, large) ||
+         (least < kLeastKept<Real> && lacks_large_rows(a.transposed(), a.columns, large));
 }
 
 // Calls redo(lane) for each graded matrix from `first` on, of which there is one in each of `count`
 // lanes.
 template <class T, class V, class Redo>
-OMF_INLINE void for_graded_lanes(const Batch& batch, const TallForm& tall, int64_t first, int count,
-                                 const V& largest, const V& least, const V& unit,
-                                 bool has_been_reduced, const Redo& redo) {
+OMF_INLINE void for_graded_lanes(const CpuTask& batch, int64_t first, int count, const V& largest,
+                                 const V& least, const V& unit, bool has_been_reduced,
+                                 const Redo& redo) {
   using Real = typename V::Scalar;
   const auto doubtful = is_doubtful<Real>(largest, least, has_been_reduced);
   if (!any(doubtful)) return;
@@ -69,19 +65,17 @@ OMF_INLINE void for_graded_lanes(const Batch& batch, const TallForm& tall, int64
   least.store(leasts);
   select(doubtful, unit, Real(0)).store(units);
   for (int lane = 0; lane < count; ++lane) {
-    if (units[lane] > 0 && is_graded<T>(batch, tall, first + lane, leasts[lane], units[lane])) {
-      redo(lane);
-    }
+    if (!(units[lane] > 0)) continue;
+    if (is_graded(batch.input<T>(in::kA, first + lane), leasts[lane], units[lane])) redo(lane);
   }
 }
 
 // Overwrites their results.
 template <class T, class V>
-OMF_INLINE void redo_graded_lanes(const Batch& batch, const TallForm& tall, int64_t first,
-                                  int count, const V& largest, const V& least, const V& unit,
-                                  bool has_been_reduced) {
-  for_graded_lanes<T>(batch, tall, first, count, largest, least, unit, has_been_reduced,
-                      [&](int lane) { solve_graded<T>(batch, first + lane); });
+OMF_INLINE void redo_graded_lanes(const CpuTask& batch, int64_t first, int count, const V& largest,
+                                  const V& least, const V& unit, bool has_been_reduced) {
+  for_graded_lanes<T>(batch, first, count, largest, least, unit, has_been_reduced,
+                      [&](int lane) { solve_graded(problem_at<T>(batch, first + lane)); });
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -6,7 +6,7 @@
 #include "kernel/cpu_columns.h"
 #include "kernel/cpu_jacobi.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 // Q = H(0) ... H(n-1), with H(k) = I - tau[k] y(k) y(k)^T and y(k) at y + k * stride.
 template <class T, class E>
@@ -75,4 +75,4 @@ class LongFactor {
   E* const z_;
 };
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

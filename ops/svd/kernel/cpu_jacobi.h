@@ -7,11 +7,11 @@
 
 #include <algorithm>
 
-#include "kernel/cpu_batch.h"
+#include "kernel/cpu_problem.h"
 #include "kernel/rotation.h"
 #include "omf/matrix/cpu_lanes.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 template <class V, class Size>
 OMF_INLINE V short_dot(const V* x, const V* y, Size n) {
@@ -157,4 +157,4 @@ void decompose_square(V* w, V* s, V* v, Size n) {
   }
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

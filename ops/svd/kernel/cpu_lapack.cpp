@@ -1,4 +1,4 @@
-// The hand-over: ?gesdd from the LAPACK inside torch, one matrix at a time.
+// For large or complex matrices: ?gesdd from the LAPACK inside torch, one matrix at a time.
 //
 // torch.linalg.svd calls the same routine, but it refuses a whole batch for one NaN, and its last
 // bits change with the thread count and with each matrix's alignment in the batch.
@@ -7,7 +7,7 @@
 #include <complex>
 #include <limits>
 
-#include "kernel/cpu_batch.h"
+#include "kernel/cpu_problem.h"
 #include "kernel/cpu_single.h"
 
 extern "C" {
@@ -29,7 +29,7 @@ void zgesdd_(const char* job, const int* m, const int* n, ComplexDouble* a, cons
 __attribute__((weak)) int MKL_Set_Num_Threads_Local(int threads);
 }
 
-namespace omf::svd {
+namespace omf::op_svd {
 namespace {
 
 class SingleThreadedMkl {
@@ -53,14 +53,14 @@ class Gesdd {
   static constexpr bool kComplex = !std::is_same_v<T, Real>;
 
  public:
-  explicit Gesdd(const Batch& batch)
+  explicit Gesdd(const CpuTask& batch)
       : batch_(batch),
-        m_(int(batch.m)),
-        n_(int(batch.n)),
-        rank_(batch.rank()),
-        u_size_(batch.u ? batch.m * batch.u_columns() : 0),
-        vh_size_(batch.u ? batch.n * batch.vh_rows() : 0),
-        a_(batch.m * batch.n),
+        m_(matrix_at(0).rows),
+        n_(matrix_at(0).columns),
+        rank_(std::min(m_, n_)),
+        u_size_(entries_of(batch.task.outputs[out::kU])),
+        vh_size_(entries_of(batch.task.outputs[out::kVh])),
+        a_(int64_t{m_} * n_),
         u_(u_size_),
         vh_(vh_size_),
         s_(rank_),
@@ -69,32 +69,37 @@ class Gesdd {
         work_size_(query_work_size()),
         work_(work_size_) {}
 
-  bool solve(int64_t index) {
-    T* u = static_cast<T*>(batch_.u) + index * u_size_;
-    T* vh = static_cast<T*>(batch_.vh) + index * vh_size_;
-    Real* s = static_cast<Real*>(batch_.s) + index * rank_;
+  void solve(int64_t index) {
+    T *u = batch_.output<T>(out::kU, index).data, *vh = batch_.output<T>(out::kVh, index).data;
+    Real* s = batch_.output<Real>(out::kS, index).data;
     const Real unit = read(index);
     if (std::isnan(unit)) {
       std::fill_n(u, u_size_, T(unit) * unit);
       std::fill_n(vh, vh_size_, T(unit) * unit);
       std::fill_n(s, rank_, unit);
-      return true;
+      return;
     }
     T* aligned_u = is_aligned(u) ? u : u_.get();
     T* aligned_vh = is_aligned(vh) ? vh : vh_.get();
-    if (call(aligned_u, aligned_vh, work_.get(), work_size_) != 0) return false;
+    if (call(aligned_u, aligned_vh, work_.get(), work_size_) != 0) {
+      throw matrix::Failure{"LAPACK did not converge"};
+    }
     if (aligned_u != u) std::copy_n(aligned_u, u_size_, u);
     if (aligned_vh != vh) std::copy_n(aligned_vh, vh_size_, vh);
     for (int64_t j = 0; j < rank_; ++j) s[j] = std::abs(s_.get()[j]) * unit;  // never -0
-    return true;
   }
 
  private:
+  // As the caller has it.
+  Strided<const T> matrix_at(int64_t index) const {
+    const Strided<const T> tall = batch_.input<T>(in::kA, index);
+    return batch_.task.settings[setting::kIsWide] ? tall.transposed() : tall;
+  }
+
   // Copies a matrix in column-major order and divides it by a power of two near its largest entry.
   // Returns that power, or NaN if the matrix is not finite.
   Real read(int64_t index) {
-    copy_to_columns(batch_.matrix<T>(index), batch_.row_stride, batch_.column_stride, m_, n_,
-                    a_.get(), m_);
+    copy_to_columns(matrix_at(index), a_.get(), m_);
     Real* parts = reinterpret_cast<Real*>(a_.get());
     const int64_t count = int64_t(m_) * n_ * (kComplex ? 2 : 1);
     const Real unit = unit_of(parts, count, 1, count);
@@ -105,8 +110,8 @@ class Gesdd {
   }
 
   int call(T* u, T* vh, T* work, int work_size) const {
-    const char job = !batch_.u ? 'N' : batch_.full_matrices ? 'A' : 'S';
-    const int vh_rows = int(batch_.vh_rows());
+    const char job = !u_size_ ? 'N' : u_size_ + vh_size_ > rank_ * (int64_t{m_} + n_) ? 'A' : 'S';
+    const int vh_rows = std::max(batch_.task.outputs[out::kVh].columns, 1);
     int info = 0;
     const auto run = [&](auto routine, auto... real_work) {
       routine(&job, &m_, &n_, a_.get(), &m_, s_.get(), u, &m_, vh, &vh_rows, work, &work_size,
@@ -122,8 +127,8 @@ class Gesdd {
   // The sizes that the documentation of cgesdd asks for.
   int64_t real_work_size() const {
     if (!kComplex) return 0;
-    if (!batch_.u) return 7 * rank_;
-    return rank_ * std::max(5 * rank_ + 7, 2 * (std::max(batch_.m, batch_.n) + rank_) + 1);
+    if (!u_size_) return 7 * rank_;
+    return rank_ * std::max(5 * rank_ + 7, 2 * (std::max(m_, n_) + rank_) + 1);
   }
 
   // LAPACK answers in a float, which may have been rounded down.
@@ -135,7 +140,7 @@ class Gesdd {
   }
 
   const SingleThreadedMkl single_threaded_;
-  const Batch& batch_;
+  const CpuTask& batch_;
   const int m_, n_;
   const int64_t rank_, u_size_, vh_size_;
   const Workspace<T> a_, u_, vh_;
@@ -148,17 +153,14 @@ class Gesdd {
 }  // namespace
 
 template <class T>
-bool lapack(const Batch& batch, int64_t begin, int64_t end) {
+void solve_by_lapack(const CpuTask& batch, int64_t begin, int64_t end) {
   Gesdd<T> gesdd(batch);
-  for (int64_t index = begin; index < end; ++index) {
-    if (!gesdd.solve(index)) return false;
-  }
-  return true;
+  for (int64_t index = begin; index < end; ++index) gesdd.solve(index);
 }
 
-template bool lapack<float>(const Batch&, int64_t, int64_t);
-template bool lapack<double>(const Batch&, int64_t, int64_t);
-template bool lapack<ComplexFloat>(const Batch&, int64_t, int64_t);
-template bool lapack<ComplexDouble>(const Batch&, int64_t, int64_t);
+template void solve_by_lapack<float>(const CpuTask&, int64_t, int64_t);
+template void solve_by_lapack<double>(const CpuTask&, int64_t, int64_t);
+template void solve_by_lapack<ComplexFloat>(const CpuTask&, int64_t, int64_t);
+template void solve_by_lapack<ComplexDouble>(const CpuTask&, int64_t, int64_t);
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -2,14 +2,13 @@
 // columns, so that it stays in cache and a short batch wastes little. The triangles share lanes.
 #include <algorithm>
 
-#include "kernel/cpu_batch.h"
 #include "kernel/cpu_graded.h"
 #include "kernel/cpu_householder.h"
 #include "kernel/cpu_jacobi.h"
-#include "kernel/cpu_matrices.h"
+#include "kernel/cpu_problem.h"
 #include "kernel/cpu_single.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 namespace {
 
 template <class T>
@@ -18,15 +17,15 @@ class LongSolver {
   static constexpr int kLanes = V::kSize;
 
  public:
-  LongSolver(const Batch& batch, int64_t count)
+  LongSolver(const CpuTask& batch, int64_t count)
       : batch_(batch),
-        tall_(batch),
-        m_(int(tall_.m)),
-        n_(int(tall_.n)),
+        m_(batch.task.inputs[in::kA].rows),
+        n_(batch.task.inputs[in::kA].columns),
+        long_columns_(batch.task.outputs[long_factor_of(batch.task)].columns),
         stride_(m_ | 16),  // keeps columns in different cache sets
-        kept_(batch.u ? int(std::min<int64_t>(count, kLanes)) : 1),
+        kept_(long_columns_ ? int(std::min<int64_t>(count, kLanes)) : 1),
         reflectors_(kept_ * n_ * (stride_ + 1)),
-        scratch_(LongFactor<T, T>::scratch_size(n_, tall_.columns)),
+        scratch_(LongFactor<T, T>::scratch_size(n_, long_columns_)),
         square_(n_ * n_),
         lanes_(n_ * (2 * n_ + 1)) {}
 
@@ -41,9 +40,9 @@ class LongSolver {
       }
       for (int i = 0; i < n_ * n_; ++i) w[i].registers[0][lane] = square_[i];
     }
-    decompose_square(w, s, batch_.u ? v : nullptr, n_);
+    decompose_square(w, s, long_columns_ ? v : nullptr, n_);
     for (int lane = 0; lane < count; ++lane) write(first + lane, lane, units[lane], w, s, v);
-    redo_graded_lanes<T>(batch_, tall_, first, count, s[0], s[n_ - 1], V::load(units), true);
+    redo_graded_lanes<T>(batch_, first, count, s[0], s[n_ - 1], V::load(units), true);
   }
 
  private:
@@ -54,7 +53,7 @@ class LongSolver {
 
   // Returns what kScale stands for. A matrix that is not finite gives NaN, and is solved as zero.
   T read(int64_t index, T* y) const {
-    copy_to_columns(batch_.matrix<T>(index), tall_.down, tall_.across, m_, n_, y, stride_);
+    copy_to_columns(batch_.input<T>(in::kA, index), y, stride_);
     const T unit = unit_of(y, m_, n_, stride_), inverse = 1 / unit;
     for (T* column = y; column < y + n_ * stride_; column += stride_) {
       if (std::isnan(unit)) {
@@ -67,33 +66,31 @@ class LongSolver {
   }
 
   void write(int64_t index, int lane, T unit, const V* w, const V* s, const V* v) {
-    T* values = static_cast<T*>(batch_.s) + index * n_;
+    const auto [a, values, long_factor, short_factor] = problem_at<T>(batch_, index);
     for (int j = 0; j < n_; ++j) values[j] = s[j].registers[0][lane] * T(1 / kScale) * unit;
-    if (!batch_.u) return;
+    if (!long_columns_) return;
 
     const T poison = unit * 0;  // NaN or +0
-    T* small = static_cast<T*>(tall_.short_factor) + index * n_ * n_;
     for (int j = 0; j < n_; ++j) {
       for (int i = 0; i < n_; ++i) {
-        small[tall_.wide ? j * n_ + i : i * n_ + j] = v[j * n_ + i].registers[0][lane] + poison;
+        short_factor(i, j) = v[j * n_ + i].registers[0][lane] + poison;
         square_[j * n_ + i] = w[j * n_ + i].registers[0][lane] + poison;
       }
     }
 
-    const int64_t columns = tall_.columns;
-    T* large = static_cast<T*>(tall_.long_factor) + index * m_ * columns;
+    const int64_t columns = long_columns_;
+    T* large = long_factor.data;
     if (std::isnan(unit)) return std::fill(large, large + m_ * columns, unit);
     const LongFactor<T, T> factor(reflectors(lane), square_.get(), int(columns), scratch_.get());
-    if (tall_.wide) {
+    if (batch_.task.settings[setting::kIsWide]) {
       for (int i = 0; i < m_; ++i) factor.row(i, large + i * columns);
     } else {
       for (int j = 0; j < columns; ++j) factor.column(j, large + int64_t(j) * m_);
     }
   }
 
-  const Batch& batch_;
-  const TallForm tall_;
-  const int m_, n_, stride_;
+  const CpuTask& batch_;
+  const int m_, n_, long_columns_, stride_;
   const int kept_;  // matrices whose reflectors are needed at once
   const Workspace<T> reflectors_, scratch_, square_;
   const Workspace<V> lanes_;
@@ -102,11 +99,15 @@ class LongSolver {
 }  // namespace
 
 template <class T>
-void jacobi_long(const Batch& batch, int64_t begin, int64_t end) {
-  solve_groups<SolverLanes<T>>(LongSolver<T>(batch, end - begin), begin, end);
+void solve_long(const CpuTask& batch, int64_t begin, int64_t end) {
+  constexpr int64_t kLanes = SolverLanes<T>::kSize;
+  LongSolver<T> solver(batch, end - begin);
+  for (int64_t first = begin; first < end; first += kLanes) {
+    solver.solve(first, int(std::min(kLanes, end - first)));
+  }
 }
 
-template void jacobi_long<float>(const Batch&, int64_t, int64_t);
-template void jacobi_long<double>(const Batch&, int64_t, int64_t);
+template void solve_long<float>(const CpuTask&, int64_t, int64_t);
+template void solve_long<double>(const CpuTask&, int64_t, int64_t);
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -4,7 +4,7 @@
 
 #include "kernel/cpu_jacobi.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 // out = x y^T for x and y stored by columns.
 template <class V, class Size>
@@ -69,4 +69,4 @@ OMF_INLINE void differentiate_rotation(const V* u, const V* s, const V* v, V* x,
   sum_outer_products(scratch, v, x, n);
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

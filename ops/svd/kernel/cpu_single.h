@@ -6,18 +6,18 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "omf/portable.h"
+#include "kernel/cpu_problem.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 template <class T>
-void copy_to_columns(const T* matrix, int64_t down, int64_t across, int64_t m, int64_t n, T* out,
-                     int64_t stride) {
+void copy_to_columns(const Strided<const T>& a, T* out, int64_t stride) {
+  const int64_t m = a.rows, n = a.columns, down = a.down;
   constexpr int64_t kRows = 128;  // at a time, so that a row-major source stays in cache
   for (int64_t top = 0; top < m; top += kRows) {
     const int64_t rows = std::min(kRows, m - top);
     for (int64_t j = 0; j < n; ++j) {
-      const T* __restrict from = matrix + top * down + j * across;
+      const T* __restrict from = &a(top, j);
       T* __restrict to = out + j * stride + top;
 #pragma GCC unroll 4
       for (int64_t i = 0; i < rows; ++i) to[i] = from[i * down];
@@ -41,4 +41,4 @@ T unit_of(const T* columns, int64_t m, int64_t n, int64_t stride) {
   return std::bit_cast<T>(Bits(std::min(exponent, kTop - 2)) << kFraction);
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -3,7 +3,7 @@
 
 #include "kernel/npu_jacobi.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 // Works in the room after U, whose columns are in their natural order.
 class Completion {
@@ -87,4 +87,4 @@ OMF_INLINE void complete(const Group& group, const Rows& u, const Floats& missin
   for (; j < group.long_columns; ++j) completion.fill(j, missing[j * lanes]);
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

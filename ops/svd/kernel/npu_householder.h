@@ -7,7 +7,7 @@
 
 #include "kernel/npu_jacobi.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 struct Columns {
   Floats first;
@@ -151,4 +151,4 @@ class PivotedQr {
   Step steps_[kMaxNpuShortSide];
 };
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -7,12 +7,12 @@
 // Sweeps that only its neighbours need just reverse a converged matrix, which sorting undoes.
 #pragma once
 
-#include "kernel/npu_task.h"
+#include "kernel/choice.h"
 #include "kernel/rotation.h"
 #include "omf/matrix/npu_block.h"
 #include "omf/matrix/npu_transfer.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 using namespace matrix;
 
@@ -161,4 +161,4 @@ OMF_INLINE void sort_columns(const Group& group, bool reversed) {
   }
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -7,7 +7,15 @@
 #include "kernel/npu_completion.h"
 #include "omf/matrix/scaling.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
+
+// choice.h's `long_factor_of` and `short_factor_of`, for the device.
+struct FactorSlots {
+  OMF_INLINE explicit FactorSlots(const Task& task)
+      : of_long(task.settings[setting::kIsWide] ? out::kVh : out::kU),
+        of_short(task.settings[setting::kIsWide] ? out::kU : out::kVh) {}
+  int of_long, of_short;
+};
 
 // Stores what kNpuScale will stand for, a power of two, and returns its reciprocal or NaN.
 OMF_INLINE Tile choose_unit(const Group& group, const Tile& largest_entry) {
@@ -97,18 +105,19 @@ class Factors {
 struct Solver {
   template <class Lanes>
   OMF_INLINE static void solve(Lanes& lanes) {
-    const NpuBlock a = lanes.read(kMatrix, /*evens_first=*/true);
+    const FactorSlots slots(lanes.task());
+    const NpuBlock a = lanes.read(in::kA, /*evens_first=*/true);
     const Group group(a, lanes.block(lanes.task().needs.blocks, 1),
-                      lanes.task().outputs[kLongFactor].columns);
+                      lanes.task().outputs[slots.of_long].columns);
     multiply(a, choose_unit(group, largest(a)));
     ordered::Muls(group.matrices, group.matrices, kNpuScale, a.rows * group.pitch());
 
     const Factors factors(group);
-    lanes.write(kValues, factors.values());
-    if (!lanes.wants(kLongFactor)) return;
-    lanes.write(kShortFactor, factors.short_factor());
-    lanes.write(kLongFactor, factors.long_factor());
+    lanes.write(out::kS, factors.values());
+    if (!lanes.wants(slots.of_long)) return;
+    lanes.write(slots.of_short, factors.short_factor());
+    lanes.write(slots.of_long, factors.long_factor());
   }
 };
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -6,7 +6,7 @@
 
 #include "omf/matrix/rotations.h"
 
-namespace omf::svd {
+namespace omf::op_svd {
 
 using matrix::kMaxSweeps, matrix::renormalize;
 
@@ -70,4 +70,4 @@ OMF_INLINE void rotate(V& p, V& q, const Rotation<V>& by) {
   p = rotated_p;
 }
 
-}  // namespace omf::svd
+}  // namespace omf::op_svd

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ops_multimodal_fusion
+from _omf_cli.generate import generate
 
 INCLUDE = Path(ops_multimodal_fusion.__file__).parent / "include"
 DEVICES = [(48, 188_416), (40, 188_416), (64, 253_952), (56, 253_952)]
@@ -22,7 +23,8 @@ def plan(tmp_path_factory):
     library = tmp_path_factory.mktemp("tiling") / "probe.so"
     source = Path(__file__).with_name("tiling_probe.cpp")
     flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
-    folders = [f"-I{INCLUDE}", f"-I{source.parents[1]}"]
+    generate("svd", source.parents[1], library.parent)
+    folders = [f"-I{folder}" for folder in (INCLUDE, source.parents[1], library.parent)]
     subprocess.run(["c++", *flags, *folders, source, "-o", library], check=True)
     function = ctypes.CDLL(str(library)).make_plan
 

@@ -54,9 +54,13 @@ endfunction()
 function(_omf_add_cpu_libraries package generated with_avx512)
   file(GLOB binding CONFIGURE_DEPENDS binding/cpu.cpp)
   file(GLOB kernels CONFIGURE_DEPENDS kernel/cpu*.cpp)
-  if(EXISTS "${generated}")
+  if(EXISTS "${generated}/declared/formulas.h")
     list(APPEND binding "${OMF_SOURCE_DIR}/cpu_binding.cpp")
     list(APPEND kernels "${OMF_SOURCE_DIR}/cpu_kernels.cpp")
+    set(with_avx512 ON)
+  elseif(EXISTS "${generated}")
+    list(APPEND binding "${generated}/declared/cpu_binding.cpp")
+    list(APPEND kernels "${generated}/declared/cpu_solvers.cpp")
   endif()
   add_library(cpu_binding OBJECT ${binding})
   _omf_configure_host_target(cpu_binding "${PROJECT_SOURCE_DIR}" "${generated}")
@@ -66,7 +70,7 @@ function(_omf_add_cpu_libraries package generated with_avx512)
                          "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 
   set(instruction_sets baseline avx2)
-  if(with_avx512 OR EXISTS "${generated}")
+  if(with_avx512)
     list(APPEND instruction_sets avx512)
   endif()
   set(avx2_flags -mavx2 -mfma -mf16c)
@@ -96,10 +100,10 @@ endfunction()
 include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 
 # omf_add_operator(<name> [AVX512]) builds the package ops_multimodal_fusion_<name> from
-# - the elementwise kernels that binding/kernels.toml declares, and
+# - the elementwise or matrix kernels that binding/kernels.toml declares, and
 # - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc,
 #   binding/npu.cpp and binding/aclnn.cpp. AVX512 says that they are ready for 64-byte registers,
-#   as they must be beside declared kernels. The CPU's files may be left out.
+#   as they must be beside elementwise kernels. The CPU's files may be left out.
 function(omf_add_operator name)
   cmake_parse_arguments(PARSE_ARGV 1 given AVX512 "" "")
   set(package ops_multimodal_fusion_${name})
@@ -108,9 +112,8 @@ function(omf_add_operator name)
     message(FATAL_ERROR "${Python_EXECUTABLE} has no torch. Install it, then build again.")
   endif()
   _omf_generate(${name} "${PROJECT_SOURCE_DIR}" generated)
-  if(EXISTS "${generated}")
-    install(FILES "${generated}/declared/kernels.json" DESTINATION "${package}/lib")
-  endif()
+  file(GLOB for_python "${generated}/declared/*.json")
+  install(FILES ${for_python} DESTINATION "${package}/lib")
 
   if(NOT EXISTS "${generated}" AND NOT EXISTS "${PROJECT_SOURCE_DIR}/binding/cpu.cpp")
     message(STATUS "${name} has no binding/cpu.cpp or binding/kernels.toml, and so no CPU library")

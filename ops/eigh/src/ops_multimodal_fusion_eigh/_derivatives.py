@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Derivative, Native, Operator, matrices, selection, ties
+from ops_multimodal_fusion.plugin import Derivative, matrices, selection, ties
 
 _product, _hermitian_part = matrices.product, matrices.hermitian_part
 _ours = torch.ops.ops_multimodal_fusion
@@ -119,33 +119,12 @@ def _by_kernel(saved: tuple[Any, ...], slopes: Tensor | None, of_vectors: Tensor
     return _ours._eigh_gradient.default(vectors, spread(of_vectors, vectors), rows)
 
 
-def gradient_operator(native: Native, most: int) -> Operator:
-    """The reverse rule as one CPU kernel. `rows` holds the eigenvalues, slopes and groups."""
-
-    def fake(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> Tensor:
-        batch = torch.broadcast_shapes(*(x.shape[:-2] for x in (vectors, of_vectors, rows)))
-        matrices.check_squares("eigh", vectors)
-        n, given = vectors.shape[-1], [(x.dtype, *x.shape[-2:]) for x in (of_vectors, rows)]
-        if given != [(vectors.dtype, n, n), (vectors.dtype, 3, n)] or vectors.is_complex():
-            raise RuntimeError(f"eigh: takes real gradients like its {n} vectors, got {given}")
-        return vectors.new_empty(*batch, *vectors.shape[-2:])
-
-    def by_torch(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> list[Tensor]:
-        row, slopes, groups = rows.split(1, -2)
-        found = _Decomposition(None, row, vectors, (row, vectors), None)
-        turned = _turned(found, of_vectors, groups == groups.mT, vectors.dtype)
-        return [(vectors * slopes + turned) @ vectors.mT]
-
-    signature = "_eigh_gradient(Tensor vectors, Tensor of_vectors, Tensor rows)"
-    solve = matrices.Solver(
-        native, signature, most=most, by_torch=by_torch, fake=lambda *given: [fake(*given)]
-    )
-    return Operator(
-        schema=f"{signature} -> Tensor",
-        compute=lambda *given: (fake(*given), solve("eigh", *given)[0])[1],
-        fake=fake,
-        core_dims=2,
-    )
+def portable_gradient(vectors: Tensor, of_vectors: Tensor, rows: Tensor) -> Tensor:
+    """What the kernel `_eigh_gradient` computes. `rows` holds the values, slopes and groups."""
+    row, slopes, groups = rows.split(1, -2)
+    found = _Decomposition(None, row, vectors, (row, vectors), None)
+    turned = _turned(found, of_vectors, groups == groups.mT, vectors.dtype)
+    return (vectors * slopes + turned) @ vectors.mT
 
 
 def _of_values(vectors: Tensor, moved: Tensor, like: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, matrices
 
-from ._shapes import MAX_ORDER
+from ._declared import MAX_ORDER
 
 _OURS = torch.ops.ops_multimodal_fusion
 _product, _widened = matrices.product, matrices.widened

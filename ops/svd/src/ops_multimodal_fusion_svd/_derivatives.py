@@ -18,10 +18,11 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, matrices, selection, ties
 
-from ._shapes import Factors
 from ._tall import Tall, half_sums, has_pole_at_zero, restored
 
 product, widened = matrices.product, matrices.widened
+
+Factors = tuple[Tensor, Tensor, Tensor]
 
 
 def _save(arguments: tuple[Any, ...], factors: Factors) -> tuple[Any, ...]:

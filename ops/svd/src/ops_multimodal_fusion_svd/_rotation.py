@@ -13,33 +13,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Derivative, Native, matrices
+from ops_multimodal_fusion.plugin import Derivative, matrices
 
-from . import _limits
-from ._functions import nearest_rotation
-from ._shapes import Factors, check_real_and_square
-from ._solvers import Solvers
+from ._functions import nearest_rotation, svd
 
 product, widened = matrices.product, matrices.widened
-
-
-def fake_rotation(a: Tensor) -> Tensor:
-    check_real_and_square(a)
-    return a.new_empty(a.shape)
-
-
-def _check_direction(a: Tensor, direction: Tensor) -> None:
-    check_real_and_square(a)
-    if (direction.dtype, direction.shape[-2:]) != (a.dtype, a.shape[-2:]):
-        raise RuntimeError(
-            f"nearest_rotation: takes a direction like its {a.dtype} matrices of shape "
-            f"{tuple(a.shape)}, got {direction.dtype} of shape {tuple(direction.shape)}"
-        )
-
-
-def fake_tangent(a: Tensor, direction: Tensor) -> Tensor:
-    _check_direction(a, direction)
-    return a.new_empty(torch.broadcast_shapes(a.shape, direction.shape))
 
 
 def _orientation(q: Tensor) -> Tensor:
@@ -57,64 +35,32 @@ def _orientation(q: Tensor) -> Tensor:
         q = q[:, 1:, 1:] - q[:, 1:, :1] / (corner + sign) * q[:, :1, 1:]
 
 
-def _is_fused(a: Tensor) -> bool:
-    return a.is_cpu and _limits.suits_cpu_jacobi(a.shape[-2], a.shape[-1], a.dtype)
+def _oriented_factors(stack: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Also what each matrix was divided by, so that sums of singular values cannot overflow."""
+    tiny = torch.finfo(stack.dtype).tiny
+    size = stack.abs().amax((1, 2), keepdim=True).clamp(tiny, 1 / tiny)
+    u, s, vh = svd(stack / size)
+    sign = _orientation(u.bmm(vh))
+    u[:, :, -1:].mul_(sign)
+    s[:, -1:].mul_(sign[:, 0])
+    return u, s, vh, size
 
 
-class Projector:
-    """Computes R and J: in one kernel where the CPU uses Jacobi, and otherwise from svd."""
+def portable_rotation(a: Tensor) -> Tensor:
+    u, _, vh, _ = _oriented_factors(a.reshape(-1, *a.shape[-2:]))
+    return u.bmm(vh).view(a.shape)
 
-    def __init__(self, native: Native, solvers: Solvers) -> None:
-        self._fused = native.kernel("nearest_rotation(Tensor a, Tensor? direction) -> Tensor")
-        self._native, self._solvers = native, solvers
 
-    def _leaves_npu(self, a: Tensor) -> bool:
-        """CANN has no float64 product, so more than the svd must go to the CPU."""
-        leaves = a.dtype is torch.float64 and a.device.type == "npu"
-        if leaves:
-            self._native.hand_over("nearest_rotation", "float64", "the CPU")
-        return leaves
-
-    def _oriented_factors(self, stack: Tensor) -> tuple[Factors, Tensor]:
-        """Also what each matrix was divided by, so that sums of singular values cannot overflow."""
-        tiny = torch.finfo(stack.dtype).tiny
-        size = stack.abs().amax((1, 2), keepdim=True).clamp(tiny, 1 / tiny)
-        u, s, vh = self._solvers.svd(stack / size, name="nearest_rotation")
-        sign = _orientation(u.bmm(vh))
-        u[:, :, -1:].mul_(sign)
-        s[:, -1:].mul_(sign[:, 0])
-        return (u, s, vh), size
-
-    def rotation(self, a: Tensor) -> Tensor:
-        check_real_and_square(a)
-        if a.numel() == 0:
-            return fake_rotation(a)
-        if self._leaves_npu(a):
-            return self.rotation(a.cpu()).to(a.device)
-        wide = widened(a)
-        if _is_fused(wide):
-            return self._fused(wide, None).to(a.dtype)
-        (u, _, vh), _ = self._oriented_factors(wide.reshape(-1, *a.shape[-2:]))
-        return fake_rotation(a).copy_(u.bmm(vh).view(a.shape))
-
-    def tangent(self, a: Tensor, direction: Tensor) -> Tensor:
-        _check_direction(a, direction)
-        wide, x = torch.broadcast_tensors(widened(a), widened(direction))
-        if x.numel() == 0:
-            return fake_tangent(a, direction)
-        if self._leaves_npu(a):
-            return self.tangent(a.cpu(), direction.cpu()).to(a.device)
-        x = x.contiguous()  # or its layout would show in the last bits of bmm
-        if _is_fused(wide):
-            return self._fused(wide, x).to(a.dtype)
-        n = a.shape[-1]
-        (u, s, vh), size = self._oriented_factors(wide.reshape(-1, n, n))
-        m = u.mT.bmm(x.reshape(-1, n, n)).bmm(vh.mT)
-        sums = s[:, :, None] + s[:, None, :]
-        noise = s[:, :1, None] * (4 * n * torch.finfo(s.dtype).eps)
-        w = ((m - m.mT) / sums).masked_fill_(sums <= noise, torch.nan)
-        w.diagonal(0, -2, -1).zero_()
-        return fake_tangent(a, direction).copy_((u.bmm(w).bmm(vh) / size).view(x.shape))
+def portable_tangent(a: Tensor, direction: Tensor) -> Tensor:
+    a, x = torch.broadcast_tensors(a, direction)
+    n = a.shape[-1]
+    u, s, vh, size = _oriented_factors(a.reshape(-1, n, n))
+    m = u.mT.bmm(x.contiguous().view(-1, n, n)).bmm(vh.mT)
+    sums = s[:, :, None] + s[:, None, :]
+    noise = s[:, :1, None] * (4 * n * torch.finfo(s.dtype).eps)
+    w = ((m - m.mT) / sums).masked_fill_(sums <= noise, torch.nan)
+    w.diagonal(0, -2, -1).zero_()
+    return (u.bmm(w).bmm(vh) / size).view(x.shape)
 
 
 def _tangent(a: Tensor, x: Tensor) -> Tensor:

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
 
-from . import _limits, nearest_rotation, svd, svdvals
+from . import nearest_rotation, svd, svdvals
+from ._declared import LIMITS
 
 
 def bound(a: Tensor) -> float:
@@ -25,12 +26,14 @@ def relative_bound(a: Tensor) -> float:
 
 def is_jacobi(a: Tensor, device: str, full_matrices: bool = False) -> bool:
     """The README's rule."""
-    m, n = a.shape[-2:]
+    rank, side = sorted(a.shape[-2:])
     if a.is_complex():
-        return a.dtype is torch.complex128 and max(m, n) <= _limits.COMPLEX_SIDE
+        return a.dtype is torch.complex128 and side <= LIMITS["max_complex_side"]
     if device == "npu" and a.dtype is not torch.float64:
-        return _limits.suits_npu(m, n, full_matrices)
-    return _limits.suits_cpu_jacobi(m, n, torch.promote_types(a.dtype, torch.float32))
+        is_long = side <= LIMITS["max_npu_long_side"] and rank <= LIMITS["max_npu_short_side"]
+        return side <= LIMITS["max_npu_side"] or (is_long and not full_matrices)
+    order = LIMITS["max_double_order" if a.dtype is torch.float64 else "max_order"]
+    return rank <= order and rank * side <= LIMITS["max_jacobi_entries"]
 
 
 def errors(a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> dict[str, Tensor]:

@@ -1,18 +1,23 @@
-// What an operator's binding/kernels.h may assume. Include cpu_call.h or npu_call.h first.
+// What the generated bindings of both devices are written in. Include cpu_call.h or npu_call.h.
 //
-// A kernel is `Refusal kernel(Call&, arguments...)`. It names the solver's operands and runs it:
-//   call.input(slot, tensor, view)      refuses a batch that does not broadcast with the others
-//   call.batch()                        the inputs' batch sizes, broadcast
-//   call.output(slot, form, index)      result `index`, with the inputs' batch. Name them in order
-//   call.run(options, needs)
-//   call.start_another_run()            forgets the operands, and keeps the results
-//   call.check_info(index, api)         what torch does for check_errors=True
-//   call.check_for_nan(slot)            on the CPU, refuses if a problem's output begins with NaN
-// `Binder::kernel` registers one as _omf::<name> -> Tensor[], and `Binder::route` serves a function
-// of torch's with one that takes the same arguments.
+// Each kernel or route is `Refusal function(Call&, arguments...)`, which takes these steps:
+//   match(tensor, pattern)                for each input, and then the declared limits
+//   call.input(slot, tensor, view, holds) refuses a batch that does not broadcast with the others
+//   call.output(slot, form, index)        result `index`, with the inputs' batch
+//   call.set(slot, value)
+//   call.run(tag, index)
+//   call.start_another_run()              forgets the operands, and keeps the results
+//   call.check_info(index, api)           what torch does for check_errors=True
+//   call.check_for_nan(slot)              on the CPU, refuses if a problem's output begins with NaN
+// `Binder::kernel` registers one as _omf::<name> -> Tensor[], which is empty if it refuses.
+// `Binder::route` serves the operator of torch's that takes the same arguments.
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "omf/matrix/layout.h"
+#include "omf/matrix/npu_tiling.h"
 
 #define OMF_OR_REFUSE(step)                                  \
   do {                                                       \
@@ -23,21 +28,73 @@ namespace omf::matrix {
 
 // Null, or a literal that says why the kernel does not take these arguments.
 using Refusal = const char*;
+using OptionalText = std::optional<std::string_view>;
 
-constexpr Refusal kNoMatrix = "there is no matrix, or it is empty";
-constexpr Refusal kTooLarge = "the matrices are too large";
 constexpr Refusal kMismatch = "the tensors' shapes, types or devices do not match";
 
-template <class Tensor>
-Refusal refuse_matrices(const Tensor& a, int64_t most_side) {
-  if (a.dim() < 2 || a.numel() == 0) return kNoMatrix;
-  return std::max(rows_of(a), columns_of(a)) > most_side ? kTooLarge : nullptr;
+enum class Holds { kReals, kRealsOrComplex, kIntegers };
+
+inline int32_t clamped(int64_t setting) {
+  return int32_t(std::clamp<int64_t>(setting, INT32_MIN, INT32_MAX));
+}
+
+// A dimension in a declared shape: a number, or a name that the first tensor to have it sets.
+class Size {
+ public:
+  static constexpr int64_t kUnknown = -1;
+
+  explicit Size(int64_t* named) : named_(named) {}
+  explicit Size(int64_t fixed) : fixed_(fixed) {}
+
+  bool takes(int64_t size) const {
+    if (named_ && *named_ == kUnknown) *named_ = size;
+    return size == (named_ ? *named_ : fixed_);
+  }
+
+ private:
+  int64_t* named_ = nullptr;
+  int64_t fixed_ = 0;
+};
+
+struct Pattern {
+  explicit Pattern(Size length) : rank(1), sizes{length, length} {}
+  Pattern(Size rows, Size columns) : rank(2), sizes{rows, columns} {}
+
+  int rank;
+  Size sizes[2];
+};
+
+inline View view_of(const Pattern& pattern, bool transposed) {
+  return pattern.rank == 1 ? View::kVector : transposed ? View::kTransposed : View::kMatrix;
 }
 
 template <class Tensor>
-Refusal refuse_squares(const Tensor& a, int64_t most_order) {
-  OMF_OR_REFUSE(refuse_matrices(a, most_order));
-  return rows_of(a) == columns_of(a) ? nullptr : "the matrices are not square";
+Refusal match(const Tensor& tensor, const Pattern& pattern) {
+  const auto sizes = tensor.sizes();
+  if (std::ssize(sizes) < pattern.rank || tensor.numel() == 0) {
+    return "there is no matrix, or it is empty";
+  }
+  for (int d = 0; d < pattern.rank; ++d) {
+    if (!pattern.sizes[d].takes(sizes[sizes.size() - pattern.rank + d])) return kMismatch;
+  }
+  return nullptr;
 }
+
+// The functions of tensors that a route's expressions may call, but for `all_within`.
+template <class Tensor>
+struct TensorTests {
+  static bool is_contiguous(const Tensor& a) { return a.is_contiguous(); }
+
+  // Of matrices and vectors.
+  static bool same_batch(const Tensor& a, const Tensor& b) {
+    return a.dim() == b.dim() + 1 &&
+           std::ranges::equal(batch_sizes(a), batch_sizes(b, View::kVector));
+  }
+
+  // As torch.linalg.solve decides it.
+  static bool holds_vectors(const Tensor& a, const Tensor& b) {
+    return b.dim() == 1 || std::ranges::equal(b.sizes(), a.sizes().slice(0, a.dim() - 1));
+  }
+};
 
 }  // namespace omf::matrix

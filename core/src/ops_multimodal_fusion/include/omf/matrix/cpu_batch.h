@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <type_traits>
 #include <vector>
 
 #include "omf/matrix/task.h"
@@ -66,18 +67,50 @@ class BatchWalk {
   Dimension outermost_{1, 0};
 };
 
+// One problem's part of a tensor, where it lies. `data` is null if the task has no such operand.
+template <class T>
+struct Strided {
+  T* data;
+  int32_t rows, columns;
+  int64_t down, across;
+
+  T& operator()(int64_t i, int64_t j = 0) const { return data[i * down + j * across]; }
+  Strided transposed() const { return {data, columns, rows, across, down}; }
+};
+
 struct CpuTask {
   Task task;
   const void* inputs[kMaxInputs];
   void* outputs[kMaxOutputs];
   BatchWalk input_walks[kMaxInputs], output_walks[kMaxOutputs];
+
+  // For a solver that takes one problem at a time. T may be complex.
+  template <class T>
+  Strided<const T> input(int slot, int64_t index) const {
+    return at(static_cast<const T*>(inputs[slot]), task.inputs[slot], input_walks[slot], index);
+  }
+  template <class T>
+  Strided<T> output(int slot, int64_t index) const {
+    return at(static_cast<T*>(outputs[slot]), task.outputs[slot], output_walks[slot], index);
+  }
+
+ private:
+  template <class T>
+  static Strided<T> at(T* data, const Operand& operand, const BatchWalk& walk, int64_t index) {
+    if (!data) return {};
+    constexpr int kParts = std::is_arithmetic_v<T> ? 1 : 2;
+    return {data + walk.offset(index) / kParts, operand.rows, operand.columns,
+            operand.down / kParts, operand.across / kParts};
+  }
 };
 
-// Threads share out multiples of this many problems, which every width of lanes divides.
-constexpr int kWidestGroup = 16;
-
-// Solves problems [begin, end). An operator's kernel/cpu.cpp defines it, with cpu_group.h.
+// Solves problems [begin, end). The build writes it, with cpu_group.h's solve_batch.
 void solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end);
+
+// What a solver throws to fail the whole call.
+struct Failure {
+  const char* cause;
+};
 
 // What a solver throws when memory runs out.
 struct NoWorkspace {

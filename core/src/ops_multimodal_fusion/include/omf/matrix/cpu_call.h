@@ -17,81 +17,90 @@ namespace omf::matrix {
 using Tensor = cpu::Tensor;
 using ScalarType = torch::headeronly::ScalarType;
 
-// Over `batch`, to which the tensor's own broadcasts.
-inline BatchWalk walk_of(const Tensor& tensor, View view, std::span<const int64_t> batch) {
+// Over `batch`, to which the tensor's own broadcasts. Each element is `parts` numbers.
+inline BatchWalk walk_of(const Tensor& tensor, View view, std::span<const int64_t> batch,
+                         int parts = 1) {
   const std::span<const int64_t> sizes = batch_sizes(tensor, view);
   const std::span<const int64_t> strides(tensor.strides().data(), sizes.size());
   BatchWalk walk;
   for (size_t d = batch.size(); d-- > 0;) {
-    walk.add(batch[d], engine::broadcast_stride(sizes, strides, d, batch.size()));
+    walk.add(batch[d], parts * engine::broadcast_stride(sizes, strides, d, batch.size()));
   }
   return walk;
 }
 
-class Call {
+class Call : public TensorTests<Tensor> {
  public:
+  static constexpr bool kOnNpu = false;
+  const char* memory_hint = "";  // ends an error for want of memory
+
   // With a `route`, results go where its caller wants them.
   explicit Call(const char* name, engine::RouteCall* route = nullptr,
                 const char* name_in_profiles = "")
       : name_(name), name_in_profiles_(name_in_profiles), route_(route) {}
 
   // Input 0 comes first, and sets the type of all floats.
-  [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view = View::kMatrix) {
+  [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view, Holds holds) {
     const ScalarType type = tensor.scalar_type();
-    if (slot == 0) type_ = type;
-    if (type_ != ScalarType::Float && type_ != ScalarType::Double) {
+    if (slot == 0) {
+      type_ = type;
+      real_type_ = holds == Holds::kRealsOrComplex ? real_type_of(type) : type;
+      task_.task.is_complex = type_ != real_type_;
+    }
+    if (real_type_ != ScalarType::Float && real_type_ != ScalarType::Double) {
       return "the type is not float32 or float64";
     }
-    if (type != type_ && type != ScalarType::Int) return kMismatch;
+    if (type != (holds == Holds::kIntegers ? ScalarType::Int : type_)) return kMismatch;
     if (!engine::broadcast_into(batch_, batch_sizes(tensor, view))) return kMismatch;
-    task_.task.inputs[slot] = operand_of(tensor, view, element_named_by(type));
+    Operand& operand = task_.task.inputs[slot] =
+        operand_of(tensor, view, element_named_by(real_type_of(type)));
+    operand.down *= parts_of(type), operand.across *= parts_of(type);
     task_.inputs[slot] = tensor.const_data_ptr();
-    inputs_[slot] = {&tensor, view};
+    inputs_[slot] = {&tensor, view, parts_of(type)};
     return nullptr;
   }
 
-  void output(int slot, const Form& form, size_t index = 0) {
+  void output(int slot, const Form& form, size_t index) {
     static thread_local Layout reused;
     Layout& layout = reused;
     lay_out(layout, batch_, form);
-    const ScalarType type = form.is_whole ? ScalarType::Int : type_;
+    const ScalarType type = form.entries == Entries::kInt    ? ScalarType::Int
+                            : form.entries == Entries::kReal ? real_type_
+                                                             : type_;
     if (route_ && form.rank < 0) {
       has_unfit_output_ |= !route_->result(index, name_, layout.sizes, layout.strides, type);
     } else if (route_) {
-      data_[index] = route_->result_data(index, name_, layout.sizes, layout.strides, type);
+      data_[index] =
+          route_->result_data(index, name_, layout.sizes, layout.strides, type, memory_hint);
     } else {
-      results_.push_back(cpu::allocate(name_, layout.sizes, layout.strides, type));
+      results_.push_back(cpu::allocate(name_, layout.sizes, layout.strides, type, memory_hint));
       data_[index] = results_.back().mutable_data_ptr();
     }
     if (form.rank < 0) return;
     has_unfit_output_ |= !data_[index];
-    Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(type_));
-    if (form.is_interleaved && !batch_.empty()) {
-      operand.down *= batch_.back();
-      operand.across *= batch_.back();
-    }
+    Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(real_type_));
+    const int parts = parts_of(type);
+    const int64_t step = parts * (form.is_interleaved && !batch_.empty() ? batch_.back() : 1);
+    operand.down *= step, operand.across *= step;
     for (size_t d = batch_.size(); d-- > 0;) {
-      task_.output_walks[slot].add(batch_[d], layout.strides[d]);
+      task_.output_walks[slot].add(batch_[d], parts * layout.strides[d]);
     }
     task_.outputs[slot] = data_[index];
   }
 
-  [[nodiscard]] Refusal run(int32_t options, const Needs& needs) {
-    if (has_unfit_output_) return engine::kForPython;
-    task_.task.options = options;
-    task_.task.needs = needs;
-    for (int slot = 0; slot < kMaxInputs; ++slot) {
-      const auto [tensor, view] = inputs_[slot];
-      if (tensor) task_.input_walks[slot] = walk_of(*tensor, view, batch_);
-    }
-    if (route_ && !std::exchange(announced_, true)) route_->announce(name_in_profiles_);
+  void set(int slot, int64_t value) { task_.task.settings[slot] = clamped(value); }
 
-    // Waking a thread costs 10 microseconds, or about this many multiplications in each lane.
-    constexpr int64_t kLeastWork = 4096;
-    const Operand& matrix = task_.task.inputs[0];
-    share_out(name_, count(), kWidestGroup, kLeastWork / (entries_of(matrix) * matrix.rows + 64),
-              [&](int64_t begin, int64_t end) { solve_on_cpu(task_, begin, end); });
+  template <class Solver>
+  [[nodiscard]] Refusal run(Tag<Solver> tag, int32_t solver) {
+    if (has_unfit_output_) return engine::kForPython;
+    task_.task.solver = solver;
+    task_.task.needs = needs_of(tag, task_.task);
+    solve();
     return nullptr;
+  }
+
+  bool broadcasts_first_input() const {
+    return !std::ranges::equal(batch_, batch_sizes(*inputs_[0].tensor, inputs_[0].view));
   }
 
   void start_another_run() {
@@ -115,13 +124,14 @@ class Call {
       return found;
     };
     const void* data = task_.outputs[slot];
-    const bool found = type_ == ScalarType::Float ? finds(static_cast<const float*>(data))
-                                                  : finds(static_cast<const double*>(data));
+    const bool found = real_type_ == ScalarType::Float ? finds(static_cast<const float*>(data))
+                                                       : finds(static_cast<const double*>(data));
     return found ? "a matrix is not finite" : nullptr;
   }
 
   // Whether every number in the int32 `vectors` is from `low` to `high`.
-  static bool all_within(const Tensor& vectors, int32_t low, int32_t high) {
+  static bool all_within(const Tensor& vectors, int64_t low, int64_t high) {
+    if (vectors.scalar_type() != ScalarType::Int) return false;
     const BatchWalk walk = walk_of(vectors, View::kVector, batch_sizes(vectors, View::kVector));
     const Operand vector = operand_of(vectors, View::kVector, Element::kInt32);
     const auto* data = static_cast<const int32_t*>(vectors.const_data_ptr());
@@ -133,15 +143,36 @@ class Call {
     return within;
   }
 
-  const std::vector<int64_t>& batch() const { return batch_; }
-
   std::vector<Tensor> results() { return std::move(results_); }
 
  private:
   struct Input {
     const Tensor* tensor;
     View view;
+    int parts;
   };
+
+  static ScalarType real_type_of(ScalarType type) {
+    if (type == ScalarType::ComplexFloat) return ScalarType::Float;
+    return type == ScalarType::ComplexDouble ? ScalarType::Double : type;
+  }
+  static int parts_of(ScalarType type) { return type == real_type_of(type) ? 1 : 2; }
+
+  void solve() {
+    for (int slot = 0; slot < kMaxInputs; ++slot) {
+      const auto [tensor, view, parts] = inputs_[slot];
+      if (tensor) task_.input_walks[slot] = walk_of(*tensor, view, batch_, parts);
+    }
+    if (route_ && !std::exchange(announced_, true)) route_->announce(name_in_profiles_);
+
+    // Waking a thread costs 10 microseconds, or about this many multiplications in each lane.
+    constexpr int64_t kLeastWork = 4096;
+    const Operand& a = task_.task.inputs[0];
+    const int64_t work = int64_t{a.rows} * a.columns * std::min(a.rows, a.columns) + 64;
+    share_out(
+        name_, count(), task_.task.needs.group, kLeastWork / work,
+        [&](int64_t begin, int64_t end) { solve_on_cpu(task_, begin, end); }, memory_hint);
+  }
 
   int64_t count() const {
     return std::reduce(batch_.begin(), batch_.end(), int64_t{1}, std::multiplies());
@@ -149,7 +180,7 @@ class Call {
 
   const char *name_, *name_in_profiles_;
   engine::RouteCall* route_;
-  ScalarType type_{};
+  ScalarType type_{}, real_type_{};
   CpuTask task_{};
   Input inputs_[kMaxInputs]{};
   std::vector<int64_t> batch_;
@@ -166,9 +197,12 @@ Argument argument_of(const engine::RouteCall& call, int place) {
     return call.tensor(place);
   } else if constexpr (std::is_same_v<Argument, std::string_view>) {
     return call.text(place);
+  } else if constexpr (std::is_same_v<Argument, OptionalText>) {
+    return call.is_none(place) ? std::nullopt : OptionalText("");  // only its presence is read
   } else {
-    // After torch's arguments comes the `habit` that matrices.route was given.
-    return place < call.arguments ? call.number<Argument>(place) : call.fixed[0];
+    // After torch's arguments come those that Python has fixed for the route.
+    if (place < call.arguments) return call.number<Argument>(place);
+    return Argument(call.fixed[place - call.arguments]);
   }
 }
 
@@ -181,9 +215,7 @@ struct Bound<kKernel> {
 
   static std::vector<Tensor> kernel(std::decay_t<Arguments>... arguments) {
     Call call(name);
-    const Refusal why = kKernel(call, arguments...);
-    STD_TORCH_CHECK(!why, name, ": the kernel refuses this call: ", why);
-    return call.results();
+    return kKernel(call, arguments...) ? std::vector<Tensor>() : call.results();
   }
 
   static const char* route(engine::RouteCall& route) {

@@ -37,6 +37,7 @@ class CpuGroup {
   const Task& task() const { return task_.task; }
   bool has(int input) const { return task().inputs[input].rows > 0; }
   bool wants(int output) const { return task().outputs[output].rows > 0; }
+  int32_t setting(int slot) const { return task().settings[slot]; }
   OMF_INLINE V splat(T value) const { return value; }
   OMF_INLINE bool any(const typename V::Mask& mask) const { return any_lane(mask); }
 
@@ -54,7 +55,7 @@ class CpuGroup {
       move_squares<kOrder>(a.first.entry, data + first_ * kOrder * kOrder, operand.across == 1);
       return a;
     }
-    operand.type == Element::kInt32 ? read_as<int32_t>(input, a) : read_as<T>(input, a);
+    operand.type == Element::kInt32 ? read_as<int32_t>(input, a, 0) : read_as<T>(input, a, 0);
     return a;
   }
 
@@ -64,9 +65,23 @@ class CpuGroup {
       T* const data = static_cast<T*>(task_.outputs[output]) + first_ * kOrder * kOrder;
       return move_squares<kOrder, const V>(a.first.entry, data, task().outputs[output].across == 1);
     }
-    const bool whole = task().outputs[output].type == Element::kInt32;
-    whole ? write_as<int32_t>(output, a) : write_as<T>(output, a);
+    const bool holds_integers = task().outputs[output].type == Element::kInt32;
+    holds_integers ? write_as<int32_t>(output, a, 0) : write_as<T>(output, a, 0);
   }
+
+  // The rest is for solvers that run on the CPU alone. Part 1 is the imaginary one.
+  OMF_INLINE void read_into(int input, const CpuBlock<V> a, int part = 0) const {
+    read_as<T>(input, a, part);
+  }
+  // Stores `a` with its first entry at (i, j).
+  OMF_INLINE void write_at(int output, const CpuBlock<V> a, int64_t i, int64_t j,
+                           int part = 0) const {
+    const Operand& operand = task().outputs[output];
+    write_as<T>(output, a, i * operand.down + j * operand.across + part);
+  }
+  const CpuTask& batch() const { return task_; }
+  int64_t first() const { return first_; }
+  int count() const { return count_; }  // further lanes repeat the last problem, and overwrite it
 
  private:
   OMF_INLINE bool is_unrolled(const CpuBlock<V> a, const Operand& stored,
@@ -78,33 +93,32 @@ class CpuGroup {
   }
 
   template <class Stored>
-  __attribute__((noinline)) void read_as(int input, const CpuBlock<V> a) const {
+  __attribute__((noinline)) void read_as(int input, const CpuBlock<V> a, int64_t start) const {
     const Operand& operand = task().inputs[input];
+    const Stored* const data = static_cast<const Stored*>(task_.inputs[input]) + start;
     if (count_ == 1) {
-      const Stored* from =
-          static_cast<const Stored*>(task_.inputs[input]) + task_.input_walks[input].offset(first_);
+      const Stored* from = data + task_.input_walks[input].offset(first_);
       return detail::update(a, [&](const V&, int32_t i, int32_t j) {
         return V(T(from[i * operand.down + j * operand.across]));
       });
     }
     const Stored* matrices[V::kSize];
-    task_.input_walks[input].locate(static_cast<const Stored*>(task_.inputs[input]), first_, count_,
-                                    matrices);
+    task_.input_walks[input].locate(data, first_, count_, matrices);
     gather(a.first.entry, matrices, {a.rows, operand.down, a.down},
            {a.columns, operand.across, a.across});
   }
 
   template <class Stored>
-  __attribute__((noinline)) void write_as(int output, const CpuBlock<V> a) const {
+  __attribute__((noinline)) void write_as(int output, const CpuBlock<V> a, int64_t start) const {
     const Operand& operand = task().outputs[output];
+    Stored* const data = static_cast<Stored*>(task_.outputs[output]) + start;
     if (count_ == V::kSize && a.columns == 1 && task_.output_walks[output].steps_by(1)) {
-      Stored* const to = static_cast<Stored*>(task_.outputs[output]) + first_;
+      Stored* const to = data + first_;
       for (int32_t i = 0; i < a.rows; ++i) store_lanes(a(i), to + i * operand.down);
       return;
     }
     if (count_ == 1) {
-      Stored* to =
-          static_cast<Stored*>(task_.outputs[output]) + task_.output_walks[output].offset(first_);
+      Stored* to = data + task_.output_walks[output].offset(first_);
       for (int32_t i = 0; i < a.rows; ++i) {
         for (int32_t j = 0; j < a.columns; ++j)
           to[i * operand.down + j * operand.across] = Stored(a.place(i, j).entry->registers[0][0]);
@@ -112,8 +126,7 @@ class CpuGroup {
       return;
     }
     Stored* matrices[V::kSize];
-    task_.output_walks[output].locate(static_cast<Stored*>(task_.outputs[output]), first_, count_,
-                                      matrices);
+    task_.output_walks[output].locate(data, first_, count_, matrices);
     scatter(a.first.entry, matrices, {a.rows, operand.down, a.down},
             {a.columns, operand.across, a.across});
   }
@@ -149,16 +162,20 @@ void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
   }
 }
 
-// Float32 matrices of each order in kUnrolled get code of their own.
-template <class Solver, int kUnrolled = 0, int... kOthers>
-void solve_batch(const CpuTask& task, int64_t begin, int64_t end) {
+template <int... kOrders>
+struct Orders {};
+
+// Float32 matrices of each of these orders get code of their own. A solver that picks its own lanes
+// overloads this for its tag.
+template <class Solver, int... kOrders>
+void solve_batch(Tag<Solver>, Orders<kOrders...>, const CpuTask& task, int64_t begin, int64_t end) {
   const Operand& a = task.task.inputs[0];
   if (a.type != Element::kFloat32) return solve_in_type<Solver, double>(task, begin, end);
-  if (a.rows == kUnrolled && a.columns == kUnrolled) {
-    return solve_in_lanes<Solver, SolverLanes<float, 2>, kUnrolled>(task, begin, end);
-  }
-  if constexpr (sizeof...(kOthers) > 0) return solve_batch<Solver, kOthers...>(task, begin, end);
-  solve_in_type<Solver, float>(task, begin, end);
+  const bool was_unrolled =
+      ((a.rows == kOrders && a.columns == kOrders &&
+        (solve_in_lanes<Solver, SolverLanes<float, 2>, kOrders>(task, begin, end), true)) ||
+       ...);
+  if (!was_unrolled) solve_in_type<Solver, float>(task, begin, end);
 }
 
 }  // namespace omf::matrix

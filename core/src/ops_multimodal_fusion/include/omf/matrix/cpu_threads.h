@@ -14,13 +14,17 @@ namespace omf::matrix {
 // `name` and `advice` are for the error.
 template <class F>
 void share_out(const char* name, int64_t count, int64_t group, int64_t grain, const F& solve,
-               const char* advice = "") {
-  std::atomic<int64_t> refused = 0;  // an exception would reach the caller without its message
+               const char* advice) {
+  // An exception would reach the caller without its message.
+  std::atomic<int64_t> refused = 0;
+  std::atomic<const char*> failure = nullptr;
   const auto share = [&](int64_t from, int64_t to) {
     try {
       solve(from * group, std::min(count, to * group));
-    } catch (const NoWorkspace& failure) {
-      refused = failure.bytes;
+    } catch (const NoWorkspace& workspace) {
+      refused = workspace.bytes;
+    } catch (const Failure& thrown) {
+      failure = thrown.cause;
     }
   };
   const int64_t groups = (count + group - 1) / group;
@@ -28,6 +32,7 @@ void share_out(const char* name, int64_t count, int64_t group, int64_t grain, co
   groups <= grain ? share(0, groups) : torch::stable::parallel_for(0, groups, grain, share);
   STD_TORCH_CHECK(refused == 0, name, ": out of memory: asked for a workspace of ", refused.load(),
                   " bytes", advice);
+  STD_TORCH_CHECK(!failure, name, ": ", failure.load());
 }
 
 }  // namespace omf::matrix

@@ -23,16 +23,6 @@ std::span<const int64_t> batch_sizes(const Tensor& tensor, View view = View::kMa
 }
 
 template <class Tensor>
-int64_t rows_of(const Tensor& a) {
-  return a.size(a.dim() - 2);
-}
-
-template <class Tensor>
-int64_t columns_of(const Tensor& a) {
-  return a.size(a.dim() - 1);
-}
-
-template <class Tensor>
 Operand operand_of(const Tensor& tensor, View view, Element type) {
   const auto sizes = tensor.sizes(), strides = tensor.strides();
   const size_t last = sizes.size() - 1;
@@ -41,39 +31,34 @@ Operand operand_of(const Tensor& tensor, View view, Element type) {
   return {int32_t(sizes[i]), int32_t(sizes[j]), strides[i], strides[j], type};
 }
 
+// What a result holds: the inputs' type, that of their real parts, or int32.
+enum class Entries { kSame, kReal, kInt };
+
 // One problem's part of a dense result.
 struct Form {
   int rank;
   int64_t rows = 1, columns = 1;
   bool by_rows = false;
   bool is_transposed = false;  // whether the solver gives its transpose
-  bool is_whole = false;       // int32, and not the inputs' type
   // Whether the last batch dimension is innermost, as in torch's solved vectors.
   bool is_interleaved = false;
+  Entries entries = Entries::kSame;
 
-  Form transposed(bool so = true) const { return with(&Form::is_transposed, so); }
-  Form whole() const { return with(&Form::is_whole, true); }
-  Form interleaved(bool so = true) const { return with(&Form::is_interleaved, so); }
-
-  Form with(bool Form::* flag, bool value) const {
-    Form changed = *this;
-    changed.*flag = value;
-    return changed;
+  Form with(bool row_major, bool transposed, bool interleaved, Entries kind) const {
+    return {rank, rows, columns, row_major, transposed && rank == 2, interleaved, kind};
   }
 
+  int64_t down() const { return by_rows ? columns : 1; }
+  int64_t across() const { return by_rows ? 1 : rows; }
+
   Operand operand(Element of_floats) const {
-    const Element type = is_whole ? Element::kInt32 : of_floats;
-    const int64_t down = by_rows ? columns : 1, across = by_rows ? 1 : rows;
-    if (is_transposed) return {int32_t(columns), int32_t(rows), across, down, type};
-    return {int32_t(rows), int32_t(columns), down, across, type};
+    const Element type = entries == Entries::kInt ? Element::kInt32 : of_floats;
+    if (is_transposed) return {int32_t(columns), int32_t(rows), across(), down(), type};
+    return {int32_t(rows), int32_t(columns), down(), across(), type};
   }
 };
 
-constexpr Form kNumber{0};
 constexpr Form kNothing{-1, 0, 0};  // shape (0,) whatever the batch: a result not asked for
-constexpr Form vector_of(int64_t size) { return {1, size}; }
-constexpr Form column_major(int64_t rows, int64_t columns) { return {2, rows, columns}; }
-constexpr Form row_major(int64_t rows, int64_t columns) { return {2, rows, columns, true}; }
 
 struct Layout {
   std::vector<int64_t> sizes, strides;
@@ -87,10 +72,9 @@ inline void lay_out(Layout& layout, std::span<const int64_t> batch, const Form& 
   layout.sizes.resize(batch.size() + form.rank);
   layout.strides.resize(batch.size() + form.rank);
   std::ranges::copy(batch, layout.sizes.begin());
-  const Operand own = form.transposed(false).operand({});
   for (int d = 0; d < form.rank; ++d) {
     layout.sizes[batch.size() + d] = d == 0 ? form.rows : form.columns;
-    layout.strides[batch.size() + d] = d == 0 ? own.down : own.across;
+    layout.strides[batch.size() + d] = d == 0 ? form.down() : form.across();
   }
   uint64_t step = form.rows * form.columns;  // unsigned: a shape that overflows is refused later
   for (size_t d = batch.size(); d-- > 0;) layout.strides[d] = std::exchange(step, step * batch[d]);

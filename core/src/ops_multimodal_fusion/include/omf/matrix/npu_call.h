@@ -1,10 +1,11 @@
 // The NPU's side of call.h.
 #pragma once
 
+#include <ATen/record_function.h>
+
 #include <string_view>
 
 #include "omf/matrix/call.h"
-#include "omf/matrix/npu_tiling.h"
 #include "omf/npu/queue.h"
 
 namespace omf::matrix {
@@ -25,45 +26,60 @@ inline Tensor in_dense_batch(const Tensor& tensor, View view = View::kMatrix) {
 
 inline Tensor allocate(std::span<const int64_t> batch, const Form& form, const Tensor& like) {
   const Layout layout = layout_of(batch, form);
-  return at::empty_strided(layout.sizes, layout.strides,
-                           form.is_whole ? like.options().dtype(at::kInt) : like.options());
+  return at::empty_strided(
+      layout.sizes, layout.strides,
+      form.entries == Entries::kInt ? like.options().dtype(at::kInt) : like.options());
 }
 
-class Call {
+class Call : public TensorTests<Tensor> {
  public:
+  static constexpr bool kOnNpu = true;
+  const char* memory_hint = "";      // torch_npu words that error
   static inline const char* plugin;  // whose kernel library holds the solver
 
-  explicit Call(const char* name) : name_(name) {}
+  // A route is no operator of `_omf`, so it shows itself to the profiler, once it takes the call.
+  explicit Call(const char* name, bool is_route = false) : name_(name), is_route_(is_route) {}
 
   // Input 0 comes first, and sets the device and the type of all floats.
-  [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view = View::kMatrix) {
+  [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view, Holds holds) {
     inputs_[slot] = tensor;
     views_[slot] = view;
     const ScalarType type = inputs_[0].scalar_type();
     if (type != at::kFloat && type != at::kHalf && type != at::kBFloat16) {
       return "the type is not float32, float16 or bfloat16";
     }
-    if (tensor.scalar_type() != type && tensor.scalar_type() != at::kInt) return kMismatch;
+    if (tensor.scalar_type() != (holds == Holds::kIntegers ? at::kInt : type)) return kMismatch;
     if (!tensor.is_privateuseone() || tensor.device() != inputs_[0].device()) return kMismatch;
     guard_.reset_device(tensor.device());
     return engine::broadcast_into(batch_, batch_sizes(tensor, view)) ? nullptr : kMismatch;
   }
 
-  void output(int slot, const Form& form, size_t index = 0) {
+  void output(int slot, const Form& form, size_t index) {
     results_.resize(std::max(results_.size(), index + 1));
     outputs_[slot] = results_[index] = allocate(batch_, form, inputs_[0]);
+    if (form.rank < 0) outputs_[slot] = Tensor();
     if (form.is_interleaved && !batch_.empty()) {  // the kernel writes only dense batches
-      outputs_[slot] = allocate(batch_, form.interleaved(false), inputs_[0]);
+      outputs_[slot] = allocate(
+          batch_, form.with(form.by_rows, form.is_transposed, false, form.entries), inputs_[0]);
       copies_.emplace_back(results_[index], outputs_[slot]);
     }
     task_.outputs[slot] = form.operand(element_named_by(inputs_[0].scalar_type()));
   }
 
-  // A kernel that is not npu_group.h's brings its own `planner`.
-  [[nodiscard]] Refusal run(int32_t options, const Needs& needs,
-                            decltype(make_plan)* planner = make_plan) {
-    task_.options = options;
-    task_.needs = needs;
+  void set(int slot, int64_t value) { task_.settings[slot] = clamped(value); }
+
+  bool broadcasts_first_input() const {
+    return !std::ranges::equal(batch_, batch_sizes(inputs_[0], views_[0]));
+  }
+
+  template <class Solver>
+  [[nodiscard]] Refusal run(Tag<Solver> tag, int32_t solver) {
+    std::optional<at::RecordFunction> event;
+    if (std::exchange(is_route_, false) && event.emplace(at::RecordScope::FUNCTION).isActive()) {
+      event->before(std::string("_omf::") + name_);
+    }
+    task_.solver = solver;
+    task_.on_npu = true;
     Launch launch{};
     for (int slot = 0; slot < kMaxInputs; ++slot) {
       Tensor& input = inputs_[slot];
@@ -77,14 +93,17 @@ class Call {
     std::ranges::transform(outputs_, launch.outputs, address_of);
 
     const npu::Device device = npu::query_device(inputs_[0].device().index());
-    launch.plan = planner(task_, c10::multiply_integers(batch_), device);
+    task_.needs = needs_of(tag, task_);
+    launch.plan = plan_for(tag, task_, c10::multiply_integers(batch_), device);
     TORCH_CHECK(launch.plan.share.lanes > 0, name_,
                 ": these matrices do not fit a Unified Buffer of ", device.buffer_bytes, " bytes");
     static Launcher* const launcher = npu::find_launcher<Launcher>(plugin, "omf_launch_solver");
     const Tensor *in = inputs_, *out = outputs_;
-    static_assert(kMaxInputs == 3 && kMaxOutputs == 5);
-    npu::enqueue(name_, {in[0], in[1], in[2], out[0], out[1], out[2], out[3], out[4]},
-                 [launch](aclrtStream stream) { launcher(launch, stream); });
+    static_assert(kMaxInputs == 3 && kMaxOutputs == 8);
+    npu::enqueue(
+        name_,
+        {in[0], in[1], in[2], out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7]},
+        [launch](aclrtStream stream) { launcher(launch, stream); });
     for (const auto& [to, from] : std::exchange(copies_, {})) to.copy_(from);
     return nullptr;
   }
@@ -106,13 +125,13 @@ class Call {
   [[nodiscard]] Refusal check_for_nan(int) const { return nullptr; }
 
   // Looking would wait for the device, so a solver must be safe with any number.
-  static bool all_within(const Tensor&, int32_t, int32_t) { return true; }
+  static bool all_within(const Tensor&, int64_t, int64_t) { return true; }
 
-  const std::vector<int64_t>& batch() const { return batch_; }
   std::vector<Tensor> results() const { return results_; }
 
  private:
   const char* name_;
+  bool is_route_;
   c10::OptionalDeviceGuard guard_;
   Task task_{};
   Tensor inputs_[kMaxInputs], outputs_[kMaxOutputs];
@@ -131,9 +150,14 @@ template <class... Arguments, Refusal (*kKernel)(Call&, Arguments...)>
 struct Bound<kKernel> {
   static inline const char* name;
 
-  // A route in Python catches this kind of error, and reports what follows the last colon.
   static std::vector<Tensor> kernel(Arguments... arguments) {
     Call call(name);
+    return kKernel(call, arguments...) ? std::vector<Tensor>() : call.results();
+  }
+
+  // The route in Python catches this kind of error, and reports what follows the last colon.
+  static std::vector<Tensor> route(Arguments... arguments) {
+    Call call(name, true);
     const Refusal why = kKernel(call, arguments...);
     TORCH_CHECK_NOT_IMPLEMENTED(!why, name, ": the kernel refuses this call: ", why);
     return call.results();
@@ -152,10 +176,13 @@ class Binder {
     library_.impl(name, TORCH_FN(detail::Bound<kKernel>::kernel));
   }
 
-  // The route itself is in Python, and calls _omf::<aten>.
+  // The route itself is in Python, and calls _omf_routes::<aten>.
   template <auto kKernel>
   void route(const char* aten) const {
-    kernel<kKernel>(aten);
+    detail::Bound<kKernel>::name = aten;
+    static torch::Library routes(torch::Library::IMPL, "_omf_routes", c10::DispatchKey::PrivateUse1,
+                                 __FILE__, __LINE__);
+    routes.impl(aten, TORCH_FN(detail::Bound<kKernel>::route));
   }
 
  private:

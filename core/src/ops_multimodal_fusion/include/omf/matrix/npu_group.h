@@ -42,6 +42,7 @@ class NpuGroup {
   OMF_INLINE const Task& task() const { return plan_.task; }
   OMF_INLINE bool has(int input) const { return task().inputs[input].rows > 0; }
   OMF_INLINE bool wants(int output) const { return task().outputs[output].rows > 0; }
+  OMF_INLINE int32_t setting(int slot) const { return task().settings[slot]; }
 
   OMF_INLINE Tile splat(float value) {
     const Tile result(pool_);
@@ -89,23 +90,23 @@ class NpuGroup {
 template <class Solver>
 __global__ __vector__ void solver_kernel(GM_ADDR in0, GM_ADDR in1, GM_ADDR in2, GM_ADDR out0,
                                          GM_ADDR out1, GM_ADDR out2, GM_ADDR out3, GM_ADDR out4,
-                                         Plan plan) {
+                                         GM_ADDR out5, GM_ADDR out6, GM_ADDR out7, Plan plan) {
   AscendC::TPipe pipe;
   const npu::UnsaturatedCasts casts;
   GM_ADDR inputs[kMaxInputs] = {in0, in1, in2};
-  GM_ADDR outputs[kMaxOutputs] = {out0, out1, out2, out3, out4};
+  GM_ADDR outputs[kMaxOutputs] = {out0, out1, out2, out3, out4, out5, out6, out7};
   NpuGroup group(pipe, plan, inputs, outputs);
   group.solve_all<Solver>();
 }
 
-// An operator's kernel/npu.asc exports this as omf_launch_solver.
+// A solver with a kernel of its own overloads this for its tag.
 template <class Solver>
-void launch_solver(const Launch& launch, void* stream) {
+void launch_solver(Tag<Solver>, const Launch& launch, void* stream) {
   uint8_t* const* in = launch.inputs;
   uint8_t* const* out = launch.outputs;
   const auto cores = static_cast<uint32_t>(launch.plan.share.cores);
   solver_kernel<Solver><<<cores, 0, stream>>>(in[0], in[1], in[2], out[0], out[1], out[2], out[3],
-                                              out[4], launch.plan);
+                                              out[4], out[5], out[6], out[7], launch.plan);
 }
 
 }  // namespace omf::matrix

@@ -81,4 +81,10 @@ constexpr Plan make_plan(const Task& task, int64_t count, const npu::Device& dev
   return plan;
 }
 
+// A solver with a kernel of its own overloads this for its tag.
+template <class Solver>
+constexpr Plan plan_for(Tag<Solver>, const Task& task, int64_t count, const npu::Device& device) {
+  return make_plan(task, count, device);
+}
+
 }  // namespace omf::matrix

@@ -4,11 +4,14 @@
 // one problem in each lane, and offers:
 //   Value                        the lane type of omf/formula.h: one number of every problem
 //   Matrix                       its blocks (block.h)
-//   task(), has(i), wants(i)     the task, and whether it has input or output i
-//   read(i)                      input i as a block. Each input must be read once
+//   has(in::kA), wants(out::kX)  whether this call has that input or output
+//   setting(setting::kName)      a number that the declaration passes on
+//   read(in::kA)                 the input as a block. Each input must be read once
 //   block(rows, columns)         one of the task's spare blocks, with no values yet
-//   write(i, block)              stores output i, if it is wanted
+//   write(out::kX, block)        stores the output, if it is wanted
 //   splat(x), any(mask)          as in a formula, but blind to lanes that are not in use
+// The names come from binding/kernels.toml, and tiling/tiling.h has each solver's
+//   constexpr Needs needs_of(Tag<Solver>, const Task&)
 #pragma once
 
 #include <cstdint>
@@ -18,13 +21,18 @@
 namespace omf::matrix {
 
 constexpr int kMaxInputs = 3;
-constexpr int kMaxOutputs = 5;
+constexpr int kMaxOutputs = 8;
+constexpr int kMaxSettings = 4;
+
+// Picks a solver's own overload of a function of the engine.
+template <class Solver>
+struct Tag {};
 
 // One problem's part of a tensor, as the solver sees it. A vector is one column.
 struct Operand {
   int32_t rows, columns;  // 0 if the task has no such operand
-  int64_t down, across;   // strides, in elements
-  Element type;           // whole numbers are stored as kInt32, and are floats in lanes
+  int64_t down, across;   // strides, in elements of `type`: two to a complex number
+  Element type;           // integers are stored as kInt32, and are floats in lanes
 };
 
 // The room that a solver takes beside its inputs, in entries of one problem.
@@ -32,13 +40,17 @@ struct Needs {
   int32_t blocks;
   // The next three are for the NPU alone.
   int32_t live_tiles = 12;
-  int32_t tile = 1;         // for a solver that puts several entries side by side in one tile
-  int32_t scratch = 0;      // for a solver that needs more than the operations on blocks do
-  int32_t seldom_used = 0;  // of `blocks`: they need not fit the CPU's cache
+  int32_t tile = 1;     // for a solver that puts several entries side by side in one tile
+  int32_t scratch = 0;  // for a solver that needs more than the operations on blocks do
+  // These are for the CPU alone.
+  int32_t seldom_used = 0;  // of `blocks`: they need not fit the cache
+  int32_t group = 16;       // threads share out multiples of this many problems
 };
 
 struct Task {
-  int32_t options;  // the solver's own
+  int32_t solver;  // its place among the folder's
+  int32_t settings[kMaxSettings];
+  bool on_npu, is_complex;
   Operand inputs[kMaxInputs], outputs[kMaxOutputs];
   Needs needs;
 };

@@ -95,13 +95,13 @@ class RouteCall {
 
   // The same for a kernel that needs only the memory, which spares a new result two handles.
   void* result_data(int index, const char* name, Shape sizes, Shape strides,
-                    torch::headeronly::ScalarType type) {
+                    torch::headeronly::ScalarType type, const char* advice) {
     if (results_[index]) {
       const Tensor* out = result(index, name, sizes, strides, type);
       return out ? out->mutable_data_ptr() : nullptr;
     }
     fresh_[index] = cpu::allocate_handle(name, {sizes.data(), sizes.size()},
-                                         {strides.data(), strides.size()}, type);
+                                         {strides.data(), strides.size()}, type, advice);
     return cpu::data_of(fresh_[index]);
   }
 
@@ -111,11 +111,11 @@ class RouteCall {
   }
 
   int64_t largest_input() const {
-    int64_t most = 0;
+    int64_t largest = 0;
     for (int place = 0; place < arguments; ++place) {
-      if (is_tensor(place)) most = std::max(most, tensor(place).numel());
+      if (is_tensor(place)) largest = std::max(largest, tensor(place).numel());
     }
-    return most;
+    return largest;
   }
 
   void finish(size_t returns) {

@@ -1,8 +1,0 @@
-#include "omf/cpu/math.h"
-#include "omf/matrix/cpu_group.h"
-
-#include "kernel/solver.h"
-
-void omf::matrix::solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end) {
-  solve_batch<lu::Solver, 2, 3>(task, begin, end);
-}

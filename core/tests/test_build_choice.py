@@ -2,7 +2,7 @@
 
 import pytest
 
-from _omf_cli import build
+from _omf_cli import build, main
 
 
 @pytest.fixture
@@ -101,3 +101,16 @@ def test_the_readme_in_the_metadata_has_no_relative_links(machine, monkeypatch, 
     readme = answer({"version": "1"}, {"dynamic": ["version", "readme"]})["readme"]
     assert readme["text"] == kept + "`lu` (`a.md#det`), `b.md`, A\nplot (`c.svg`)"
     assert answer({"version": "1"}, {"dynamic": ["version"]}) == {"version": "1"}
+
+
+def test_a_plugin_in_the_checkout_names_core_by_path_and_its_sdist_does_not(monkeypatch, tmp_path):
+    for folder in ("ops", "core/src/_omf_cli"):
+        (tmp_path / folder).mkdir(parents=True)
+    for parent in ("ops", "outside"):
+        main(["new", "fresh", "--dir", str(tmp_path / parent)])
+    inside, outside = (tmp_path / parent / "fresh/pyproject.toml" for parent in ("ops", "outside"))
+    assert 'path = "../../core/src"' in inside.read_text()
+    assert "../" not in outside.read_text()
+    monkeypatch.chdir(inside.parent)
+    build.Provider().build_state("sdist")
+    assert inside.with_name(".sdist.toml").read_text() == outside.read_text()

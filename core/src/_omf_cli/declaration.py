@@ -93,9 +93,9 @@ def read_any(folder: Path) -> list[Kernel] | solver_declaration.Declaration:
 
 
 def has_c_api(folder: Path) -> bool:
-    """Whether the folder has an aclnn API, declared or hand-written."""
+    """Whether the folder has an aclnn API."""
     declared = read(folder) if (folder / PATH).exists() else []
-    return any(kernel.c_api for kernel in declared) or (folder / "binding/aclnn.cpp").exists()
+    return any(kernel.c_api for kernel in declared)
 
 
 def _scalar(where: str, name: str, table: Any) -> Scalar:

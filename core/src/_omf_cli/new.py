@@ -13,6 +13,7 @@ from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any
 
+from .checkout import use_core_beside
 from .flags import package_folders
 
 _TEMPLATE = Path(__file__).with_name("template")
@@ -185,6 +186,7 @@ def _new(arguments: argparse.Namespace) -> int:
 
     place = parent.resolve()
     if place.name == "ops" and _is_monorepo(place.parent):
+        use_core_beside(folder)
         build = f"make test OP={name}"
     else:
         build = f"pip install --no-build-isolation {shlex.quote(str(place / name))}"

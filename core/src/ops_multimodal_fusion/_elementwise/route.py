@@ -17,13 +17,6 @@ _INTEGERS = frozenset(
 )
 
 
-def serves_elementwise(native: Native, x: Tensor) -> bool:
-    """Whether an `elementwise` operator computes `x` with our kernels, on its own device."""
-    if x.dtype in _INTEGERS:
-        return native.serves(x, torch.get_default_dtype())
-    return x.dtype in operands.FLOATS and native.serves(x)
-
-
 def declared_route(
     aten: str,
     declared: Declared,

@@ -24,7 +24,7 @@ struct PivotSizes {
   }
   // Then none is rounding noise, and no row has been lost in the multiples of a larger one.
   OMF_INLINE auto are_alike() const {
-    return least > largest_entry * T(kIsFloat<V> ? 0x1p-12f : 0x1p-20f);
+    return least > largest_entry * T(kIsFloat<V> ? 0x1p-14f : 0x1p-20f);
   }
 };
 
@@ -75,7 +75,7 @@ OMF_INLINE Kept<V> judge_in_units(const B& lu, const B& pivots, const B& units) 
   using T = typename V::Scalar;
   permute(pivots, units, false);
   // Rounding leaves about n eps of the terms, and an ill-conditioned minor can magnify that.
-  const T noise = T(8 * pivots.rows * pivots.rows) * Limits<T>::kEpsilon;
+  const T noise = T(2 * pivots.rows * pivots.rows) * Limits<T>::kEpsilon;
   auto keeps_pivots = abs(lu(0, 0)) > T(0), keeps_rows = units(0) >= T(0);
   for (int32_t k = 1; k < pivots.rows; ++k) {
     const V pivot = abs(lu(k, k)), unit = units(k);

@@ -129,8 +129,8 @@ install:
 # The suites run side by side, the longest first. So each has one thread, and those that a test
 # asks for (`set_threads`) sleep when idle, and do not spin on another suite's core.
 SHARING := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive TORCHINDUCTOR_COMPILE_THREADS=1
-# What a change of rounding can break: each function's values, hard cases and edges.
-VALUES := bit_patterns or drawn or edges or hard_ or extremes or half_ or each_pair
+# Each function's results over its whole range, in every type.
+VALUES := bit_patterns or edges or half_types or results_and_layouts or hard_matrices
 
 test: test-sim test-cpu
 test-sim: $(CHIPS:%=test-sim-%) test-simulated test-simulator
@@ -150,7 +150,7 @@ test-quick-shared: setup
 
 test-quick-npu: sim
 	$(SHARING) $(SIM) --auto-sync off -- pytest -q -m 'npu and not slow' $(OP_TESTS) \
-	  -k '$(VALUES) or per_form or torchs or route'
+	  -k '$(VALUES) or per_form or each_pair or derivatives_are or the_route'
 
 # With two threads, so that the fuzzer's larger tensors are shared out.
 test-shared: setup

@@ -49,6 +49,8 @@ class Environment:
     def install(self, project, device="cpu", chips=None, **definitions):
         """Without optimisation, which halves the time."""
         definitions |= {"CMAKE_CXX_FLAGS_RELEASE": "-O0", "OMF_WERROR": "ON"}
+        if device == "npu":  # the same test on the CPU compiles every instruction set
+            definitions["OMF_FOR_THIS_CPU"] = "ON"
         options = [f"-Ccmake.define.{name}={value}" for name, value in definitions.items()]
         chip = (chips or os.environ["OMF_SIM_ARCH"]) if device == "npu" else "none"
         pip = [sys.executable, "-m", "pip", "--python", self.python]

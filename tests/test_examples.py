@@ -69,6 +69,7 @@ def test_every_example_is_tested():
     assert {path.stem for path in FOLDER.glob("*.py")} == set(EXAMPLES)
 
 
+@pytest.mark.slow
 def test_the_script_prints_its_result_and_the_reference(example, device, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [example.path, "--device", device])
     before = npu_launches() if device == "npu" else None

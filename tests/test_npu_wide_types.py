@@ -47,8 +47,10 @@ def loss_of(f, device):
 @matrix_cases(torch.float64, torch.complex128)
 def test_matrix_derivatives_match_finite_differences(f, dtype):
     loss, x = loss_of(f, "npu"), torch.rand(3, 3, dtype=dtype, requires_grad=True)
-    assert gradcheck(loss, x, check_forward_ad=True, fast_mode=True)
-    assert gradgradcheck(loss, x, check_fwd_over_rev=True, fast_mode=True)
+    # With a thread for each device, autograd would sum in an order that varies from run to run.
+    with torch.autograd.set_multithreading_enabled(False):
+        assert gradcheck(loss, x, check_forward_ad=True, fast_mode=True)
+        assert gradgradcheck(loss, x, check_fwd_over_rev=True, fast_mode=True)
 
 
 @matrix_cases(torch.float64, torch.complex64)

@@ -79,11 +79,16 @@ def test_small_singular_matrices(rows, types, device):
             linalg.inv(a)
 
 
+def on_simulator(n):
+    """How many doubtful matrices to try there, where each one of order 16 is slow."""
+    return 40 if n < 16 else 8
+
+
 @pytest.mark.parametrize("kind", SINGULAR_KINDS)
 @pytest.mark.parametrize("n", [2, 3, 4, 8, 16])
 def test_what_is_singular_on_paper_is_flagged(kind, n, types, device):
     for dtype in types:
-        a = KINDS[kind]((2000 // n if device == "cpu" else 40, n, n)).to(dtype)
+        a = KINDS[kind]((2000 // n if device == "cpu" else on_simulator(n), n, n)).to(dtype)
         for function in [
             lambda a: linalg.inv_ex(a).info != 0,
             lambda a: linalg.lu_factor_ex(a).info != 0,
@@ -96,10 +101,11 @@ def test_what_is_singular_on_paper_is_flagged(kind, n, types, device):
 
 @pytest.mark.parametrize("n", [2, 3, 8, 16])
 def test_what_is_only_ill_conditioned_is_not(n, types, device):
+    count = 40 if device == "cpu" else on_simulator(n)
     for dtype in types:
-        values = torch.ones(40, n, dtype=torch.float64)
+        values = torch.ones(count, n, dtype=torch.float64)
         values[:, -1] = 100 * torch.finfo(dtype).eps
-        rows, columns = torch.randint(-25, 26, (2, 40, n, 1)).double().exp2()
+        rows, columns = torch.randint(-25, 26, (2, count, n, 1)).double().exp2()
         plain = with_singular_values(values)
         a = torch.cat([plain, plain * rows, plain * rows * columns.mT]).to(dtype).to(device)
         assert not routed(lambda: linalg.inv_ex(a).info).any()

@@ -109,7 +109,9 @@ def assert_formatted(folder):
     run(BIN / "clang-format", style, "--dry-run", "--Werror", *sources)
 
 
-@pytest.mark.parametrize("option", [*(f"--inputs={count}" for count in "1234"), "--custom"])
+@pytest.mark.parametrize(
+    "option", [*(f"--inputs={count}" for count in "1234"), "--custom", "--matrix"]
+)
 def test_any_length_of_name_is_formatted(option, tmp_path):
     for length in (1, 12, 25, 40):
         new("f" * length, tmp_path, option)
@@ -125,6 +127,7 @@ def test_any_length_of_name_is_formatted(option, tmp_path):
         ),
     ],
 )
+@pytest.mark.slow
 def test_it_builds_from_the_installed_core_alone(name, count, where, make_environment, tmp_path):
     environment, plugin = make_environment(), tmp_path / "my plugins" / name
     environment.run("omf", "new", name, "--inputs", count, "--dir", "my plugins", cwd=tmp_path)
@@ -138,6 +141,7 @@ def test_it_builds_from_the_installed_core_alone(name, count, where, make_enviro
 @pytest.mark.parametrize(
     "where", ["cpu", pytest.param("npu", marks=[pytest.mark.npu, pytest.mark.simulator])]
 )
+@pytest.mark.slow
 def test_a_custom_plugin_passes_its_own_tests(where, make_environment, tmp_path):
     environment, plugin = make_environment(), tmp_path / "my plugins/max"  # it hides a built-in
     environment.run("omf", "new", "max", "--custom", "--dir", "my plugins", cwd=tmp_path)
@@ -161,6 +165,25 @@ def test_a_custom_plugin_passes_its_own_tests(where, make_environment, tmp_path)
         environment.run(*simulator, *tests, cwd=plugin)
 
 
+@pytest.mark.parametrize(
+    "where", ["cpu", pytest.param("npu", marks=[pytest.mark.npu, pytest.mark.simulator])]
+)
+@pytest.mark.slow
+def test_a_matrix_plugin_passes_its_own_tests(where, make_environment, tmp_path):
+    environment, plugin = make_environment(), tmp_path / "my plugins/square"
+    environment.run("omf", "new", "square", "--matrix", "--dir", "my plugins", cwd=tmp_path)
+    if where == "cpu":
+        environment.install(plugin)
+        environment.run("omf", "doctor")
+        environment.run("python", "-m", "pytest", "-q", "-m", "not npu", cwd=plugin)
+        return
+    environment.install(plugin, where, chips=",".join(CHIPS))
+    tests = ["-m", "pytest", "-q", "-m", "npu and not slow", *GATE, "square"]
+    for chip in CHIPS:
+        options = ["--arch", chip, "--auto-sync", "off"]
+        environment.run(BIN / "omf-sim", *options, "--", environment.python, *tests, cwd=plugin)
+
+
 def follow_the_page(folder):
     """Makes the page's edits in `folder`, and counts the lines that its reader types."""
     script, *_ = re.findall(r"^```python\n(.*?)^```", PAGE, re.S | re.M)
@@ -178,6 +201,7 @@ def follow_the_page(folder):
 
 
 @pytest.mark.skipif("logaddexp" in package_folders(), reason="the example is installed already")
+@pytest.mark.slow
 def test_the_manuals_example(make_environment, tmp_path):
     ((name, *options),) = map(str.split, re.findall(r"^\$ \S*omf new (.*)", PAGE, re.M))
     folder = new(name, tmp_path / "ops", *options)
@@ -186,6 +210,6 @@ def test_the_manuals_example(make_environment, tmp_path):
     run(sys.executable, folder / "kernel/fit.py")
     assert_formatted(folder)
     environment = make_environment()
-    environment.install(folder)
+    environment.install(folder, OMF_FOR_THIS_CPU="ON")
     environment.run("omf", "doctor")
     environment.run_quick_tests(folder, "not npu")

@@ -53,7 +53,7 @@ constexpr Signature kSignatures[] = {{
 
 def _formula(index: int, kernel: Kernel) -> str:
     scalars = "".join(
-        f", static_cast<int>(scalars[{i}].whole)"
+        f", static_cast<int>(scalars[{i}].integer)"
         if scalar.type == "int"
         else f", engine::in_lane_type<Run>(scalars[{i}])"
         for i, scalar in enumerate(kernel.scalars)

@@ -21,8 +21,8 @@ template <class V>
 OMF_INLINE auto is_ordinary(const V& diagonal) {
   using Of = Limits<typename V::Scalar>;
   constexpr auto kLeast = Of::kMinNormal / Of::kEpsilon / Of::kEpsilon / Of::kEpsilon;
-  constexpr auto kMost = Of::kMax / 4;
-  return (diagonal >= kLeast) & (diagonal <= kMost);
+  constexpr auto kGreatest = Of::kMax / 4;
+  return (diagonal >= kLeast) & (diagonal <= kGreatest);
 }
 
 // rest -= column column^T, in the lower triangle at least.

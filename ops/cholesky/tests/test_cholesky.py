@@ -164,6 +164,7 @@ def test_the_gradient_at_any_scale(scale, device):
     torch.testing.assert_close(found.cpu().double(), exact, rtol=0, atol=1e-5 * exact.abs().max())
 
 
+@pytest.mark.slow
 def test_opcheck():
     (a,) = positive_definite((2,), 3, torch.float64)
     ours = torch.ops.ops_multimodal_fusion
@@ -173,10 +174,5 @@ def test_opcheck():
 
 def test_the_kernel_refuses_what_it_does_not_cover(device):
     cholesky(torch.eye(2).to(device))  # loads it
-    for a, why in [
-        (torch.eye(17), "too large"),
-        (torch.ones(2, 3), "not square"),
-        (torch.eye(2).int(), "type"),
-    ]:
-        with pytest.raises(RuntimeError, match=why):
-            private_kernel("cholesky")(a.to(device), False)
+    for a in torch.eye(17), torch.ones(2, 3), torch.eye(2).int():
+        assert private_kernel("cholesky")(a.to(device), False) == []

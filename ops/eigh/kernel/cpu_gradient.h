@@ -75,10 +75,10 @@ struct Gradient {
 
     for (int32_t i = 0; i < n; ++i) weigh_rows(x.row(i), vectors.column(i).transposed(), given);
     const V largest = max(abs(values(0, 0)), abs(values(0, n - 1)));
-    const V most_error = largest * kRounding<T> + Limits<T>::kMinNormal;
+    const V max_error = largest * kRounding<T> + Limits<T>::kMinNormal;
     bool has_close = false;
     for (int32_t j = 1; j < n; ++j)
-      has_close |= group.any(half_gap(values, j - 1, j) < most_error + most_error);
+      has_close |= group.any(half_gap(values, j - 1, j) < max_error + max_error);
     if (has_close) {
       turn_pairs_near_ties(x, vectors, given, rows, spare, largest);
     } else {

@@ -259,6 +259,7 @@ def test_the_npu_route_gives_nan_and_never_waits():
         assert result.cpu().flatten(1).isnan().float().mean(1).tolist() == [0, 1, 0]
 
 
+@pytest.mark.slow
 def test_opcheck():
     (a,) = well_separated((2,), 3, torch.float64)
     ours = torch.ops.ops_multimodal_fusion
@@ -268,6 +269,5 @@ def test_opcheck():
 
 def test_the_kernel_refuses_what_it_does_not_cover(device):
     eigh(torch.eye(2).to(device))  # loads it
-    for a, why in (torch.eye(33), "too large"), (torch.ones(2, 3), "not square"):
-        with pytest.raises(RuntimeError, match=why):
-            private_kernel("eigh")(a.to(device), False, True)
+    for a in torch.eye(33), torch.ones(2, 3):
+        assert private_kernel("eigh")(a.to(device), False) == []

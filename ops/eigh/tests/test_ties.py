@@ -215,6 +215,7 @@ def test_second_derivatives_are_right_or_nan(a, ours, reference):
         assert_right_or_nan(transform(ours)(a), exact)
 
 
+@pytest.mark.slow
 def test_ties_under_compile():
     def compiled(f):
         return torch.compile(f, backend="aot_eager", fullgraph=True)

@@ -15,12 +15,12 @@ constexpr T kOrdinary = T(sizeof(T) == 4 ? 0x1p48 : 0x1p400);
 template <class V>
 struct PivotSizes {
   using T = typename V::Scalar;
-  V least, most, largest_entry;
+  V least, greatest, largest_entry;
 
   // Only a matrix built for it lets the pivots grow to 16 times its largest entry.
   OMF_INLINE auto are_in_range() const {
     constexpr T kLeast = 1 / kOrdinary<T>;
-    return (least >= kLeast) & (largest_entry <= kOrdinary<T>)&(most <= largest_entry * T(16));
+    return (least >= kLeast) & (largest_entry <= kOrdinary<T>)&(greatest <= largest_entry * T(16));
   }
   // Then none is rounding noise, and no row has been lost in the multiples of a larger one.
   OMF_INLINE auto are_alike() const {
@@ -31,13 +31,13 @@ struct PivotSizes {
 template <class B, class V>
 OMF_INLINE PivotSizes<V> measure_pivots(const B& lu, const V& largest_entry) {
   const B diagonal = lu.diagonal();
-  V least = abs(diagonal(0)), most = least;
+  V least = abs(diagonal(0)), greatest = least;
   for (int32_t k = 1; k < diagonal.rows; ++k) {
     const V size = abs(diagonal(k));
     least = min(size, least);
-    most = max(size, most);
+    greatest = max(size, greatest);
   }
-  return {least, most, largest_entry};
+  return {least, greatest, largest_entry};
 }
 
 // Whether substitution could underflow for this right side.

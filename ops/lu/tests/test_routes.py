@@ -199,14 +199,15 @@ def test_lazily_negated_input_is_read_with_its_sign():
         torch.testing.assert_close(routed(partial(function, torch._neg_view(a))), function(-a))
 
 
-def test_torchs_habits_are_found_under_fake_tensors_too():
-    habits = [route.habit for route in registry.loaded["lu"].plugin.routes if route.habit]
-    assert len(habits) == 3
+def test_which_factors_torch_expects_is_found_under_fake_tensors_too():
+    probes = [route.cpp.scalars for route in registry.loaded["lu"].plugin.routes]
     with FakeTensorMode():
-        found = [habit.__wrapped__() for habit in habits]  # past the cache
-    assert found == [habit() for habit in habits]
+        found = [probe.__wrapped__() for probe in probes]  # past the cache
+    assert found == [probe() for probe in probes]
+    assert sum(map(len, found)) == 3
 
 
+@pytest.mark.slow
 def test_autograd_and_compiled_code():
     a = shuffled(20, 3, 3)
     route_safety.check_saved_tensors(linalg.det, a)

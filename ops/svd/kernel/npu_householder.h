@@ -38,11 +38,11 @@ class PivotedQr {
   // serves as a block of 8 equal weights.
   OMF_INLINE void multiply(const NpuBlock& w) const {
     form_q();
-    const int32_t n = a_.count, most = kChunk / (n < 2 ? 2 : n) / kRepeat * kRepeat;
-    const AscendC::BinaryRepeatParams across(1, 1, 0, uint8_t(most / kLaneStep), 0, 1);
-    for (int32_t top = 0; top < a_.stride; top += most) {
-      const int32_t height = a_.stride - top < most ? a_.stride - top : most;
-      ordered::Duplicate(line_, 0.0f, n * most);
+    const int32_t n = a_.count, max_height = kChunk / (n < 2 ? 2 : n) / kRepeat * kRepeat;
+    const AscendC::BinaryRepeatParams across(1, 1, 0, uint8_t(max_height / kLaneStep), 0, 1);
+    for (int32_t top = 0; top < a_.stride; top += max_height) {
+      const int32_t height = a_.stride - top < max_height ? a_.stride - top : max_height;
+      ordered::Duplicate(line_, 0.0f, n * max_height);
       for (int32_t k = 0; k < n; ++k) {
         for (int32_t i = 0; i < height; i += kRepeat) {
           issue<Op::kAddProduct>(line_[i], a_[steps_[k].column][top + i], w.place(k).floats(),
@@ -50,7 +50,7 @@ class PivotedQr {
         }
         ordered::barrier();
       }
-      copy({a_.first[top], a_.stride}, {line_, most}, n, height);
+      copy({a_.first[top], a_.stride}, {line_, max_height}, n, height);
     }
   }
 

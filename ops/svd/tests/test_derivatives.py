@@ -214,6 +214,7 @@ def test_complex_hessians_under_vmap():
 
 
 @each_function
+@pytest.mark.slow
 def test_compile_with_dynamic_shapes(name):
     torch.compiler.reset()
     ours, theirs = losses(name)
@@ -227,6 +228,7 @@ def test_compile_with_dynamic_shapes(name):
 
 
 @each_function
+@pytest.mark.slow
 def test_backward_after_export_and_vmap(name):
     ours, theirs = losses(name)
 
@@ -267,11 +269,13 @@ def test_autocast_and_inference_mode(f):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_opcheck(name, shapes, dtype, rest):
     tensors = [separated(*shape, dtype=dtype).requires_grad_() for shape in shapes]
     torch.library.opcheck(getattr(OPS, name).default, (*tensors, *rest))
 
 
+@pytest.mark.slow
 def test_opcheck_of_the_phase_check():
     x = separated(2, 3, 3, dtype=torch.complex128)
     torch.library.opcheck(OPS._svd_phase_checked.default, (x.mH.clone().requires_grad_(), x))

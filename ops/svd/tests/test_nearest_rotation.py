@@ -6,7 +6,7 @@ from torch.testing import assert_close
 from ops_multimodal_fusion.testing.checks import assert_same, kernels_run, operators_called
 from ops_multimodal_fusion_svd import contract, nearest_rotation
 
-# Orders past 32 are handed over on the NPU, with a warning that test_npu.py checks.
+# Orders past 32 fall back on the NPU, with a warning that test_npu.py checks.
 pytestmark = pytest.mark.filterwarnings("ignore:nearest_rotation.*this call runs on")
 each_order = pytest.mark.parametrize("n", [1, 2, 3, 4, 7, 33])
 
@@ -109,7 +109,7 @@ def test_the_cpu_kernel_is_fused():
 @pytest.mark.parametrize(
     ("a", "message"),
     [
-        (torch.ones(3), r"square.* got shape \(3,\)"),
+        (torch.ones(3), r"2 dimensions, got shape \(3,\)"),
         (torch.ones(2, 3), r"square.* got shape \(2, 3\)"),
         (torch.eye(2).long(), "got torch.int64"),
         (torch.eye(2).cfloat(), "got torch.complex64"),
@@ -123,5 +123,5 @@ def test_bad_input(a, message):
 
 
 def test_vmap_does_not_make_a_matrix_of_vectors():
-    with pytest.raises(RuntimeError, match="square"):
+    with pytest.raises(RuntimeError, match="2 dimensions"):
         vmap(nearest_rotation)(torch.eye(3))

@@ -121,7 +121,7 @@ def test_torchs_derivative_works_on_our_factors():
     a = torch.randn(3, 2, dtype=torch.float64, requires_grad=True)
     with omf.override():
         assert torch.autograd.gradcheck(polar, a, check_forward_ad=True)
-        assert "svd" in kernels_run(lambda: polar(a))
+        assert "_linalg_svd" in kernels_run(lambda: polar(a))
 
 
 @BOTH
@@ -145,11 +145,13 @@ def test_a_checkpoint_recomputes_the_vectors_with_the_same_signs():
     route_safety.check_checkpoints(lambda a: torch.linalg.svd(a).U, a)
 
 
+@pytest.mark.slow
 def test_compiled_code_is_routed():
     spellings = [lambda a: torch.linalg.svd(a).U, torch.linalg.svdvals, lambda a: a.svd().S]
     route_safety.check_compiled(spellings, torch.randn(20, 3, 3))
 
 
+@pytest.mark.slow
 def test_a_forked_child_does_not_hang():
     route_safety.assert_a_forked_child_finishes("torch.linalg.svd(torch.rand(1000, 3, 3))")
 

@@ -174,6 +174,7 @@ def test_one_used_vector_is_enough_to_spoil_a_tie(transform):
     assert cut(with_values([2, 1, 1], (3, 3))).isnan().all()
 
 
+@pytest.mark.slow
 def test_ties_under_compile():
     def compiled(f):
         return torch.compile(f, backend="aot_eager", fullgraph=True)

@@ -29,14 +29,14 @@ def _largest(row: Tensor) -> Tensor:
     return torch.maximum(row[..., :1].abs(), row[..., -1:].abs())
 
 
-def tied(row: Tensor, gaps: Tensor, whole: Tensor) -> Tensor:
+def tied(row: Tensor, gaps: Tensor, full_row: Tensor) -> Tensor:
     """The pairs that are equal, or so near that a quotient by their gap would be rounding error.
 
-    `gaps` is `half_gaps(row)`, and `whole` is the row before any selection. Above order 32 chance
-    brings values that near, and the solver is torch's, so as there only equal values tie.
+    `gaps` is `half_gaps(row)`, and `full_row` is the row before any selection. Above order 32
+    chance brings values that near, and the solver is torch's, so as there only equal values tie.
     """
-    limits, is_small = torch.finfo(row.dtype), torch.sym_max(1 - whole.shape[-1] // 33, 0)
-    sizes = (_largest(whole) * is_small).minimum(64 * row.detach().abs())
+    limits, is_small = torch.finfo(row.dtype), torch.sym_max(1 - full_row.shape[-1] // 33, 0)
+    sizes = (_largest(full_row) * is_small).minimum(64 * row.detach().abs())
     return gaps.detach().abs() < sizes * (3 * limits.eps) + limits.tiny
 
 

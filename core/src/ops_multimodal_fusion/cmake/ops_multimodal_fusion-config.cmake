@@ -101,9 +101,9 @@ include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 
 # omf_add_operator(<name> [AVX512]) builds the package ops_multimodal_fusion_<name> from
 # - the elementwise or matrix kernels that binding/kernels.toml declares, and
-# - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc,
-#   binding/npu.cpp and binding/aclnn.cpp. AVX512 says that they are ready for 64-byte registers,
-#   as they must be beside elementwise kernels. The CPU's files may be left out.
+# - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc and
+#   binding/npu.cpp. AVX512 says that they are ready for 64-byte registers, as they must be beside
+#   elementwise kernels. The CPU's files may be left out.
 function(omf_add_operator name)
   cmake_parse_arguments(PARSE_ARGV 1 given AVX512 "" "")
   set(package ops_multimodal_fusion_${name})

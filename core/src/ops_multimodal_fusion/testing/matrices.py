@@ -245,7 +245,7 @@ class MatrixSuite(StructuredSuite):
         with never_waiting():
             two_derivatives(f, inputs, weights)
 
-    @pytest.mark.parametrize("way", ["eager", "compiled"])
+    @pytest.mark.parametrize("way", ["eager", pytest.param("compiled", marks=pytest.mark.slow)])
     def test_forward_mode(self, case: MatrixCase, way: str, device: str) -> None:
         if way == "compiled" and device == "npu":
             way = "exported"
@@ -268,6 +268,7 @@ class MatrixSuite(StructuredSuite):
         assert len(kernels_run(lambda: mapped(*inputs))) == 1
         assert_all_same(mapped(*inputs), case.ours(*inputs))
 
+    @pytest.mark.slow
     def test_compile_with_dynamic_shapes(self, case: MatrixCase) -> None:
         f = case.smooth(case.ours)
         torch.compiler.reset()
@@ -285,6 +286,9 @@ class MatrixSuite(StructuredSuite):
         assert_all_same(found, case.ours(*(x.float() for x in inputs)))
 
     def test_torchs_function_is_routed(self, case: MatrixCase, device: str) -> None:
+        if not case.is_routed:
+            inputs = case.inputs(5, 3, torch.float32, device)
+            return assert_left_to_torch(lambda: case.torch(*inputs))
         for n in case.orders:
             inputs = case.inputs(5, n, torch.float32, device)
             assert_all_same(routed(lambda inputs=inputs: case.torch(*inputs)), case.ours(*inputs))  # type: ignore[misc]

@@ -24,12 +24,12 @@ class _Decomposition(NamedTuple):
     a: Tensor | None
     row: Tensor
     vectors: Tensor
-    whole: tuple[Tensor, Tensor]  # the row and the vectors before any selection, as constants
+    full: tuple[Tensor, Tensor]  # the row and the vectors before any selection, as constants
     select: list[int] | None
 
     def toward_rest(self, b: Tensor) -> Tensor:
         given = self.a, self.row, self.vectors, b
-        return _ours._eigh_resolvent.default(*given, *self.whole, self.select)
+        return _ours._eigh_resolvent.default(*given, *self.full, self.select)
 
 
 def _save(arguments: tuple[Any, ...], results: Any) -> tuple[Any, ...]:
@@ -42,10 +42,10 @@ def _restored(saved: tuple[Any, ...]) -> _Decomposition:
     a = matrices.widened(a)
     values, vectors = results or _ours.eigh.default(a, triangle, select)
     found = (values, vectors) if select is None else _ours.eigh.default(a.detach(), triangle)
-    whole = found[0].detach().unsqueeze(-2), found[1].detach()
+    full = found[0].detach().unsqueeze(-2), found[1].detach()
     if matrices.may_be_differentiated():
-        vectors = _ours._eigh_guard.default(vectors, *whole, select)
-    return _Decomposition(a, values.unsqueeze(-2), vectors, whole, select)
+        vectors = _ours._eigh_guard.default(vectors, *full, select)
+    return _Decomposition(a, values.unsqueeze(-2), vectors, full, select)
 
 
 def _doubtful(row: Tensor, vectors: Tensor, select: list[int] | None) -> Tensor:
@@ -64,19 +64,19 @@ def _turned(
     found: _Decomposition, of_vectors: Tensor, may_idle: Tensor | bool, dtype: torch.dtype
 ) -> Tensor:
     """V (X - Xᴴ) / (2 gaps). `may_idle` says in which pairs a tie can be resolved."""
-    _, row, vectors, whole, select = found
+    _, row, vectors, full, select = found
     x = _product(vectors.mH, of_vectors)
     if x.is_complex():
         x = _ours._eigh_phase_checked.default(x)
     skew, gaps, idle = (x - x.mH) * 0.25, ties.half_gaps(row), None
     if may_idle is not False:
         errors, noise = (
-            selection.columns(ties.rounding(*whole), select),
+            selection.columns(ties.rounding(*full), select),
             ties.noise(of_vectors, dtype),
         )
         idle = ties.close(gaps, errors) & (skew.abs() <= noise + noise.mT)
         idle = idle if may_idle is True else idle & may_idle
-    tied = ties.tied(row, gaps, whole[0])
+    tied = ties.tied(row, gaps, full[0])
     return _product(vectors, ties.quotient(skew, gaps, tied, ties.on_diagonal(row), idle))
 
 
@@ -138,10 +138,10 @@ def _eigvalsh_forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
 
 
 def _eigh_forward(saved: tuple[Any, ...], da: Tensor) -> tuple[Tensor, Tensor]:
-    _, row, vectors, whole, select = found = _restored(saved)
+    _, row, vectors, full, select = found = _restored(saved)
     moved, gaps = _product(_hermitian_part(matrices.widened(da)), vectors), ties.half_gaps(row)
     p = _product(vectors.mH, moved) * 0.5
-    tied = ties.tied(row, gaps, whole[0])
+    tied = ties.tied(row, gaps, full[0])
     turned = _product(vectors, ties.quotient(p, gaps, tied, ties.on_diagonal(row)))
     if select is not None:
         turned = turned + found.toward_rest(moved)
@@ -157,7 +157,7 @@ GUARD = ties.guard(
 )
 RESOLVENT = selection.resolvent(
     "_eigh_resolvent",
-    "Tensor whole_row, Tensor vectors, int[] select",
+    "Tensor full_row, Tensor vectors, int[] select",
     solve=_solve_toward_rest,
     times=lambda a, y: _product(_hermitian_part(a), y),
     gradient=lambda _, z, y: _hermitian_part(_product(z, y.mH)),

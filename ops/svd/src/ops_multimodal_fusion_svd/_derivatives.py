@@ -45,9 +45,7 @@ def _tall_forward(tall: Tall, da: Tensor) -> Factors:
     p = product(thin.mH, moved)
     gaps, sums, diagonal = ties.half_gaps(row), half_sums(row), ties.on_diagonal(row)
     quarter = p * 0.25
-    common = ties.quotient(
-        quarter + quarter.mH, gaps, ties.tied(row, gaps, tall.whole[0]), diagonal
-    )
+    common = ties.quotient(quarter + quarter.mH, gaps, ties.tied(row, gaps, tall.full[0]), diagonal)
     # The diagonal of a real K is zero, and off it a zero sum is a tie too.
     spoilt, filling = (matrices.is_tie(sums), torch.nan) if u.is_complex() else (diagonal, 1)
     opposed = (quarter - quarter.mH) / sums.masked_fill(spoilt, filling)
@@ -89,10 +87,10 @@ def _tall_backward(
     gaps, sums, diagonal = ties.half_gaps(row), half_sums(row), ties.on_diagonal(row)
 
     tied = zero_sums = idle_gaps = idle_sums = idle_outside = errors = None
-    if not ties.are_all_apart(tall.whole[0], from_zero=has_pole_at_zero(u, v)):
-        tied, zero_sums = ties.tied(row, gaps, tall.whole[0]), matrices.is_tie(sums)
+    if not ties.are_all_apart(tall.full[0], from_zero=has_pole_at_zero(u, v)):
+        tied, zero_sums = ties.tied(row, gaps, tall.full[0]), matrices.is_tie(sums)
         if slopes is None:
-            errors = selection.columns(ties.rounding(*tall.whole), tall.select)
+            errors = selection.columns(ties.rounding(*tall.full), tall.select)
             noise = ties.noise(g_thin, dtype) + ties.noise(gv, dtype)
             of_pairs = noise + noise.mT
             idle_gaps = ties.close(gaps, errors) & (common.abs() <= of_pairs)

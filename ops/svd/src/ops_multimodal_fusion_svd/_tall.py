@@ -17,7 +17,7 @@ class Tall(NamedTuple):
     thin: Tensor  # u without the further columns of full_matrices
     row: Tensor
     v: Tensor
-    whole: tuple[Tensor, Tensor, Tensor]  # row, thin and v before any selection, as constants
+    full: tuple[Tensor, Tensor, Tensor]  # row, thin and v before any selection, as constants
     select: list[int] | None
     is_adjoint: bool
 
@@ -38,7 +38,7 @@ class Tall(NamedTuple):
         )
         basis, b = torch.cat([above, below], -2), torch.cat([left, right], -2)
         given = self.oriented(self.a), self.row, basis, b
-        y = _ours._svd_resolvent.default(*given, *self.whole, self.select, only_right)
+        y = _ours._svd_resolvent.default(*given, *self.full, self.select, only_right)
         return _sides(y, u.shape[-2])
 
 
@@ -54,13 +54,13 @@ def restored(
 
     row, u, v = turned(*factors)
     thin = u.narrow(-1, 0, row.shape[-1])
-    whole = row, thin, v
+    full = row, thin, v
     if select is not None and a is not None:
-        whole = turned(*_ours.svd.default(a.detach(), False))
+        full = turned(*_ours.svd.default(a.detach(), False))
     if matrices.may_be_differentiated():  # every rule uses v, so u needs no guard
-        whole = whole[0].detach(), whole[1].detach(), whole[2].detach()
-        v = _ours._svd_guard.default(v, *whole, select)
-    return Tall(a, u, thin, row, v, whole, select, is_adjoint)
+        full = full[0].detach(), full[1].detach(), full[2].detach()
+        v = _ours._svd_guard.default(v, *full, select)
+    return Tall(a, u, thin, row, v, full, select, is_adjoint)
 
 
 def half_sums(row: Tensor) -> Tensor:
@@ -117,7 +117,7 @@ GUARD = ties.guard(
 )
 RESOLVENT = selection.resolvent(
     "_svd_resolvent",
-    "Tensor whole_row, Tensor u, Tensor v, int[] select, bool only_right",
+    "Tensor full_row, Tensor u, Tensor v, int[] select, bool only_right",
     solve=_solve_toward_rest,
     times=_times,
     gradient=_gradient,

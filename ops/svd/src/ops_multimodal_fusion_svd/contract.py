@@ -138,7 +138,7 @@ ROUTED = [
     _routed(24),
     _routed(32),
     _routed(3, 100000, ", a batch", compiled_cost=1.3),
-    _routed(33, name=", handed over"),
+    _routed(33, name=", fallback"),
 ]
 
 

@@ -98,7 +98,7 @@ inline std::vector<int64_t> dense_strides(Shape sizes, Shape strides) {
 inline void check_scalars(const Signature& signature, const Scalar* scalars) {
   for (int i = 0; i < signature.scalars; ++i) {
     const Parameter& parameter = signature.parameters[i];
-    const double value = parameter.is_integer ? double(scalars[i].whole) : scalars[i].real;
+    const double value = parameter.is_integer ? double(scalars[i].integer) : scalars[i].real;
     if (!(value < parameter.min || value > parameter.max)) continue;
     char range[128];
     std::snprintf(range, sizeof range, " must be from %.15g to %.15g, got %.15g", parameter.min,

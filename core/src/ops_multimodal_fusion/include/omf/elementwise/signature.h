@@ -12,9 +12,10 @@ constexpr int kMaxInputs = 4;
 constexpr int kMaxOperands = kMaxInputs + 1;
 constexpr int kMaxScalars = 4;
 
-// Integer lanes read `whole` even for a float parameter, because a double cannot hold every int64.
+// Integer lanes read `integer` even for a float parameter, because a double cannot hold every
+// int64.
 struct Scalar {
-  int64_t whole;
+  int64_t integer;
   double real;
 };
 

@@ -39,7 +39,7 @@ typename Run::Scalar in_lane_type(const Scalar& scalar) {
   constexpr bool kIsInteger = T(0.5) == 0;
   // Without a NaN's payload, which rounding to bfloat16 could carry into the sign.
   const double real = scalar.real == scalar.real ? scalar.real : Limits<double>::kNan;
-  return kIsInteger ? static_cast<T>(scalar.whole) : static_cast<T>(real);
+  return kIsInteger ? static_cast<T>(scalar.integer) : static_cast<T>(real);
 }
 
 // The first argument prefers the overload for formulas that choose.

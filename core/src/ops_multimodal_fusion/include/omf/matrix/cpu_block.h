@@ -75,13 +75,13 @@ OMF_INLINE void subtract_outer(const CpuBlock<V> a, const CpuBlock<V> column,
 
 template <class V>
 OMF_INLINE V largest(const CpuBlock<V> a) {
-  V most(0);
+  V of_all(0);
   for (int32_t i = 0; i < a.rows; ++i) {
     V of_row(0);  // so that rows need not wait for each other
     for (int32_t j = 0; j < a.columns; ++j) of_row = max(of_row, abs(a(i, j)));
-    most = max(most, of_row);
+    of_all = max(of_all, of_row);
   }
-  return most;
+  return of_all;
 }
 
 template <class V>

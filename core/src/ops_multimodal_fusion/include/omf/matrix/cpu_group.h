@@ -153,9 +153,9 @@ void solve_in_lanes(const CpuTask& task, int64_t begin, int64_t end) {
 // Two registers at a time hide divisions and share each loop's cost, until they outgrow the cache.
 template <class Solver, class T>
 void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
-  constexpr int kMostEntries = 320;
+  constexpr int kMaxEntries = 320;
   const int32_t entries = entries_in_lanes(task.task) - task.task.needs.seldom_used;
-  if (end - begin > SolverLanes<T>::kSize && entries <= kMostEntries) {
+  if (end - begin > SolverLanes<T>::kSize && entries <= kMaxEntries) {
     solve_in_lanes<Solver, SolverLanes<T, 2>>(task, begin, end);
   } else {
     solve_in_lanes<Solver, SolverLanes<T>>(task, begin, end);

@@ -132,9 +132,9 @@ OMF_INLINE Tile largest(const NpuBlock& block) {
   }
   ordered::Abs(sizes, sizes, entries * lanes);
   fold<Op::kMax>(sizes, entries, lanes);
-  const Tile most(a.first.buffers->pool);
-  copy(most.data(), sizes, lanes);
-  return most;
+  const Tile result(a.first.buffers->pool);
+  copy(result.data(), sizes, lanes);
+  return result;
 }
 
 OMF_INLINE void swap_rows(const NpuBlock& a, int32_t k, const Tile& other, int32_t first) {

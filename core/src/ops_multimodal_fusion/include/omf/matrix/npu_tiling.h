@@ -23,9 +23,9 @@ template <class Fits>
 constexpr Share share_batch(int64_t count, int cores, const Fits& fits_lanes) {
   using npu::divide_up;
   const int64_t per_core = round_up(divide_up(count, cores), kLaneStep);
-  int32_t most = 0;
-  while (most < per_core && fits_lanes(most + kLaneStep)) most += kLaneStep;
-  const int64_t even = most ? divide_up(per_core, divide_up(per_core, most)) : 0;
+  int32_t max_lanes = 0;
+  while (max_lanes < per_core && fits_lanes(max_lanes + kLaneStep)) max_lanes += kLaneStep;
+  const int64_t even = max_lanes ? divide_up(per_core, divide_up(per_core, max_lanes)) : 0;
   return {count, per_core, int32_t(divide_up(count, per_core)), int32_t(round_up(even, kLaneStep))};
 }
 

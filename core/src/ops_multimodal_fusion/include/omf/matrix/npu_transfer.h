@@ -14,19 +14,19 @@ class Progress {
   OMF_INLINE explicit Progress(const Share& share)
       : first(static_cast<int64_t>(AscendC::GetBlockIdx()) * share.per_core),
         end_(share.count - first < share.per_core ? share.count : first + share.per_core),
-        most_(share.lanes) {
+        max_count_(share.lanes) {
     advance();
   }
 
-  OMF_INLINE Progress(int64_t begin, int64_t end, int32_t most)
-      : first(begin), end_(end), most_(most) {
+  OMF_INLINE Progress(int64_t begin, int64_t end, int32_t max_count)
+      : first(begin), end_(end), max_count_(max_count) {
     advance();
   }
 
   // To the next group. Past the last one, count is 0.
   OMF_INLINE void advance() {
     first += count;
-    count = end_ - first < most_ ? int32_t(end_ - first) : most_;
+    count = end_ - first < max_count_ ? int32_t(end_ - first) : max_count_;
     lanes = (count + kLaneStep - 1) / kLaneStep * kLaneStep;
   }
 
@@ -35,7 +35,7 @@ class Progress {
 
  private:
   int64_t end_;
-  int32_t most_;
+  int32_t max_count_;
 };
 
 // Where column j stands in a row that has the even columns first, as Jacobi's rounds want them.

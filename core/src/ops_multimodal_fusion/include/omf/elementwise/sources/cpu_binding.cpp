@@ -23,7 +23,7 @@ void call_boxed(int index, bool has_out, StableIValue* stack) {
   for (int i = 0; i < signature.scalars; ++i) {
     const bool is_integer = signature.parameters[i].is_integer;
     scalars[i].real = is_integer ? 0 : to<double>(*next++);
-    scalars[i].whole = is_integer || signature.takes_integers ? to<int64_t>(*next++) : 0;
+    scalars[i].integer = is_integer || signature.takes_integers ? to<int64_t>(*next++) : 0;
   }
   if (signature.takes_factor) held[signature.inputs] = to<std::optional<Tensor>>(*next++);
   if (has_out) out = to<Tensor>(*next);

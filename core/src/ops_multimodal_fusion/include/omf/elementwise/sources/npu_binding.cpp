@@ -19,7 +19,7 @@ class Boxed : public c10::OperatorKernel {
     for (int i = 0; i < signature.scalars; ++i) {
       const bool is_integer = signature.parameters[i].is_integer;
       if (!is_integer) scalars[i].real = next++->toDouble();
-      if (is_integer || signature.takes_integers) scalars[i].whole = next++->toInt();
+      if (is_integer || signature.takes_integers) scalars[i].integer = next++->toInt();
     }
     if (signature.takes_factor && !next++->isNone()) operands.push_back(next[-1].toTensor());
     at::Tensor result =

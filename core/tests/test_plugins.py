@@ -25,6 +25,10 @@ def omf_plugin():
     return Plugin(api={api}, native={native}(__file__), operators=operators)
 """
 OMF = ("-m", "_omf_cli")
+ONE_OF_EACH_ENGINE = {
+    entry.plugin.operators[0].core_dims: entry.entry_point.value
+    for entry in registry.loaded.values()
+}
 
 
 def plugin(*names, api=1, native="NoLibrary"):
@@ -54,6 +58,13 @@ print([n for n in ("future", "first", "lost") if hasattr(torch.ops.ops_multimoda
     for name, (_, cause) in broken.items():
         (warning,) = [line for line in done.stderr.splitlines() if f"'{name}' was not" in line]
         assert cause in warning
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ONE_OF_EACH_ENGINE.values())
+def test_a_plugin_may_be_imported_before_core(module, python):
+    script = f"import {module}, ops_multimodal_fusion as omf; print(omf.__all__)"
+    assert python("-c", script).stdout.strip() == str(omf.__all__)
 
 
 def test_a_missing_operator_lists_the_installed_ones():

@@ -20,7 +20,7 @@ from torch.testing import assert_close
 
 from .. import _torch
 from ._contract import Function, Inputs, as_tuple, gradient
-from ._engine import calls_made, declared_kernel
+from ._engine import calls_made, declared_kernel, disown_the_cpu
 from ._samples import Sample, mixed, moved, picked
 from ._ulp import arrays
 from .checks import FLOATS, assert_same, count_npu_launches, kernels_run, work_left_to_torch
@@ -323,6 +323,16 @@ class DerivativeSuite:
         inputs[0][:6] = torch.tensor([0, 1, -1, math.inf, -math.inf, math.nan])
         for got in _gradients(function, moved(inputs, device), zeros.to(device)):
             assert_same(got, zeros)
+
+    def test_other_devices_get_the_gradient(
+        self, function: Function, monkeypatch: pytest.MonkeyPatch
+    ) -> None:
+        if not _is_declared(function):
+            pytest.skip("only a declared kernel has core's fallback")
+        inputs, incoming = _points(function), torch.linspace(-2, 2, 5, dtype=torch.float64)
+        disown_the_cpu(monkeypatch.setattr)
+        for place, got in enumerate(_gradients(function, inputs, incoming)):
+            assert_close(got, incoming * _exact_in(function, inputs, place))
 
     @pytest.mark.npu
     @pytest.mark.simulator

@@ -2,12 +2,13 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 import torch
 
-from _omf_cli import declaration, solver_declaration
+from _omf_cli import declaration, expressions, solver_declaration
 from _omf_cli.generate import generate
 from ops_multimodal_fusion._matrix.declaration import Declared
 from ops_multimodal_fusion._matrix.route import declared_route
@@ -54,6 +55,7 @@ def entries(folder, text):
         ('type = "bool"', 'type = "str"', r"fit.options.flat.type must be in \['bool', 'int'\]"),
         ("default = false", "default = 1", "default must be of its type"),
         ("limits", 'inputs.c.shape = "(m,)"\ninputs.d.shape = "(m,)"\nlimits', "up to 3 inputs"),
+        ('"()"', '"()", own_batch = true', "fit is no route, so it cannot have own_batch"),
         ("limits", "unroll = [9]\nlimits", r"orders from 1 to 8, got \[9\]"),
         ('top"]', 'top"]\n[routes.x]\nextends = "fat"', r"one of \['fit'\], got 'fat'"),
         ('top"]', 'top"]\n[routes.x]\nextends = "fit"\nraises_as = "x"', "needs the option"),
@@ -92,6 +94,40 @@ def test_the_limits(fit):
     assert not fit.takes(True, torch.complex64, (), (2, 2), (2, 1))
 
 
+def test_a_shape_may_depend_on_earlier_sizes_and_leave_one_unknown(tmp_path):
+    text = SOUND.replace("(m,) if flat", "(m,) if m < 3").replace('top"]', 'top", "k <= 2"]')
+    fit = Declared(*entries(tmp_path, text), "fit")
+    shapes = [(2, 2), (2,)], [(3, 2), (3,)], [(3, 2), (3, 2)], [(3, 2), (3, 3)]
+    assert [fit.takes(True, torch.float32, (), *x) for x in shapes] == [True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "x", "expected"),
+    [
+        ("(m, n)", "(m, k)", "(n,)", 2),
+        ("(m,)", "(n,)", "(m, n)", 1),
+        ("(m, n)", "(n,)", "(m,)", None),
+        ("(m, n)", "(m, k)", "(n,) if k > 1 else None", None),
+    ],
+)
+def test_vmap_and_dtensor_get_core_dimensions_only_if_all_agree(a, b, x, expected, tmp_path):
+    text = f"[f]\nsolver='S'\ninputs.a.shape='{a}'\ninputs.b.shape='{b}'\noutputs.x.shape='{x}'"
+    assert Declared(*entries(tmp_path, text), "f").core_dims == expected
+
+
+def test_cpp_evaluates_expressions_as_python_does(tmp_path):
+    texts = ["r or n", "r and n", "r or n > 2 or 7", "1 <= r < n", "min(n, r > 1)", "-r * (not r)"]
+    lines = ["#include <algorithm>", "#include <cstdint>"]
+    for r, n in (0, 2), (0, 3), (2, 3), (3, 3):
+        lines.append(f"namespace at_{r}_{n} {{ constexpr int64_t r_ = {r}, n_ = {n};")
+        for text in texts:
+            cpp = expressions.to_cpp(expressions.parse(text, {}), "rn", expressions.FUNCTIONS)
+            lines.append(f"static_assert({cpp} == {int(eval(text, {'r': r, 'n': n}))});")
+        lines.append("}")
+    (tmp_path / "all.cpp").write_text("\n".join(lines))
+    subprocess.run(["c++", "-std=c++20", "-fsyntax-only", tmp_path / "all.cpp"], check=True)
+
+
 @pytest.mark.parametrize("of_b", [(3, 2), (6, 4, 2), (4,)], ids=str)
 def test_shapes_that_do_not_fit_are_named(fit, of_b):
     rule = "a of shape (..., m, n) and b of shape (..., m, k), with batches that broadcast"
@@ -104,7 +140,7 @@ def test_a_route_must_have_torchs_arguments(tmp_path):
     _, route = entries(
         tmp_path, sample.replace('check_errors.type = "bool"', 'check_errors.type = "int"')
     )
-    with pytest.raises(ValueError, match="must have the arguments .* got Tensor, bool, int"):
+    with pytest.raises(ValueError, match=r"must have the arguments .* got Tensor, bool, int"):
         declared_route(route, None, tuple)
 
 

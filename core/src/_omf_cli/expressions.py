@@ -12,8 +12,6 @@ _OPERATORS = {
     ast.Add: "+",
     ast.Sub: "-",
     ast.Mult: "*",
-    ast.And: "&&",
-    ast.Or: "||",
     ast.Eq: "==",
     ast.NotEq: "!=",
     ast.Lt: "<",
@@ -80,13 +78,19 @@ def to_cpp(node: ast.expr, names: Collection[str], functions: Mapping[str, int])
             return f"({' || '.join(f'{cpp(left)} == {cpp(choice)}' for choice in choices)})"
         case ast.Compare(left, [ast.Is()], [ast.Constant(None)]):
             return f"(!{cpp(left)})"
-        case ast.BoolOp(junction, values):
-            return f"({f' {_OPERATORS[type(junction)]} '.join(map(cpp, values))})"
+        case ast.Compare(left, [operator, *operators], [middle, *others]) if others:
+            halves = ast.Compare(left, [operator], [middle]), ast.Compare(middle, operators, others)
+            return f"({cpp(halves[0])} && {cpp(halves[1])})"
+        case ast.BoolOp(junction, [first, *others]):
+            # Python's `and` and `or` give an operand, which may be a size; && and || give a bool.
+            head, tail = cpp(first), cpp(ast.BoolOp(junction, others)) if others else ""
+            choices = f"{head} : {tail}" if isinstance(junction, ast.Or) else f"{tail} : {head}"
+            return f"({head} ? {choices})" if others else head
         case ast.IfExp(test, body, otherwise):
             return f"({cpp(test)} ? {cpp(body)} : {cpp(otherwise)})"
         case ast.Call(ast.Name(name), arguments, []) if functions.get(name) == len(arguments):
-            owner = "std" if name in FUNCTIONS else "Call"
-            return f"{owner}::{name}({', '.join(map(cpp, arguments))})"
+            callee = f"std::{name}<int64_t>" if name in FUNCTIONS else f"Call::{name}"
+            return f"{callee}({', '.join(map(cpp, arguments))})"
     raise ValueError(f"cannot evaluate {ast.unparse(node)!r}")
 
 

@@ -219,6 +219,7 @@ def _check_consistency(where: str, kernel: Kernel) -> None:
     optional = [option.default is not None for option in kernel.options]
     require(optional == sorted(optional), f"{where}'s options with defaults must come last")
     own = [output.own_batch for output in kernel.outputs]
+    require(kernel.is_route or not any(own), f"{where} is no route, so it cannot have own_batch")
     require(own == sorted(own), f"{where}'s outputs with own_batch must come last")
     kinds = ["portable", "solver", "refused"]
     require(kernel.complex in kinds, f"{where}.complex must be in {kinds}, got {kernel.complex!r}")

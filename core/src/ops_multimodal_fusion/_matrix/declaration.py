@@ -1,5 +1,7 @@
 """A matrix kernel as binding/kernels.toml declared it: its schema, checks, limits and layouts."""
 
+import ast
+import re
 from collections.abc import Sequence
 from functools import cache
 from types import CodeType
@@ -13,6 +15,8 @@ from .matrices import REALS, check_matrices, real_type
 
 Entry = dict[str, Any]  # as _omf_cli/solver_declaration.py wrote it
 _FUNCTIONS = {"__builtins__": {}, "min": torch.sym_min, "max": torch.sym_max}
+_UNKNOWN = -1  # a size that no input has given, as in omf/matrix/call.h
+Pattern = tuple[str | int, ...]  # an input's last dimensions, by name or by size
 
 
 @cache
@@ -25,11 +29,15 @@ def _value(expression: str, names: dict[str, Any]) -> Any:
     return eval(_compiled(expression), _FUNCTIONS, names)
 
 
-class _Names(dict[str, Any]):
-    """In an input's shape, a size that is not known yet stands for its own name."""
-
-    def __missing__(self, name: str) -> str:
-        return name
+def _choices(shape: ast.expr) -> list[tuple[str, Pattern]]:
+    """An input's patterns, each after its condition. The first whose condition holds applies."""
+    if isinstance(shape, ast.IfExp):
+        test = ast.unparse(shape.test)
+        chosen = [(f"({test}) and ({inner})", pattern) for inner, pattern in _choices(shape.body)]
+        return chosen + _choices(shape.orelse)
+    assert isinstance(shape, ast.Tuple)
+    sizes = (x.id if isinstance(x, ast.Name) else ast.literal_eval(x) for x in shape.elts)
+    return [("True", tuple(sizes))]
 
 
 class Declared:
@@ -37,6 +45,16 @@ class Declared:
         self.entry, self.name = entry, reported_as
         self.inputs: list[Entry] = entry["inputs"]
         self._options: list[Entry] = entry["options"]
+        self._choices = [_choices(ast.parse(x["shape"], mode="eval").body) for x in self.inputs]
+        self._patterns = [pattern for choices in self._choices for _, pattern in choices]
+        self._sizes = {x: _UNKNOWN for each in self._patterns for x in each if isinstance(x, str)}
+
+    @property
+    def core_dims(self) -> int | None:
+        """None where one number cannot tell every tensor's batch."""
+        ranks = set(map(len, self._patterns))
+        may_be_absent = any(re.search(r"\bNone\b", x["shape"]) for x in self.entry["outputs"])
+        return None if may_be_absent or len(ranks) > 1 else ranks.pop()
 
     @property
     def parameters(self) -> str:
@@ -76,7 +94,7 @@ class Declared:
             given = " and ".join(str(tuple(shape)) for shape in shapes)
             rule = wanted + ", with batches that broadcast" * (len(tensors) > 1)
             raise RuntimeError(f"{self.name}: takes {rule}, got shapes {given}")
-        return batch, dict(names)
+        return batch, names
 
     def takes(
         self, is_cpu: bool, dtype: torch.dtype, options: tuple[Any, ...], *shapes: Sequence[int]
@@ -86,18 +104,18 @@ class Declared:
             return False
         options = self.with_defaults((*shapes, *options))[len(shapes) :]
         names, _, batches = self._match(dtype, shapes, options)
-        return None not in batches and not self.broken_limit(
-            "cpu" if is_cpu else "npu", dict(names)
-        )
+        return None not in batches and not self.broken_limit("cpu" if is_cpu else "npu", names)
 
     def _match(
         self, dtype: torch.dtype, shapes: Sequence[Sequence[int]], options: Sequence[Any]
-    ) -> tuple[_Names, list[Any], list[Sequence[int] | None]]:
+    ) -> tuple[dict[str, Any], list[Pattern], list[Sequence[int] | None]]:
         given = {x["name"]: value for x, value in zip(self._options, options, strict=True)}
-        names = _Names(given, float64=dtype is torch.float64)
-        patterns = [_value(declared["shape"], names) for declared in self.inputs]
-        pairs = zip(shapes, patterns, strict=True)
-        return names, patterns, [_batch_of(shape, pattern, names) for shape, pattern in pairs]
+        names = self._sizes | given | {"float64": dtype is torch.float64}
+        patterns, batches = [], []
+        for shape, choices in zip(shapes, self._choices, strict=True):
+            patterns.append(next(pattern for test, pattern in choices if _value(test, names)))
+            batches.append(_batch_of(shape, patterns[-1], names))
+        return names, patterns, batches
 
     def _check_types(self, tensors: tuple[Tensor, ...]) -> None:
         first, first_name = tensors[0], self.inputs[0]["name"]
@@ -105,7 +123,7 @@ class Declared:
             raise RuntimeError(
                 f"{self.name}: takes float16, bfloat16, float32 or float64, got {first.dtype}"
             )
-        is_vector = self.inputs[0]["shape"].endswith(",)") and first.dim() == 1
+        is_vector = first.dim() == 1 and any(len(x) == 1 for _, x in self._choices[0])
         check_matrices(self.name, first[None] if is_vector else first)
         for x, declared in zip(tensors[1:], self.inputs[1:], strict=True):
             require_strided(self.name, x)
@@ -150,12 +168,16 @@ class Declared:
         return [empty(output) for output in self.entry["outputs"]]
 
 
-def _batch_of(shape: Sequence[int], pattern: Sequence[Any], names: _Names) -> Sequence[int] | None:
+def _batch_of(
+    shape: Sequence[int], pattern: Pattern, names: dict[str, Any]
+) -> Sequence[int] | None:
     """None unless `shape` ends in `pattern`. A name that is new takes its size from there."""
     if (rank := len(shape) - len(pattern)) < 0:
         return None
     for wanted, size in zip(pattern, shape[rank:], strict=True):
-        if size != (names.setdefault(wanted, size) if isinstance(wanted, str) else wanted):
+        if isinstance(wanted, str) and names[wanted] is _UNKNOWN:
+            names[wanted] = size
+        elif size != (names[wanted] if isinstance(wanted, str) else wanted):
             return None
     return shape[:rank]
 

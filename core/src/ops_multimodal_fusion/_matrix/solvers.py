@@ -53,7 +53,7 @@ class Solvers:
             fake=runner.fake,
             function=function,
             derivative=derivative,
-            core_dims=2,
+            core_dims=declared.core_dims,
             autocast_to_float32=not name.startswith("_"),
         )
 

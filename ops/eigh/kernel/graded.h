@@ -37,7 +37,7 @@ OMF_INLINE typename V::Mask find_graded(Group& group, const B& a, const V& large
                                         const V& shift) {
   using T = typename V::Scalar;
   const bool by_qr = a.rows > kMaxJacobiOrder;
-  V share = group.splat(by_qr ? T(0x1p-7f) : T(0x1p-15f)), least = abs(a(0, 0));
+  V share = group.splat(by_qr ? T(0x1p-7f) : T(0x1p-10f)), least = abs(a(0, 0));
   for (int32_t i = 1; i < a.rows; ++i) least = min(least, abs(a(i, i)));
   auto found = least < largest_entry * share;
   if (!group.any(found)) return found;

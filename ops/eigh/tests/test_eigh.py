@@ -163,6 +163,12 @@ def test_a_small_line_beside_large_ones_with_no_diagonal(device):
         assert eigvalsh(matrix.to(device))[1].item() == pytest.approx(8e-10, rel=1e-5, abs=0)
 
 
+def test_a_small_value_that_is_left_by_cancellation(device):
+    a = torch.tensor([[1.0, -48, 544], [-48, 2048, -23552], [544, -23552, 0]])
+    expected = torch.linalg.eigvalsh(a.double()).float()
+    torch.testing.assert_close(eigvalsh(a.to(device)).cpu(), expected, rtol=1e-4, atol=0)
+
+
 def test_graded_matrices_and_their_neighbours_leave_each_other_alone(device):
     for n in (3, 5):
         roots = torch.ones(20, n, dtype=torch.float64)

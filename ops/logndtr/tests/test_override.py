@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import checkpoint
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion.testing import gradient, route_safety
@@ -69,6 +70,16 @@ def test_the_slope_in_a_type_that_torch_refuses(dtype, device):
 def test_it_saves_what_torch_saves():
     route_safety.check_saved_tensors(torch.special.log_ndtr, torch.randn(5))
     route_safety.check_checkpoints(torch.special.log_ndtr, torch.randn(5, dtype=torch.float64))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_checkpoint_keeps_the_slope_and_the_types_that_torch_lacks(dtype, reentrant):
+    x = torch.tensor(-(2.0**17), dtype=dtype, requires_grad=True)
+    with omf.override():
+        y = checkpoint(torch.special.log_ndtr, x, use_reentrant=reentrant)
+    y.backward()
+    assert x.grad.item() == pytest.approx(2.0**17)
 
 
 # Far down, the slope is -x to within 1 / x^2.

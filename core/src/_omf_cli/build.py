@@ -104,9 +104,7 @@ def compiler() -> str:
     try:
         return subprocess.check_output([found[0], "--version"], text=True).partition("\n")[0]
     except (OSError, subprocess.CalledProcessError) as error:
-        _stop(
-            f"cannot run CANN's compiler, bisheng ({error}). Is {cann} a full CANN 9.1 toolkit?"
-        )
+        _stop(f"cannot run CANN's compiler, bisheng ({error}). Is {cann} a full CANN 9.1 toolkit?")
 
 
 def is_simulated(compiler: str) -> bool:

@@ -1,4 +1,4 @@
-"""Every elementwise function has torch's habits: `out`, numbers, jagged tensors and tracing."""
+"""Every elementwise function follows torch in `out`, numbers, jagged tensors and tracing."""
 
 import inspect
 

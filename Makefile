@@ -121,7 +121,7 @@ $(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))
 
 # Into the active environment, leaving its torch and torch_npu as they are.
 install:
-	@$(PYTHON) -m pip install --quiet $(BUILD_TOOLS) pluggy
+	@$(PYTHON) -m pip install --quiet $(BUILD_TOOLS) pluggy wrapt
 	$(call for_each_project,$(PYTHON) -m pip install $(PIP_BUILD))
 
 # --- Tests
@@ -210,7 +210,7 @@ check-torch: $(TORCH:%=check-torch-%)
 
 check-torch-%: wheels
 	test -x build/torch-$*/bin/python || $(PYTHON) -m venv --without-pip build/torch-$*
-	$(BIN)/pip --python build/torch-$* install --quiet --no-compile torch==$* setuptools pluggy pytest hypothesis mpmath scipy clang-format
+	$(BIN)/pip --python build/torch-$* install --quiet --no-compile torch==$* setuptools pluggy wrapt pytest hypothesis mpmath scipy clang-format
 	$(BIN)/pip --python build/torch-$* install --quiet --force-reinstall --no-deps --no-index --find-links dist \
 	  ops-multimodal-fusion $(OP:%=ops-multimodal-fusion-%)
 	build/torch-$*/bin/pytest -q -m 'not npu and not large' tests/test_dtensor.py core/tests $(OP_TESTS) $(ARGS)

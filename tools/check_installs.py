@@ -61,7 +61,7 @@ def archive(name: str, suffix: str) -> Path:
 
 
 class Environment:
-    """Has torch, pluggy and wrapt. `source` is a git repository that holds a copy of the working tree."""
+    """Has torch, pluggy and wrapt. `source` is a git repository with a copy of the working tree."""
 
     def __init__(self, folder: Path, source: Path) -> None:
         venv.create(folder, symlinks=True)

@@ -42,6 +42,8 @@ def quantile_shortfall(t):
 
 points = [mp.exp(u) for u in nodes(mp.log(1.17), mp.log(39), 40)]
 fits = [fit(quantile_shortfall, points, c, 2, 2, scale=lambda t: 1) for c in ("float", "double")]
+
+
 def rgamma1p_factor(ctype: str, degree: int) -> Fit:
     def factor(y: mp.mpf) -> mp.mpf:
         return (1 - mp.rgamma(2 + y)) / (y * (y + 1))

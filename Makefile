@@ -230,7 +230,7 @@ lint: lint-sources lint-device-code sim
 lint-sources: setup
 	$(BIN)/ruff check . tools/sim/cann/bin/bisheng
 	$(BIN)/ruff format --check . tools/sim/cann/bin/bisheng
-	$(BIN)/mypy core/src core/fit*.py tools/*.py tools/accuracy tools/bench tools/jobs tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
+	$(BIN)/mypy core/src core/fit/*.py tools/*.py tools/accuracy tools/bench tools/jobs tools/npu_report tools/opp tools/sim/src tools/sim/runtime/*.py $(addsuffix /src,$(OP_FOLDERS))
 	$(BIN)/clang-format --dry-run --Werror $$(git ls-files -co --exclude-standard '*.h' '*.cpp' '*.asc')
 
 lint-device-code: .venv/.core
@@ -289,7 +289,7 @@ reference: .venv/.requirements
 	$(BIN)/python -m tools reference
 
 coefficients: .venv/.core
-	for script in core/fit*.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \
+	for script in core/fit/*.py $(wildcard $(addsuffix /kernel/fit.py,$(OP_FOLDERS))); do \
 	  $(BIN)/python $$script || exit; done
 
 clean:

@@ -84,8 +84,8 @@ def to_cpp(node: ast.expr, names: Collection[str], functions: Mapping[str, int])
         case ast.BoolOp(junction, [first, *others]):
             # Python's `and` and `or` give an operand, which may be a size; && and || give a bool.
             head, tail = cpp(first), cpp(ast.BoolOp(junction, others)) if others else ""
-            choices = f"{head} : {tail}" if isinstance(junction, ast.Or) else f"{tail} : {head}"
-            return f"({head} ? {choices})" if others else head
+            picks = f"{head} : {tail}" if isinstance(junction, ast.Or) else f"{tail} : {head}"
+            return f"({head} ? {picks})" if others else head
         case ast.IfExp(test, body, otherwise):
             return f"({cpp(test)} ? {cpp(body)} : {cpp(otherwise)})"
         case ast.Call(ast.Name(name), arguments, []) if functions.get(name) == len(arguments):

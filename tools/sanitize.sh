@@ -14,6 +14,8 @@ export PATH=$home/venv/bin:$PWD/.venv-sim/bin:$PATH
 # Forcing whole formulas inline would multiply the checks to compile, and find nothing more.
 flags="-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 flags+=" -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS -Dalways_inline=unused"
+# That check needs the type information of torch_npu's storage, which it does not export.
+flags+=" -fno-sanitize=vptr"
 
 # It borrows every package of .venv-sim but the compiled ones of ours.
 .venv-sim/bin/python -m venv --clear --without-pip "$home/venv"

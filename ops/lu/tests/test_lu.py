@@ -1,5 +1,7 @@
 """Our own functions: the common suite, accuracy on hard matrices, and singular ones."""
 
+from dataclasses import replace
+
 import mpmath
 import pytest
 import torch
@@ -48,6 +50,11 @@ def info_of_det(a):
     return (torch.linalg.slogdet(a).sign == 0).int()
 
 
+def solve_by_factors_of_a(a, b):
+    """As our `solve` does. For a contiguous A, torch 2.10 and its route factor Aᵀ."""
+    return torch.linalg.solve_ex(a.mT.contiguous().mT, b)
+
+
 def case_of(ours, theirs, draw=well_conditioned, **fields):
     shared = {"max_order": 16, "must_succeed": contract.is_far_from_singular}
     return MatrixCase(name=ours.__name__, ours=ours, torch=theirs, draw=draw, **shared, **fields)
@@ -78,7 +85,7 @@ CASES = [
         arguments=with_right_sides,
         exact=lambda a, b: invertible(a) ** -1 * b,
         error=lambda a, b, x: contract.backward_error(a, x, b) / contract.bound(a),
-        info=lambda a, b: torch.linalg.solve_ex(a, b).info,
+        info=lambda a, b: solve_by_factors_of_a(a, b).info,
     ),
 ]
 
@@ -87,6 +94,11 @@ class TestAsAnyMatrixFunction(MatrixSuite):
     @pytest.fixture(params=CASES, ids=lambda case: case.name)
     def case(self, request):
         return request.param
+
+    def test_torchs_function_is_routed(self, case, device):
+        if case.name == "solve":
+            case = replace(case, torch=lambda a, b: solve_by_factors_of_a(a, b).result)
+        super().test_torchs_function_is_routed(case, device)
 
 
 def types_on(device):

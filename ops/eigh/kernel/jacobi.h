@@ -59,7 +59,7 @@ OMF_INLINE typename V::Mask swamps(const B& a, int32_t p, int32_t q, const V& t)
 template <class Rule, class Group, class B, class Mask>
 OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Mask& lanes,
                             int32_t p, int32_t q, bool is_patient) {
-  using V = typename Group::Value;
+  using V = typename B::Value;
   using T = typename V::Scalar;
   const V entry = a(q, p), first = a(p, p), second = a(q, q);
   Mask active = lanes & Rule::matters(entry, first, second);

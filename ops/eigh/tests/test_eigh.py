@@ -169,6 +169,30 @@ def test_a_small_value_that_is_left_by_cancellation(device):
     torch.testing.assert_close(eigvalsh(a.to(device)).cpu(), expected, rtol=1e-4, atol=0)
 
 
+# fmt: off
+INDEFINITE = {
+    "a line's unit hides behind a larger column": [
+        0, 7.52316384526264e-37, 0, 1.602492077365857e-37, 1.6155871338926322e-27,
+        3.9398722071058485e-31, 8.077935669463161e-28, 0, 2.361448186431299e-26, 2.0**-57,
+    ],
+    "a diagonal entry far below its line": [
+        85884.90625, 8.662428485995725e16, 4.5573168228142993e27, 3.7615134599806976e17,
+        8.950087910245113e31, 3.0848256853172062e32, 4.6718259619513867e20, 5.8403124138627e31,
+        1.0920826014186707e34, 6.546772017499189e35,
+    ],
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", INDEFINITE)
+def test_graded_indefinite_matrices_keep_their_small_values(name):
+    a = torch.zeros(4, 4)
+    a[tuple(torch.tril_indices(4, 4))] = torch.tensor(INDEFINITE[name])
+    with mpmath.workprec(600):
+        exact = mpmath.eigsy(mpmath.matrix((a + a.tril(-1).T).tolist()), eigvals_only=True)
+    assert eigvalsh(a).tolist() == pytest.approx(sorted(map(float, exact)), rel=1e-5, abs=0)
+
+
 def test_graded_matrices_and_their_neighbours_leave_each_other_alone(device):
     for n in (3, 5):
         roots = torch.ones(20, n, dtype=torch.float64)

@@ -91,7 +91,8 @@ OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
   if (!group.wants(out::kInfo) && !system.has_given_factors) multiply(x, poison + T(1));
   if (!group.any(chosen)) return found;
 
-  const auto lu = wide_block(system.lu, system.original, group.block(a.rows, a.columns), chosen);
+  const auto lu =
+      wide_block(system.lu, system.original, group.block(a.rows, a.columns), chosen, kCancelled<T>);
   for (int32_t i = 0; i < a.rows; ++i) {
     for (int32_t j = 0; j < a.columns; ++j) lu.set(i, j, widened(a(i, j)));
   }
@@ -104,8 +105,9 @@ OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
     found.det.mantissa = select(chosen, det.mantissa, found.det.mantissa);
     found.det.exponent = select(chosen, det.exponent, found.det.exponent);
   }
+  const auto column = wide_block(lines[0], lines[1], lines[2], chosen, kCancelledInSolution<T>);
   for (int32_t j = 0; j < x.columns; ++j) {
-    redo_column(system, lu, wide_block(lines[0], lines[1], lines[2], chosen), j, found.det,
+    redo_column(system, lu, column, j, found.det,
                 chosen & (is_doubtful | has_left_the_range(system, j)));
   }
   if (!system.has_given_factors && !system.is_adjugate) {

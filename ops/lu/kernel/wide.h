@@ -64,15 +64,17 @@ OMF_INLINE Sum<V> aligned(const Wide<V>& x, const V& exponent) {
   return {x.hi * scale, x.lo * scale};
 }
 
-// What cancels to below this share of its terms is taken for exactly 0. That is over 10,000 times
-// what this arithmetic leaves of a true zero, and under a hundredth of what rounding the input
-// does.
+// What cancels to below this share of its terms is taken for exactly 0. That is a million times
+// what one step leaves of a true zero, which later steps magnify, and at most an eighth of eps.
 template <class T>
-constexpr T kCancelled = T(sizeof(T) == 4 ? 0x1p-30 : 0x1p-70);
+constexpr T kCancelled = T(sizeof(T) == 4 ? 0x1p-26 : 0x1p-70);
+// In a solution, more is kept: what is left can be its largest entry, in other units.
+template <class T>
+constexpr T kCancelledInSolution = T(sizeof(T) == 4 ? 0x1p-38 : 0x1p-78);
 
 // Knuth's exact sum of the high parts, and a plain one of the rest.
 template <class V>
-OMF_INLINE Wide<V> difference(const Wide<V>& a, const Wide<V>& b) {
+OMF_INLINE Wide<V> difference(const Wide<V>& a, const Wide<V>& b, typename V::Scalar cancelled) {
   using T = typename V::Scalar;
   const V exponent = max(a.exponent, b.exponent);
   const Sum<V> x = aligned(a, exponent), y = aligned(b, exponent);
@@ -80,7 +82,7 @@ OMF_INLINE Wide<V> difference(const Wide<V>& a, const Wide<V>& b) {
   V lo = x.hi - hi;
   lo = (x.hi - (hi + lo)) + (lo - y.hi);
   lo = lo + (x.lo - y.lo);
-  const auto is_left = ~(abs(hi + lo) <= kCancelled<T>);
+  const auto is_left = ~(abs(hi + lo) <= cancelled);
   return {select(is_left, hi, T(0)), select(is_left, lo, T(0)), exponent};
 }
 
@@ -92,9 +94,10 @@ struct WidePlace {
   using Value = Wide<Lane>;
   Place hi, lo, exponent;
   const typename Lane::Mask* chosen;
+  typename Lane::Scalar cancelled;
 
   OMF_INLINE WidePlace operator+(int32_t entries) const {
-    return {hi + entries, lo + entries, exponent + entries, chosen};
+    return {hi + entries, lo + entries, exponent + entries, chosen, cancelled};
   }
   OMF_INLINE Value load() const { return {hi.load(), lo.load(), exponent.load()}; }
   OMF_INLINE void store(const Value& x) const {
@@ -112,8 +115,13 @@ template <class Place>
 OMF_INLINE WideBlock<Place> wide_block(const matrix::Block<Place>& hi,
                                        const matrix::Block<Place>& lo,
                                        const matrix::Block<Place>& exponents,
-                                       const typename Place::Value::Mask& chosen) {
-  return {{hi.first, lo.first, exponents.first, &chosen}, hi.rows, hi.columns, hi.down, hi.across};
+                                       const typename Place::Value::Mask& chosen,
+                                       typename Place::Value::Scalar cancelled) {
+  return {{hi.first, lo.first, exponents.first, &chosen, cancelled},
+          hi.rows,
+          hi.columns,
+          hi.down,
+          hi.across};
 }
 
 // One part of every entry.
@@ -140,7 +148,7 @@ OMF_SELDOM void subtract_outer(const WideBlock<Place> a, const WideBlock<Place> 
   for (int32_t i = 0; i < a.rows; ++i) {
     for (int32_t j = 0; j < a.columns; ++j) {
       auto entry = product(column(i), row(0, j));
-      entry = difference(a(i, j), entry);
+      entry = difference(a(i, j), entry, a.first.cancelled);
       a.set(i, j, normalized(entry));
     }
   }

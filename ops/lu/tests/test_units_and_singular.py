@@ -142,3 +142,17 @@ def test_entries_that_double_at_every_step_keep_the_bound(device):
     a[:, -1] = 1
     b = torch.randn(16, 8)
     assert contract.backward_error(a, solve(a.to(device), b.to(device)), b) <= contract.bound(a)
+
+
+def test_three_rows_that_share_two_columns_are_singular_in_any_units(device):
+    a = torch.zeros(4, 4)
+    a[0] = torch.tensor([4.664036084428558e-12, 3.17319125791457e-27, 7.4797348e-35, 1.669234e-39])
+    a[1:, 0] = torch.tensor([2.2768981295952882e-19, 1.2602134113866883e-19, 8.920777955577376e-34])
+    a[1:3, 1] = torch.tensor([6.978017936829005e-40, 5.852803295945463e-41])
+    assert solve((a * 2.0**40).to(device), torch.ones(4).to(device)).isnan().all()
+
+
+def test_an_entry_of_the_inverse_that_only_its_units_make_large(device):
+    a = torch.tensor([[1.36e-23, 0, 4.34e-19], [0, 2.12e-22, 0], [6.86e-23, 2, 1.27e-8]])
+    (p, _, q), _, (r, _, s) = a.tolist()
+    assert inv(a.to(device))[0, 2].item() == pytest.approx(-q / (p * s - q * r), rel=1e-3)

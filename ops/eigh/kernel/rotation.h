@@ -1,6 +1,4 @@
-// What both iterations share. Each device's *_rows.h adds, for rows x and y and a block a:
-//   dot(x, y)
-//   weigh_rows(y, x, a)       y = x a
+// What both iterations share. Each device's *_rows.h adds, for rows x and y:
 //   mix(x, y, c, s, t)        (x, y) = (c x + s y, c y + t x)
 // A lane that is at rest is mixed by exactly (1, 0, 0). That changes only the sign of a zero, which
 // no decision reads and which the solver clears, so neighbours leave no trace.

@@ -2,6 +2,8 @@
 //   fill(a, scalar), copy(to, from)
 //   add(a, v), multiply(a, v), divide(a, v)   every entry, by one value in each lane
 //   subtract_outer(a, column, row)            a -= column row
+//   dot(x, y)                                 of two rows with entries
+//   weigh_rows(y, x, a)                       y = x a, for rows x and y with entries
 //   largest(a)                                the largest absolute value, of a block with entries
 //   swap_rows(a, k, other, first)             row k and, in each lane, row `other`, if that is at
 //                                             least `first`. The block must not be transposed

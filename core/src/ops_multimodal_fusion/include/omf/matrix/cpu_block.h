@@ -73,6 +73,24 @@ OMF_INLINE void subtract_outer(const CpuBlock<V> a, const CpuBlock<V> column,
   }
 }
 
+// By fours, since the rounding of a long run of like terms piles up.
+template <class V>
+OMF_INLINE V dot(const CpuBlock<V> x, const CpuBlock<V> y) {
+  V sum(0);
+  int32_t j = 0;
+  for (; j < x.columns % 4; ++j) sum = fma(x(0, j), y(0, j), sum);
+  for (; j < x.columns; j += 4) {
+    sum = sum + (fma(x(0, j), y(0, j), x(0, j + 1) * y(0, j + 1)) +
+                 fma(x(0, j + 2), y(0, j + 2), x(0, j + 3) * y(0, j + 3)));
+  }
+  return sum;
+}
+
+template <class V>
+OMF_INLINE void weigh_rows(const CpuBlock<V> y, const CpuBlock<V> x, const CpuBlock<V> a) {
+  for (int32_t j = 0; j < a.columns; ++j) y.set(0, j, dot(x, a.column(j).transposed()));
+}
+
 template <class V>
 OMF_INLINE V largest(const CpuBlock<V> a) {
   V of_all(0);

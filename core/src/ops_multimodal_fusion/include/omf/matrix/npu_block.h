@@ -123,6 +123,28 @@ OMF_INLINE void subtract_outer(const NpuBlock& block, const NpuBlock& column, co
   }
 }
 
+OMF_INLINE Tile dot(const NpuBlock& x, const NpuBlock& y) {
+  const int32_t lanes = detail::lanes_of(x);
+  const Floats terms = detail::scratch_of(x);
+  apply<Op::kMul>({terms, lanes}, detail::entries_of_row(x, 0), detail::entries_of_row(y, 0),
+                  x.columns, lanes);
+  fold<Op::kAdd>(terms, x.columns, lanes);
+  const Tile sum(x.first.buffers->pool);
+  copy(sum.data(), terms, lanes);
+  return sum;
+}
+
+OMF_INLINE void weigh_rows(const NpuBlock& y, const NpuBlock& x, const NpuBlock& a) {
+  const int32_t lanes = detail::lanes_of(a), width = a.columns * lanes;
+  const Floats terms = detail::scratch_of(a);
+  for (int32_t i = 0; i < a.rows; ++i) {
+    apply<Op::kMul>({terms[i * width], lanes}, detail::entries_of_row(a, i),
+                    {x.place(0, i).floats(), 0}, a.columns, lanes);
+  }
+  fold<Op::kAdd>(terms, a.rows, width);
+  copy(detail::entries_of_row(y, 0), {terms, lanes}, a.columns, lanes);
+}
+
 OMF_INLINE Tile largest(const NpuBlock& block) {
   const NpuBlock a = detail::laid_flat(block);
   const Floats sizes = detail::scratch_of(a);

@@ -95,7 +95,9 @@ def _binding(name: str, declaration: Declaration, device: str) -> str:
     kernels = [k for k in declaration.kernels if k.npu or device == "cpu"]
     solvers = _solvers(declaration)
     binds = (
-        f'  binder.{"route" if k.is_route else "kernel"}<call_{k.name}>("{k.name}");\n'
+        f'  binder.route<call_{k.name}, {len(k.outputs)}>("{k.name}");\n'
+        if k.is_route
+        else f'  binder.kernel<call_{k.name}>("{k.name}");\n'
         for k in kernels
     )
     opening = {

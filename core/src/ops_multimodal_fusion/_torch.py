@@ -5,6 +5,7 @@ The names in `_FEATURES` are attributes of this module, looked up at their first
 
 import contextvars
 import ctypes
+import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
@@ -132,6 +133,46 @@ def unhooked(overload: Any) -> Callable[..., Any]:
         return partial(torch._C._dispatch_call_boxed, overload._handle)
     except AttributeError:
         return overload
+
+
+_TEXT = "St17basic_string_viewIcSt11char_traitsIcEE"
+_MANGLED = {"bool": "b", "int": "l", "float": "d", "str": _TEXT}
+
+
+def function_behind(kernel: Any, overload: Any) -> Any:
+    """The C++ function, such as at::cpu::bmm, that torch registered as `kernel`; or else None."""
+    source = re.search(r"/Register(CPU|CompositeExplicitAutograd)[_.]", repr(kernel))
+    if not source or overload.namespace != "aten":
+        return None
+    arguments = sorted(schema_of(overload).arguments, key=lambda x: not x.is_out)
+    space = source[1].lower()
+    name = overload.overloadpacket.__name__ + "_out" * arguments[0].is_out
+    symbol = f"_ZN2at{len(space)}{space}{len(name)}{name}E"
+    seen = ["at", space]  # the Itanium ABI writes what comes again by its place in this list
+
+    def spelled(parts: list[tuple[str, str]]) -> str:
+        """Each part is a name, and how it is written around the next one."""
+        (part, around), *inner = parts
+        if part in seen:
+            return f"S{seen.index(part) - 1}_"
+        text = around.format(spelled(inner)) if inner else around
+        seen.append(part)
+        return text
+
+    tensor = ("Tensor", "NS_6TensorE")
+    for argument in arguments:
+        kind = str(argument.type)
+        if kind == "Tensor" and argument.is_write:
+            symbol += spelled([("Tensor&", "R{}"), tensor])
+        elif kind == "Tensor":
+            symbol += spelled([("const Tensor&", "R{}"), ("const Tensor", "K{}"), tensor])
+        elif (held := kind.removeprefix("Optional[").rstrip("]")) not in _MANGLED:
+            return None
+        elif held == kind:
+            symbol += _MANGLED[kind]
+        else:
+            symbol += f"{spelled([('optional', 'St8optional')])}I{_MANGLED[held]}E"
+    return getattr(ctypes.CDLL("libtorch_cpu.so"), symbol, None)
 
 
 def _tangent_probe() -> Callable[[], bool]:

@@ -21,6 +21,7 @@ LIBRARY = torch.library.Library(NAMESPACE, "FRAGMENT")
 _KINDS = {"Tensor": "T", "int": "i", "float": "f", "bool": "b", "str": "s", "Optional[str]": "S"}
 _CPU = torch.DispatchKeySet(torch.DispatchKey.CPU)
 _numbers = count()
+_TallyOf = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
 
 
 def _name_in_library(route: Route) -> bytes:
@@ -67,8 +68,13 @@ def _roles(functional: Any, overload: Any) -> str:
     return roles
 
 
+def _declined_calls(aten: str, reason: bytes) -> int:
+    key = tally.Key(tally.LEFT, aten, "cpu", reason.decode())
+    return ctypes.addressof(tally.counters(key, "C++"))
+
+
 class Slot:
-    """One overload's route in C++. `kernel` gets the calls that it declines."""
+    """One overload's route in C++. `kernel` gets the calls that C++ hands back."""
 
     def __init__(self, library: ctypes.CDLL, route: Route, overload: Any) -> None:
         self.kernel: Kernel
@@ -76,6 +82,7 @@ class Slot:
         self._library, self._schema = library, _torch.schema_of(overload)
         fixed, functional = route.cpp.scalars(), getattr(torch.ops.aten, route.aten).default
         follows_nodes = must_be_repeatable(route) and overload.namespace != NAMESPACE
+        self._tally_of = _TallyOf(partial(_declined_calls, route.aten))
         self._index = library.omf_route_add(
             _name_in_library(route),
             overload.name().encode(),
@@ -87,6 +94,7 @@ class Slot:
             _torch.assert_in_cpp,
             torch.Tag.pointwise not in functional.tags,
             _torch.backward_pass_in_cpp if follows_nodes else None,
+            self._tally_of if tally.folder() else None,
         )
         if self._index < 0:
             raise RuntimeError(f"override: {route.aten}'s plugin routes over 64 overloads")
@@ -94,7 +102,8 @@ class Slot:
         library.omf_route_pause("cpu" in state.thread.paused)
 
     def on(self) -> None:
-        if not self._library.omf_route_on(self._index):
+        torchs = _torch.function_behind(self.kernel.original, self.overload)
+        if not self._library.omf_route_on(self._index, torchs):
             raise RuntimeError(f"override: torch refused our kernel for {self._schema}")
 
     def off(self) -> None:

@@ -11,6 +11,7 @@
 #include "omf/matrix/call.h"
 #include "omf/matrix/cpu_threads.h"
 #include "omf/route/slots.h"
+#include "omf/route/torchs_kernel.h"
 
 namespace omf::matrix {
 
@@ -198,13 +199,16 @@ Argument argument_of(const engine::RouteCall& call, int place) {
   } else if constexpr (std::is_same_v<Argument, std::string_view>) {
     return call.text(place);
   } else if constexpr (std::is_same_v<Argument, OptionalText>) {
-    return call.is_none(place) ? std::nullopt : OptionalText("");  // only its presence is read
+    return call.optional_text(place);
   } else {
     // After torch's arguments come those that Python has fixed for the route.
     if (place < call.arguments) return call.number<Argument>(place);
     return Argument(call.fixed[place - call.arguments]);
   }
 }
+
+inline AtenTensorHandle as_torch_takes(const Tensor& tensor) { return tensor.get(); }
+auto as_torch_takes(const auto& option) { return option; }
 
 template <auto kKernel>
 struct Bound;
@@ -225,6 +229,20 @@ struct Bound<kKernel> {
       return kKernel(call, argument_of<Arguments>(route, kPlace)...);
     }(std::index_sequence_for<Arguments...>());
   }
+
+  // torch takes the first kCount arguments, since Python has fixed the others.
+  template <int kResults, int kCount = sizeof...(Arguments)>
+  static void decline(void* function, engine::RouteCall& route) {
+    using All = std::tuple<Arguments...>;
+    if constexpr (std::is_arithmetic_v<std::tuple_element_t<kCount - 1, All>>) {
+      if (route.arguments < kCount) return decline<kResults, kCount - 1>(function, route);
+    }
+    [&]<size_t... kPlace>(std::index_sequence<kPlace...>) {
+      engine::call_torchs_kernel<kResults>(
+          function, route,
+          as_torch_takes(argument_of<std::tuple_element_t<kPlace, All>>(route, kPlace))...);
+    }(std::make_index_sequence<kCount>());
+  }
 };
 
 }  // namespace detail
@@ -238,10 +256,12 @@ struct Binder {
     library.impl(name, TORCH_BOX(&detail::Bound<kKernel>::kernel));
   }
 
-  template <auto kKernel>
+  template <auto kKernel, int kResults>
   void route(const char* aten) const {
-    detail::Bound<kKernel>::name = aten;
-    engine::offer_route(std::string("aten::") + aten, detail::Bound<kKernel>::route);
+    using Bound = detail::Bound<kKernel>;
+    Bound::name = aten;
+    engine::offer_route(std::string("aten::") + aten, Bound::route,
+                        Bound::template decline<kResults>);
   }
 };
 

@@ -177,7 +177,7 @@ class Binder {
   }
 
   // The route itself is in Python, and calls _omf_routes::<aten>.
-  template <auto kKernel>
+  template <auto kKernel, int /*kResults*/>
   void route(const char* aten) const {
     detail::Bound<kKernel>::name = aten;
     static torch::Library routes(torch::Library::IMPL, "_omf_routes", c10::DispatchKey::PrivateUse1,

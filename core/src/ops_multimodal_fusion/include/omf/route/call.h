@@ -46,11 +46,8 @@ class RouteCall {
   }
   RouteCall(const RouteCall&) = delete;
   ~RouteCall() {
-    if (event_) aoti_record_function_end(event_);
+    withdraw();
     release_strings();
-    for (const AtenTensorHandle handle : fresh_) {
-      if (handle) aoti_torch_delete_tensor_object(handle);
-    }
   }
 
   int arguments = 0;
@@ -65,11 +62,13 @@ class RouteCall {
     return to<Number>(stack_[where_[place]]);
   }
   bool is_none(int place) const { return stack_[where_[place]] == 0; }
-  std::string_view text(int place) const {
-    const char* data = nullptr;
-    torch_string_c_str(to<StringHandle>(stack_[where_[place]]), &data);
-    return data;
+  std::string_view text(int place) const { return text_of(stack_[where_[place]]); }
+  std::optional<std::string_view> optional_text(int place) const {
+    if (is_none(place)) return std::nullopt;
+    return text_of(*reinterpret_cast<const StableIValue*>(stack_[where_[place]]));
   }
+
+  bool has_outputs() const { return size_ > arguments; }
 
   // The caller's output, or the one that `result` made. Empty if there is neither.
   const std::optional<Tensor>& given(int index) const { return results_[index]; }
@@ -110,6 +109,17 @@ class RouteCall {
     aoti_record_function_start(kernel, nullptr, nullptr, 0, &event_);
   }
 
+  // Ends the profiler's event, and frees the results so far.
+  void withdraw() {
+    if (event_) aoti_record_function_end(std::exchange(event_, nullptr));
+    for (AtenTensorHandle& handle : fresh_) {
+      if (handle) aoti_torch_delete_tensor_object(std::exchange(handle, nullptr));
+    }
+  }
+
+  // A result that another kernel has made.
+  void take(int index, AtenTensorHandle result) { fresh_[index] = result; }
+
   int64_t largest_input() const {
     int64_t largest = 0;
     for (int place = 0; place < arguments; ++place) {
@@ -129,7 +139,7 @@ class RouteCall {
 
   // Moves the arguments to another stack, and returns their count.
   int give_up(StableIValue* into) {
-    if (event_) aoti_record_function_end(std::exchange(event_, nullptr));
+    withdraw();
     for (auto& result : results_) result.reset();
     for (int i = 0; i < size_; ++i) {
       into[i] = held_[i] ? torch::stable::detail::from(*held_[i]) : stack_[i];
@@ -141,6 +151,12 @@ class RouteCall {
   template <class T>
   static T to(StableIValue value) {
     return torch::stable::detail::to<T>(value);
+  }
+
+  static std::string_view text_of(StableIValue value) {
+    const char* data = nullptr;
+    torch_string_c_str(to<StringHandle>(value), &data);
+    return data;
   }
 
   // Not through to<std::string>, which leaks in torch 2.13.

@@ -1,7 +1,7 @@
 // Stands in for torch's CPU kernels under override(), with no Python on the way.
 //
 // _override/cpp_routes.py gives each overload a slot, and switches it on and off. What a route
-// declines goes back to Python, because the stable ABI cannot call the kernel that it has replaced.
+// declines goes straight to torch's kernel (torchs_kernel.h), or else back to Python.
 #pragma once
 
 #include <torch/csrc/stable/library.h>
@@ -19,26 +19,36 @@ using Route = const char*(RouteCall&);
 constexpr const char* kRouted = nullptr;
 constexpr const char* kForPython = "";  // Python can cast, resize and copy
 
-inline std::map<std::string, Route*>& known_routes() {
-  static std::map<std::string, Route*> routes;
+// Gives a call to torch's `function`.
+using Decline = void(void* function, RouteCall&);
+
+struct Offer {
+  Route* route;
+  Decline* decline;  // may be null
+};
+
+inline std::map<std::string, Offer>& known_routes() {
+  static std::map<std::string, Offer> routes;
   return routes;
 }
 
 // `name` is "aten::" and torch's operator, or that of a declared kernel.
-inline bool offer_route(const std::string& name, Route* route) {
-  return known_routes().emplace(name, route).second;
+inline bool offer_route(const std::string& name, Route* route, Decline* decline = nullptr) {
+  return known_routes().emplace(name, Offer{route, decline}).second;
 }
 
-// Never changed once it is filled, since a call may outlast the override.
+// Only the last two change once it is filled, since a call may outlast the override.
 struct RouteSlot {
-  Route* route;
+  Offer offer;
   std::string overload, fallback, roles;
   std::vector<double> fixed;
   int64_t* tally;                   // calls and elements, which other processes may share
   void (*raise)(AtenTensorHandle);  // throws the Python error that the tensor carries
   bool row_major;                   // whether torch ignores the inputs' layout
   int (*backward_pass)();           // if given, Python gets the calls during which it is not -1
+  int64_t* (*tally_of)(const char* reason);  // of declined calls; null if nobody counts
   TorchLibraryHandle registration;
+  void* torchs_kernel;  // null if it was not found
 };
 
 constexpr int kRouteSlots = 64;
@@ -62,14 +72,31 @@ inline void fall_back(const RouteSlot& slot, RouteCall& call, const char* reason
   }
 }
 
+inline void count(int64_t* tally, const RouteCall& call) {
+  __atomic_fetch_add(&tally[0], 1, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&tally[1], call.largest_input(), __ATOMIC_RELAXED);
+}
+
+inline void count_declined(const RouteSlot& slot, const char* reason, const RouteCall& call) {
+  static thread_local std::map<std::pair<const void*, const void*>, int64_t*> tallies;
+  int64_t*& tally = tallies[{&slot, reason}];
+  if (tally || (tally = slot.tally_of(reason))) count(tally, call);
+}
+
 inline void serve(const RouteSlot& slot, StableIValue* stack, size_t returns) {
   RouteCall call(slot.roles, slot.fixed, slot.row_major, stack);
   const bool python_decides = routes_paused || (slot.backward_pass && slot.backward_pass() != -1);
-  if (const char* reason = python_decides ? kForPython : slot.route(call)) {
+  const char* const reason = python_decides ? kForPython : slot.offer.route(call);
+  void* const torchs_kernel = __atomic_load_n(&slot.torchs_kernel, __ATOMIC_RELAXED);
+  if (reason == kRouted) {
+    if (slot.tally_of) count(slot.tally, call);
+  } else if (*reason && torchs_kernel && slot.offer.decline) {
+    if (slot.tally_of) count_declined(slot, reason, call);
+    call.withdraw();
+    slot.offer.decline(torchs_kernel, call);
+  } else {
     return fall_back(slot, call, reason, stack, returns);
   }
-  __atomic_fetch_add(&slot.tally[0], 1, __ATOMIC_RELAXED);
-  __atomic_fetch_add(&slot.tally[1], call.largest_input(), __ATOMIC_RELAXED);
   call.finish(returns);
 }
 
@@ -90,7 +117,7 @@ OMF_ROUTE_API bool omf_route_exists(const char* name) { return known_routes().co
 OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const char* fallback,
                                 const char* roles, const double* fixed, int fixed_count,
                                 int64_t* tally, void (*raise)(AtenTensorHandle), bool row_major,
-                                int (*backward_pass)()) {
+                                int (*backward_pass)(), int64_t* (*tally_of)(const char*)) {
   if (route_slots_used == kRouteSlots) return -1;
   route_slots[route_slots_used] = {known_routes().at(name),
                                    overload,
@@ -101,12 +128,15 @@ OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const ch
                                    raise,
                                    row_major,
                                    backward_pass,
+                                   tally_of,
+                                   nullptr,
                                    nullptr};
   return route_slots_used++;
 }
 
-OMF_ROUTE_API bool omf_route_on(int index) {
+OMF_ROUTE_API bool omf_route_on(int index, void* torchs_kernel) {
   RouteSlot& slot = route_slots[index];
+  __atomic_store_n(&slot.torchs_kernel, torchs_kernel, __ATOMIC_RELAXED);
   const auto kernel = slot_kernels(std::make_index_sequence<kRouteSlots>())[index];
   const std::string space = slot.overload.substr(0, slot.overload.find(':'));
   return !aoti_torch_library_init_impl(space.c_str(), "CPU", __FILE__, __LINE__,

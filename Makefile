@@ -172,8 +172,8 @@ test-op-%: .venv/.op-%
 test-simulator: sim
 	$(SHARING) $(SIM) -- pytest -q tools/sim/tests
 
-test-simulated: sim
-	$(SHARING) $(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
+test-simulated: sim build/jobs/.installed
+	PYTHONPATH=build/jobs $(SHARING) $(SIM) -- pytest -q -m simulator tests core/tests $(OP_TESTS)
 
 # The tests for real hardware, with rounding and saturation at their worst, and then the values
 # again with both at their best. Neither run lets our kernels lean on the compiler's synchronisation.

@@ -88,12 +88,13 @@ def test_the_routable_time_counts_special_functions_and_nothing_else():
 @pytest.mark.npu
 @pytest.mark.simulator
 @pytest.mark.skipif(not set(registry.loaded) >= OPERATORS, reason="needs every operator")
-def test_override_ends_the_trips_to_the_host(monkeypatch):
+def test_every_job_runs_on_the_npu_and_override_ends_its_trips_to_the_host(monkeypatch):
     monkeypatch.chdir(ROOT)
-    names = ["divergences", "beta", "normals", "particles"]
+    names = [name for name, job in JOBS.items() if job.is_available()]
     results = npu.measure(names, Path(sys.executable).with_name("omf-sim"))
     assert results["normals"].trips[0] == {"_linalg_eigh": 1}
-    for name in names:
-        before, after = results[name].trips
-        assert (bool(before), after) == (True, {}), name
-        assert results[name].disagreement <= JOBS[name].tolerance, name
+    for name, result in results.items():
+        assert result.disagreement <= JOBS[name].allowed("npu"), name
+        if name != "logei":  # its matrices are 50 x 50
+            before, after = result.trips
+            assert (bool(before), after) == (True, {}), name

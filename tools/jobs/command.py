@@ -13,6 +13,8 @@ import torch
 from . import cpu, npu, report
 from .table import JOBS
 
+_DEVICES = {"cpu": "CPU", "npu": "simulated NPU"}
+
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools bench-jobs", description=__doc__)
@@ -30,10 +32,10 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 def _disagreements(results: Mapping[str, cpu.Result | npu.Result], device: str) -> list[str]:
     return [
-        f"{name} on the {device}: the answer differs from torch's by {result.disagreement:.2g}, "
-        f"and {JOBS[name].tolerance:g} is allowed"
+        f"{name} on the {_DEVICES[device]}: the answer differs from torch's by {result.disagreement:.2g}, "
+        f"and {JOBS[name].allowed(device):g} is allowed"
         for name, result in results.items()
-        if result.disagreement > JOBS[name].tolerance
+        if result.disagreement > JOBS[name].allowed(device)
     ]
 
 
@@ -47,10 +49,10 @@ def main(words: Sequence[str]) -> int:
         if (job := JOBS[name]).is_available()
     }
     print(report.gains(names, timed), flush=True)
-    failures = _disagreements(timed, "CPU")
+    failures = _disagreements(timed, "cpu")
     if arguments.simulator:
         counted = npu.measure(list(timed), arguments.simulator)
         print(f"\n{report.trips(counted)}")
-        failures += _disagreements(counted, "simulated NPU")
+        failures += _disagreements(counted, "npu")
     print("\n".join(failures) or "The answers of the jobs that ran agree.", file=sys.stderr)
     return bool(failures)

@@ -18,7 +18,8 @@ from .table import Job
 
 # As the profiler names them. The derivatives of log_ndtr and erfcx are replaced too.
 _ROUTABLE = re.compile(
-    r"aten::(_?linalg_(cholesky|det|eigh|inv|lu|slogdet|solve(_ex)?$|svd)"
+    r"aten::(_?linalg_(cholesky|det|eigh|inv|lstsq|lu|matrix_exp|qr|slogdet|solve|svd)"
+    r"|bmm|baddbmm|cholesky_(inverse|solve)|lu_unpack"
     r"|(l|di|poly|i)gamma|special_(erfcx|log_ndtr|ndtri)|_(dirichlet|standard_gamma)_grad)"
     r"|\w*(Erfcx|Log_?Ndtr)\w*Backward|ops_multimodal_fusion::",
     re.IGNORECASE,

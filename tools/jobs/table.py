@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .programs import Step, geometry, probability
+from .programs import Step, fitting, geometry, probability, robotics
 
 
 def _without_sign(answer: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -50,6 +50,11 @@ class Job:
     """The share of elements that float32 leaves undetermined. They need only be finite."""
     draws_samples: bool = False
     """The CPU's random stream is the same under `override()`, but the NPU's is another."""
+    npu_tolerance: float | None = None
+    """For a job that runs in a narrower type there."""
+
+    def allowed(self, device: str) -> float:
+        return self.npu_tolerance if device == "npu" and self.npu_tolerance else self.tolerance
 
     def is_available(self) -> bool:
         return find_spec(self.library) is not None
@@ -154,6 +159,56 @@ JOBS = {
         target=2,
         tolerance=1e-3,
     ),
+    "kalman": Job(
+        "A Kalman filter on 4,096 tracks of six states, ten frames, with `cholesky_solve`",
+        robotics.kalman,
+        size=4_096,
+        small_size=64,
+        target=2,
+        tolerance=1e-3,
+    ),
+    "gaussians": Job(
+        "`MultivariateNormal`'s `rsample`, `log_prob` and KL, 4,096 of order 6, with backward",
+        probability.multivariate_normal,
+        size=4_096,
+        small_size=256,
+        target=2.2,
+        tolerance=1e-4,
+        draws_samples=True,
+    ),
+    "arms": Job(
+        "An operational-space controller for 4,096 arms of seven joints",
+        robotics.operational_space,
+        size=4_096,
+        small_size=64,
+        target=4,
+        tolerance=1e-3,
+    ),
+    "icp": Job(
+        "Generalised ICP on 16,384 points, five steps",
+        robotics.generalised_icp,
+        size=16_384,
+        small_size=256,
+        target=2.5,
+        tolerance=1e-4,
+        library="scipy",
+    ),
+    "peaks": Job(
+        "Levenberg-Marquardt by `lstsq`, 1,024 peaks of 24 samples, eight steps",
+        fitting.levenberg_marquardt,
+        size=1_024,
+        small_size=64,
+        target=3.5,
+        tolerance=1e-3,  # near the end, rounding decides whether a step is taken
+    ),
+    "kinematics": Job(
+        "Forward kinematics by `matrix_exp`, 2,048 arms of seven joints, with backward",
+        robotics.forward_kinematics,
+        size=2_048,
+        small_size=16,
+        target=4.5,
+        tolerance=1e-4,
+    ),
     "lda": Job(
         "Pyro LDA, one step on 32 documents",
         probability.lda,
@@ -173,5 +228,6 @@ JOBS = {
         target=0.95,
         tolerance=1e-9,
         library="botorch",
+        npu_tolerance=1e-3,
     ),
 }

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.distributions import Beta, Dirichlet, Gamma, Normal, constraints, kl_divergence
+from torch.distributions import (
+    Beta,
+    Dirichlet,
+    Gamma,
+    MultivariateNormal,
+    Normal,
+    constraints,
+    kl_divergence,
+)
 
 from . import Step
 
@@ -45,6 +53,25 @@ def beta_policy(values: int, device: str) -> Step:
         action, entropy = policy.rsample(), policy.entropy()
         loss = ((action - best).square() - 0.01 * entropy).mean()
         return action, entropy, *torch.autograd.grad(loss, (a, b))
+
+    return step
+
+
+def multivariate_normal(count: int, device: str) -> Step:
+    """The evidence lower bound of posteriors with full covariances in six dimensions."""
+    mean, observed = (torch.randn(count, 6).to(device) for _ in range(2))
+    raw = (0.3 * torch.randn(count, 6, 6)).to(device)
+    parameters = [mean.requires_grad_(), raw.requires_grad_()]
+    spread = 0.3 * torch.randn(2, count, 6, 6)
+    of_prior, of_noise = (spread @ spread.mT + torch.eye(6)).to(device)
+
+    def step() -> Sequence[Tensor]:
+        factor = raw.tril(-1) + torch.diag_embed(raw.diagonal(dim1=1, dim2=2).exp())
+        posterior = MultivariateNormal(mean, scale_tril=factor)
+        prior = MultivariateNormal(torch.zeros_like(mean), of_prior)
+        fit = MultivariateNormal(posterior.rsample(), of_noise).log_prob(observed)
+        divergence = kl_divergence(posterior, prior)
+        return fit, divergence, *torch.autograd.grad((divergence - fit).mean(), parameters)
 
     return step
 
@@ -134,9 +161,10 @@ def log_expected_improvement(candidates: int, device: str) -> Step:
 
     x = torch.rand(50, 6, dtype=torch.float64)
     y = Hartmann(negate=True)(x).unsqueeze(-1)
-    model = SingleTaskGP(x.to(device), y.to(device))
-    acquisition = LogExpectedImprovement(model, best_f=y.max().to(device))
-    points = torch.rand(candidates, 1, 6, dtype=torch.float64).to(device).requires_grad_()
+    dtype = torch.float64 if device == "cpu" else torch.float32  # CANN has no float64 product
+    model = SingleTaskGP(x.to(device, dtype), y.to(device, dtype))
+    acquisition = LogExpectedImprovement(model, best_f=y.max().to(device, dtype))
+    points = torch.rand(candidates, 1, 6, dtype=torch.float64).to(device, dtype).requires_grad_()
 
     def step() -> Sequence[Tensor]:
         value = acquisition(points)

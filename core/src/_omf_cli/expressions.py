@@ -21,7 +21,13 @@ _OPERATORS = {
 }
 # With the number of their arguments. Those of tensors are for routes, which only C++ evaluates.
 FUNCTIONS = {"min": 2, "max": 2}
-ROUTE_FUNCTIONS = {"is_contiguous": 1, "holds_vectors": 2, "same_batch": 2, "all_within": 3}
+ROUTE_FUNCTIONS = {
+    "is_contiguous": 1,
+    "holds_vectors": 2,
+    "same_batch": 2,
+    "is_one_batch": 2,
+    "all_within": 3,
+}
 
 
 def parse(text: object, definitions: Mapping[str, object]) -> ast.expr:

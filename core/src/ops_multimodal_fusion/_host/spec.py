@@ -124,6 +124,9 @@ class Route:
     is "result". The derivative may save no other tensors."""
     adds_halves: bool = False
     """Whether torch refuses half types in this function of one tensor, which `compute` takes."""
+    stays_in_graphs: bool = False
+    """Whether inductor keeps torch's operator, which it fuses in patterns or else calls. Otherwise
+    one that it could replace by its own code is hidden from it."""
     cpp: CppRoute = CppRoute()
     """Only core's engines set it: how C++ serves the CPU's calls, with no Python."""
 

@@ -97,7 +97,8 @@ def _decompositions(
     ours: dict[Any, Any] = {}
     for route in routes:
         overload = getattr(torch.ops.aten, route.aten).default
-        if torch.Tag.pointwise in overload.tags or overload in theirs:
+        is_replaced = torch.Tag.pointwise in overload.tags or overload in theirs
+        if is_replaced and not route.stays_in_graphs:
             _opaque(route.aten)  # now, since a graph from the cache is not traced
             ours[overload] = partial(decompose, route, ours.get(overload) or theirs.get(overload))
     return ours

@@ -19,9 +19,11 @@ _REFUSED = "torch refuses this output"
 def attempts(route: Route) -> dict[Any, Attempt]:
     packet = getattr(torch.ops.aten, route.aten)
     found: dict[Any, Attempt] = {packet.default: route.compute}
+    inputs = len(_torch.schema_of(packet.default).arguments)
     for overload in (getattr(packet, name) for name in packet.overloads()):
         parameters = _torch.schema_of(overload).arguments
-        if names := [parameter.name for parameter in parameters if parameter.is_out]:
+        names = [parameter.name for parameter in parameters if parameter.is_out]
+        if names and len(parameters) == inputs + len(names):  # bmm.dtype_out is another function
             found[overload] = _out_form(route, names, torch.Tag.pointwise in packet.default.tags)
     if in_place := in_place_overload(route):
         found[in_place] = _in_place_form(route, order_in_place(route))

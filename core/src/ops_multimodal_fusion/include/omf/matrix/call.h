@@ -91,6 +91,11 @@ struct TensorTests {
            std::ranges::equal(batch_sizes(a), batch_sizes(b, View::kVector));
   }
 
+  // Of matrices, as torch.bmm requires: one batch dimension each, of one size.
+  static bool is_one_batch(const Tensor& a, const Tensor& b) {
+    return a.dim() == 3 && b.dim() == 3 && a.size(0) == b.size(0);
+  }
+
   // As torch.linalg.solve decides it.
   static bool holds_vectors(const Tensor& a, const Tensor& b) {
     return b.dim() == 1 || std::ranges::equal(b.sizes(), a.sizes().slice(0, a.dim() - 1));

@@ -32,6 +32,12 @@ class BatchWalk {
   // Whether each matrix starts this many elements after the one before it.
   bool steps_by(int64_t stride) const { return inner_.empty() && outermost_.stride == stride; }
 
+  // The matrices from `index` on lie step() elements apart, for this many of them at most.
+  int64_t run_from(int64_t index) const {
+    return inner_.empty() ? INT64_MAX : inner_[0].size - index % inner_[0].size;
+  }
+  int64_t step() const { return inner_.empty() ? outermost_.stride : inner_[0].stride; }
+
   // In elements.
   int64_t offset(int64_t index) const {
     int64_t result = 0;

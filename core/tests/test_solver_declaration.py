@@ -56,6 +56,8 @@ def entries(folder, text):
         ("default = false", "default = 1", "default must be of its type"),
         ("limits", 'inputs.c.shape = "(m,)"\ninputs.d.shape = "(m,)"\nlimits', "up to 3 inputs"),
         ('"()"', '"()", own_batch = true', "fit is no route, so it cannot have own_batch"),
+        ("limits", 'independent = "m"\nlimits', "only some inputs have, got 'm'"),
+        ("limits", 'independent = "j"\nlimits', "only some inputs have, got 'j'"),
         ("limits", "unroll = [9]\nlimits", r"orders from 1 to 8, got \[9\]"),
         ('top"]', 'top"]\n[routes.x]\nextends = "fat"', r"one of \['fit'\], got 'fat'"),
         ('top"]', 'top"]\n[routes.x]\nextends = "fit"\nraises_as = "x"', "needs the option"),

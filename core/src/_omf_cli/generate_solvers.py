@@ -72,11 +72,16 @@ def _call(kernel: Kernel, solver_index: int) -> str:
             for x in kernel.inputs
         ),
         *(limit(device, text) for device, texts in kernel.limits.items() for text in texts),
-        *map(read, kernel.inputs),
+        *map(read, sorted(kernel.inputs, key=lambda x: x is not kernel.matrix)),
         *(write(x) for x in kernel.outputs if not x.own_batch),
+        *(
+            f"call.cut_{kind}put({kind}::{_constant(x.name)});"
+            for kind, operands in (("in", kernel.inputs), ("out", kernel.outputs))
+            for x in filter(kernel.is_cut, operands)
+        ),
     ]
     if own := [write(x) for x in kernel.outputs if x.own_batch]:
-        again = [*run, "call.start_another_run();", read(kernel.inputs[0])]
+        again = [*run, "call.start_another_run();", read(kernel.matrix)]
         lines += ["if (call.broadcasts_first_input()) {", *(f"  {x}" for x in again), "}", *own]
     lines += run
     if kernel.raises_as:

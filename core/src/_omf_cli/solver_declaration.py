@@ -18,6 +18,7 @@ _SHARED_KEYS = {
     "npu_limits": list,
     "let": dict,
     "settings": dict,
+    "independent": str,
 }
 KERNEL_KEYS = _SHARED_KEYS | {"npu": bool, "complex": str, "unroll": list, "memory_hint": str}
 ROUTE_KEYS = _SHARED_KEYS | {"extends": str, "raises_as": str, "declines_nan": str}
@@ -66,6 +67,16 @@ class Kernel:
     memory_hint: str = ""
     raises_as: str = ""
     declines_nan: str = ""
+    independent: str = ""
+
+    def is_cut(self, operand: Operand) -> bool:
+        """Whether it has the size along which problems are cut into strips."""
+        return self.independent in expressions.names_of_sizes(expressions.parse(operand.shape, {}))
+
+    @property
+    def matrix(self) -> Operand:
+        """The input that takes a task's first place."""
+        return next(x for x in self.inputs if not self.is_cut(x))
 
     @property
     def sizes(self) -> list[str]:
@@ -100,7 +111,7 @@ class Declaration:
         for kernel in self.kernels:
             names = (getattr(entry, "name", entry) for entry in getattr(kernel, kind))
             seen.setdefault(kernel.solver, {}).update(dict.fromkeys(names))
-        firsts = [kernel.inputs[0].name for kernel in self.kernels] * (kind == "inputs")
+        firsts = [kernel.matrix.name for kernel in self.kernels] * (kind == "inputs")
         places = dict.fromkeys(firsts, 0)
         limit = {"inputs": MAX_INPUTS, "outputs": MAX_OUTPUTS, "settings": MAX_SETTINGS}[kind]
         for solver, own in seen.items():
@@ -184,9 +195,10 @@ def _kernel(where: str, name: str, table: dict[str, Any], constants: dict[str, i
 
     def limits(device: str) -> list[str]:
         keys = "limits", f"{device}_limits"
-        return [expanded(key, text) for key in keys for text in table.get(key, [])]
+        given = [expanded(key, text) for key in keys for text in table.get(key, [])]
+        return given + [f"{table[key]} < {2**31}" for key in table.keys() & {"independent"}]
 
-    plain = table.keys() - _SHARED_KEYS.keys()
+    plain = table.keys() - (_SHARED_KEYS.keys() - {"independent"})
     kernel = Kernel(
         name,
         is_route,
@@ -213,7 +225,13 @@ def _check_consistency(where: str, kernel: Kernel) -> None:
     for name in [kernel.solver, *arguments, *results, *kernel.settings]:
         check_name(f"a name in {where}", name)
     require(kernel.inputs and kernel.outputs, f"{where} needs an input and an output")
-    require(kernel.inputs[0].type == "same", f"{where}'s first input must hold floats")
+    require(
+        not kernel.independent or {kernel.is_cut(x) for x in kernel.inputs} == {False, True},
+        f"{where}.independent must be a size that only some inputs have, "
+        f"got {kernel.independent!r}",
+    )
+    holds_floats = kernel.inputs[0].type == kernel.matrix.type == "same"
+    require(holds_floats, f"{where}'s first input must hold floats")
     names = [*arguments, *kernel.sizes]
     require(len(set(names)) == len(names), f"{where} has one name for two things among {names}")
     optional = [option.default is not None for option in kernel.options]

@@ -321,7 +321,7 @@ def test_a_bad_right_hand_side(b, message):
 def test_the_kernel_refuses_what_it_does_not_cover(device):
     a = torch.eye(2).to(device)
     det(a)  # loads it
-    for b in a.new_ones(2, 17), a.new_ones(3, 1), a.int():
+    for b in a.new_ones(3, 1), a.int():
         assert private_kernel("_solve_matrices")(a, b, False) == []
     assert len(private_kernel("_solve_matrices")(a, a, False)) == 1
 

@@ -54,12 +54,12 @@ def test_factors_of_matrices_that_are_not_square(shape, device):
 
 
 SYSTEMS = [((3, 3), (3, 2)), ((4, 3, 3), (3, 1)), ((3, 3), (4, 3, 3)), ((2, 1, 9, 9), (3, 9, 16))]
-MANY_SIDES = [((2, 3, 3), (3, 40)), ((3, 3), (2, 3, 17))]
+MANY_SIDES = [((2, 3, 3), (3, 40)), ((3, 3), (2, 3, 17)), ((2, 5, 5), (2, 5, 531))]
 
 
 @pytest.mark.parametrize("left", [True, False])
 def test_solve_and_lu_solve(left, device):
-    for of_a, of_b in SYSTEMS + MANY_SIDES * (device == "npu"):
+    for of_a, of_b in SYSTEMS + MANY_SIDES:
         a, b = shuffled(*of_a), torch.randn(of_b)
         b = b if left else b.mT
         check_route(partial(SOLVE, left=left), a, b, device=device)
@@ -170,7 +170,6 @@ def test_what_the_kernel_lacks_or_torch_refuses_is_left_to_torch():
     lu, pivots = linalg.lu_factor(a)
     for call in [
         lambda: linalg.lu_factor_ex(a, pivot=False),
-        lambda: linalg.lu_solve(lu, pivots, torch.ones(3, 17)),
         lambda: linalg.solve(a, torch.ones(3), left=False),
         lambda: linalg.solve(a, torch.ones(4, 2)),
         lambda: linalg.solve(a, torch.ones(5, 3, 2)),

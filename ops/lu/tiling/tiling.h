@@ -15,7 +15,10 @@ constexpr Needs needs_of(Tag<Solver>, const Task& task) {
   const int32_t x = entries_of(task.outputs[out::kX]) + entries_of(task.outputs[out::kCofactors]);
   const int32_t for_doubts = 2 * entries_of(a) + 3 * side;
   // Substitution in wide numbers holds the most tiles.
-  return {.blocks = x + side + 3 + for_doubts, .live_tiles = 32, .seldom_used = for_doubts};
+  return {.blocks = x + side + 3 + for_doubts,
+          .live_tiles = 32,
+          .seldom_used = for_doubts,
+          .set_up = 3 + (task.inputs[in::kPivots].rows > 0 ? 0 : side / 2)};
 }
 
 }  // namespace omf::op_lu

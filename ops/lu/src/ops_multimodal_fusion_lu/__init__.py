@@ -7,12 +7,24 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Operator
 
-from . import _derivatives, _portable, _right_sides
+from . import _derivatives, _portable
 from ._declared import solvers as _solvers
 from ._functions import det, inv, slogdet, solve
 from ._routes import ROUTES
 
 __all__ = ["det", "inv", "slogdet", "solve"]
+
+
+def _solve_vectors_or_matrices(a: Tensor, b: Tensor) -> Tensor:
+    """torch's rule for vectors reads shapes, which `vmap` and sharding change."""
+    if not (b.dim() == 1 or (b.dim() == a.dim() - 1 and b.shape == a.shape[:-1])):
+        return torch.ops.ops_multimodal_fusion._solve_matrices.default(a, b)
+    if a.dim() > 1 and b.shape[-1] != a.shape[-2]:
+        shapes = f"{tuple(a.shape)} and {tuple(b.shape)}"
+        raise RuntimeError(f"solve: takes a vector b with as many rows as a, got shapes {shapes}")
+    return torch.ops.ops_multimodal_fusion._solve_matrices.default(
+        a, b.unsqueeze(-1), True
+    ).squeeze(-1)
 
 
 def _self_test(device: str) -> tuple[Tensor, list[float]]:
@@ -24,7 +36,6 @@ _solve_matrices = _solvers.operator(
     "_solve_matrices",
     portable=_portable.solve,
     derivative=_derivatives.SOLVE,
-    beyond_limits=_right_sides.solve_many,
     reported_as="solve",
 )
 omf_plugin = _solvers.hook(
@@ -35,8 +46,8 @@ omf_plugin = _solvers.hook(
     _solvers.operator("inv", function=inv, portable=_portable.inv, derivative=_derivatives.INV),
     Operator(
         schema="solve(Tensor a, Tensor b) -> Tensor",
-        compute=_right_sides.solve_vectors_or_matrices,
-        fake=_right_sides.solve_vectors_or_matrices,
+        compute=_solve_vectors_or_matrices,
+        fake=_solve_vectors_or_matrices,
         function=solve,
         core_dims=2,
         composite=True,

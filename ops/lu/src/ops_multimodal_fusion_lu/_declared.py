@@ -3,4 +3,4 @@
 from ops_multimodal_fusion.plugin import Solvers
 
 solvers = Solvers("ops_multimodal_fusion_lu")
-MAX_ORDER, MAX_RIGHT_SIDES = solvers.constants["max_order"], solvers.constants["max_right_sides"]
+MAX_ORDER = solvers.constants["max_order"]

@@ -4,6 +4,7 @@
 //   match(tensor, pattern)                for each input, and then the declared limits
 //   call.input(slot, tensor, view, holds) refuses a batch that does not broadcast with the others
 //   call.output(slot, form, index)        result `index`, with the inputs' batch
+//   call.cut_input(slot), cut_output(slot)  for each operand with independent columns
 //   call.set(slot, value)
 //   call.run(tag, index)
 //   call.start_another_run()              forgets the operands, and keeps the results

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "omf/matrix/call.h"
-#include "omf/matrix/cpu_threads.h"
+#include "omf/matrix/cpu_strips.h"
 #include "omf/route/slots.h"
 #include "omf/route/torchs_kernel.h"
 
@@ -89,14 +89,16 @@ class Call : public TensorTests<Tensor> {
     task_.outputs[slot] = data_[index];
   }
 
+  void cut_input(int slot) { task_.task.inputs[slot].is_cut = true; }
+  void cut_output(int slot) { task_.task.outputs[slot].is_cut = true; }
+
   void set(int slot, int64_t value) { task_.task.settings[slot] = clamped(value); }
 
   template <class Solver>
   [[nodiscard]] Refusal run(Tag<Solver> tag, int32_t solver) {
     if (has_unfit_output_) return engine::kForPython;
     task_.task.solver = solver;
-    task_.task.needs = needs_of(tag, task_.task);
-    solve();
+    solve(tag);
     return nullptr;
   }
 
@@ -159,7 +161,8 @@ class Call : public TensorTests<Tensor> {
   }
   static int parts_of(ScalarType type) { return type == real_type_of(type) ? 1 : 2; }
 
-  void solve() {
+  template <class Solver>
+  void solve(Tag<Solver> tag) {
     for (int slot = 0; slot < kMaxInputs; ++slot) {
       const auto [tensor, view, parts] = inputs_[slot];
       if (tensor) task_.input_walks[slot] = walk_of(*tensor, view, batch_, parts);
@@ -168,6 +171,17 @@ class Call : public TensorTests<Tensor> {
 
     // Waking a thread costs 10 microseconds, or about this many multiplications in each lane.
     constexpr int64_t kLeastWork = 4096;
+    const int32_t columns = columns_to_cut(task_.task);
+    if (columns <= CpuStrips<Solver>::kWidest) {
+      task_.task.needs = needs_of(tag, task_.task);
+    } else {
+      Task strip = task_.task;
+      narrow_to(tag, strip, CpuStrips<Solver>::kWidest);
+      task_.task.needs = strip.needs;
+    }
+    if (const CpuStrips<Solver> strips(task_, count()); strips.are_needed()) {
+      return strips.solve(name_, kLeastWork, memory_hint);
+    }
     const Operand& a = task_.task.inputs[0];
     const int64_t work = int64_t{a.rows} * a.columns * std::min(a.rows, a.columns) + 64;
     share_out(

@@ -60,7 +60,8 @@ class CpuGroup {
   }
 
   OMF_INLINE void write(int output, const CpuBlock<V> a) const {
-    if (!wants(output)) return;
+    // Strips share the outputs that are not cut, and only the first stores them.
+    if (!task_.outputs[output] || (first_ > 0 && task_.output_walks[output].steps_by(0))) return;
     if (is_unrolled(a, task().outputs[output], task_.output_walks[output])) {
       T* const data = static_cast<T*>(task_.outputs[output]) + first_ * kOrder * kOrder;
       return move_squares<kOrder, const V>(a.first.entry, data, task().outputs[output].across == 1);
@@ -96,7 +97,7 @@ class CpuGroup {
   __attribute__((noinline)) void read_as(int input, const CpuBlock<V> a, int64_t start) const {
     const Operand& operand = task().inputs[input];
     const Stored* const data = static_cast<const Stored*>(task_.inputs[input]) + start;
-    if (count_ == 1) {
+    if (count_ == 1 || task_.input_walks[input].steps_by(0)) {
       const Stored* from = data + task_.input_walks[input].offset(first_);
       return detail::update(a, [&](const V&, int32_t i, int32_t j) {
         return V(T(from[i * operand.down + j * operand.across]));
@@ -117,7 +118,7 @@ class CpuGroup {
       for (int32_t i = 0; i < a.rows; ++i) store_lanes(a(i), to + i * operand.down);
       return;
     }
-    if (count_ == 1) {
+    if (count_ == 1 || task_.output_walks[output].steps_by(0)) {
       Stored* to = data + task_.output_walks[output].offset(first_);
       for (int32_t i = 0; i < a.rows; ++i) {
         for (int32_t j = 0; j < a.columns; ++j)

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "omf/matrix/call.h"
+#include "omf/matrix/npu_strips.h"
 #include "omf/npu/queue.h"
 
 namespace omf::matrix {
@@ -66,6 +67,9 @@ class Call : public TensorTests<Tensor> {
     task_.outputs[slot] = form.operand(element_named_by(inputs_[0].scalar_type()));
   }
 
+  void cut_input(int slot) { task_.inputs[slot].is_cut = true; }
+  void cut_output(int slot) { task_.outputs[slot].is_cut = true; }
+
   void set(int slot, int64_t value) { task_.settings[slot] = clamped(value); }
 
   bool broadcasts_first_input() const {
@@ -80,30 +84,32 @@ class Call : public TensorTests<Tensor> {
     }
     task_.solver = solver;
     task_.on_npu = true;
-    Launch launch{};
     for (int slot = 0; slot < kMaxInputs; ++slot) {
-      Tensor& input = inputs_[slot];
-      if (!input.defined()) continue;
-      std::vector<int64_t> sizes = batch_;
-      sizes.insert(sizes.end(), input.sizes().end() - rank_of(views_[slot]), input.sizes().end());
-      input = in_dense_batch(input.expand(sizes), views_[slot]);
-      task_.inputs[slot] = operand_of(input, views_[slot], element_named_by(input.scalar_type()));
-      launch.inputs[slot] = address_of(input);
+      if (inputs_[slot].defined()) describe_input(slot);
     }
-    std::ranges::transform(outputs_, launch.outputs, address_of);
-
     const npu::Device device = npu::query_device(inputs_[0].device().index());
-    task_.needs = needs_of(tag, task_);
-    launch.plan = plan_for(tag, task_, c10::multiply_integers(batch_), device);
-    TORCH_CHECK(launch.plan.share.lanes > 0, name_,
-                ": these matrices do not fit a Unified Buffer of ", device.buffer_bytes, " bytes");
-    static Launcher* const launcher = npu::find_launcher<Launcher>(plugin, "omf_launch_solver");
-    const Tensor *in = inputs_, *out = outputs_;
-    static_assert(kMaxInputs == 3 && kMaxOutputs == 8);
-    npu::enqueue(
-        name_,
-        {in[0], in[1], in[2], out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7]},
-        [launch](aclrtStream stream) { launcher(launch, stream); });
+    const int64_t count = c10::multiply_integers(batch_);
+    const int32_t columns = columns_to_cut(task_);
+    const int32_t width = width_of_strips(tag, task_, count, device);
+    for (int slot = 0; slot < kMaxInputs; ++slot) {
+      if (inputs_[slot].defined()) make_input_dense(slot, width < columns);
+    }
+    if (width == columns) {
+      task_.needs = needs_of(tag, task_);
+      launch(plan_for(tag, task_, count, device), device);
+    } else {
+      for (int slot = 0; slot < kMaxOutputs; ++slot) make_output_fit_strips(slot);
+      const auto launch_strips = [&](int32_t first_column, int32_t strips, int32_t each) {
+        narrow_to(tag, task_, each);
+        Plan plan = plan_for(tag, task_, count * strips, device);
+        plan.share.strips = strips;
+        plan.share.columns = columns;
+        plan.share.first_column = first_column;
+        launch(plan, device);
+      };
+      launch_strips(0, columns / width, width);
+      if (const int32_t rest = columns % width) launch_strips(columns - rest, rest, 1);
+    }
     for (const auto& [to, from] : std::exchange(copies_, {})) to.copy_(from);
     return nullptr;
   }
@@ -130,6 +136,54 @@ class Call : public TensorTests<Tensor> {
   std::vector<Tensor> results() const { return results_; }
 
  private:
+  void describe_input(int slot) {
+    const Tensor& input = inputs_[slot];
+    const bool is_cut = task_.inputs[slot].is_cut;
+    task_.inputs[slot] = operand_of(input, views_[slot], element_named_by(input.scalar_type()));
+    task_.inputs[slot].is_cut = is_cut;
+  }
+
+  // A strip is one run of memory if the solver's columns are.
+  void make_input_dense(int slot, bool in_strips) {
+    Tensor& input = inputs_[slot];
+    const View view = views_[slot];
+    std::vector<int64_t> sizes = batch_;
+    sizes.insert(sizes.end(), input.sizes().end() - rank_of(view), input.sizes().end());
+    input = input.expand(sizes);
+    if (in_strips && task_.inputs[slot].is_cut) {
+      input = npu::in_plain_format(input);
+      input = view == View::kMatrix ? input.mT().contiguous().mT() : input.contiguous();
+    } else {
+      input = in_dense_batch(input, view);
+    }
+    describe_input(slot);
+  }
+
+  void make_output_fit_strips(int slot) {
+    Operand& x = task_.outputs[slot];
+    if (!x.is_cut || x.across == x.rows) return;
+    const Tensor result = outputs_[slot];
+    outputs_[slot] = result.is_contiguous() ? at::empty(result.mT().sizes(), result.options()).mT()
+                                            : at::empty(result.sizes(), result.options());
+    copies_.emplace_back(result, outputs_[slot]);
+    x.down = 1, x.across = x.rows;
+  }
+
+  void launch(const Plan& plan, const npu::Device& device) const {
+    TORCH_CHECK(plan.share.lanes > 0, name_, ": these matrices do not fit a Unified Buffer of ",
+                device.buffer_bytes, " bytes");
+    Launch launch{{}, {}, plan};
+    std::ranges::transform(inputs_, launch.inputs, address_of);
+    std::ranges::transform(outputs_, launch.outputs, address_of);
+    static Launcher* const launcher = npu::find_launcher<Launcher>(plugin, "omf_launch_solver");
+    const Tensor *in = inputs_, *out = outputs_;
+    static_assert(kMaxInputs == 3 && kMaxOutputs == 8);
+    npu::enqueue(
+        name_,
+        {in[0], in[1], in[2], out[0], out[1], out[2], out[3], out[4], out[5], out[6], out[7]},
+        [launch](aclrtStream stream) { launcher(launch, stream); });
+  }
+
   const char* name_;
   bool is_route_;
   c10::OptionalDeviceGuard guard_;

@@ -16,6 +16,9 @@ struct Share {
   int64_t per_core;  // matrices; the last core takes what is left
   int32_t cores;
   int32_t lanes;  // matrices in a group: a multiple of kLaneStep, or 0 if that many do not fit
+  // If problems are cut (strips.h), `count` is of strips, and each problem has `strips` of them.
+  int32_t strips = 0;
+  int32_t columns = 0, first_column = 0;  // of the whole problem, and where its strips begin
 };
 
 struct Plan {

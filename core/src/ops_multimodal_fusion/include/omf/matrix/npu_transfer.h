@@ -14,7 +14,10 @@ class Progress {
   OMF_INLINE explicit Progress(const Share& share)
       : first(static_cast<int64_t>(AscendC::GetBlockIdx()) * share.per_core),
         end_(share.count - first < share.per_core ? share.count : first + share.per_core),
-        max_count_(share.lanes) {
+        max_count_(share.lanes),
+        strips_(share.strips),
+        columns_(share.columns),
+        first_column_(share.first_column) {
     advance();
   }
 
@@ -27,7 +30,24 @@ class Progress {
   OMF_INLINE void advance() {
     first += count;
     count = end_ - first < max_count_ ? int32_t(end_ - first) : max_count_;
+    if (strips_ > 0) {  // a group has strips of one problem only
+      const int32_t left = strips_ - int32_t(first % strips_);
+      count = left < count ? left : count;
+    }
     lanes = (count + kLaneStep - 1) / kLaneStep * kLaneStep;
+  }
+
+  // How many of an operand's matrices the group has, and the element at which they begin.
+  OMF_INLINE int32_t count_of(const Operand& x) const {
+    return strips_ > 0 && !x.is_cut ? 1 : count;
+  }
+  OMF_INLINE int64_t start_of(const Operand& x) const {
+    if (strips_ == 0) return first * x.rows * x.columns;
+    if (!x.is_cut) return first / strips_ * x.rows * x.columns;
+    return (first / strips_ * columns_ + first_column_ + first % strips_ * x.columns) * x.rows;
+  }
+  OMF_INLINE bool writes(const Operand& x) const {
+    return strips_ == 0 || x.is_cut || (first_column_ == 0 && first % strips_ == 0);
   }
 
   int64_t first;
@@ -36,6 +56,7 @@ class Progress {
  private:
   int64_t end_;
   int32_t max_count_;
+  int32_t strips_ = 0, columns_ = 0, first_column_ = 0;
 };
 
 // Where column j stands in a row that has the even columns first, as Jacobi's rounds want them.
@@ -55,9 +76,10 @@ struct Span {
   AscendC::DataCopyExtParams extent;
 
   OMF_INLINE Span(GM_ADDR base, const Operand& operand, const Progress& group) {
-    const int32_t bytes = operand.rows * operand.columns * bytes_of(operand.type);
-    start.SetGlobalBuffer(reinterpret_cast<__gm__ uint16_t*>(base + group.first * bytes));
-    extent = {1, uint32_t(group.count * bytes), 0, 0, 0};
+    const int32_t bytes = bytes_of(operand.type), size = operand.rows * operand.columns;
+    start.SetGlobalBuffer(
+        reinterpret_cast<__gm__ uint16_t*>(base + group.start_of(operand) * bytes));
+    extent = {1, uint32_t(group.count_of(operand) * size * bytes), 0, 0, 0};
   }
 };
 
@@ -82,7 +104,7 @@ class Reader {
     const int32_t lanes = group.lanes, pitch = columns * lanes;
     const Ints starts = as_ints(offsets)[pitch];
     ordered::CreateVecIndex(starts, int32_t(0), uint32_t(lanes));
-    ordered::Mins(starts, starts, group.count - 1, lanes);
+    ordered::Mins(starts, starts, group.count_of(operand_) - 1, lanes);
     ordered::Muls(starts, starts, size * kFloatBytes, lanes);
     for (int32_t j = 0; j < columns; ++j) {
       const int32_t place = evens_first ? place_with_evens_first(j, columns) : j;
@@ -93,7 +115,7 @@ class Reader {
     Units units = queue_.DeQue<uint16_t>();
     const bool is_half = detail::bytes_of(operand_.type) == 2;
     const Floats dense = is_half ? staged : units.ReinterpretCast<float>();
-    const auto total = uint32_t(group.count * size);
+    const auto total = uint32_t(group.count_of(operand_) * size);
     if (is_half) npu::widen(dense, units, operand_.type, total);
     if (operand_.type == Element::kInt32) {
       ordered::Cast(dense, as_ints(dense), AscendC::RoundMode::CAST_RINT, total);
@@ -136,13 +158,15 @@ class Writer {
   OMF_INLINE void write(const Progress& group, GM_ADDR base, const Operand& operand,
                         const Floats& values, int32_t down, int32_t across, const Floats& offsets,
                         const Floats& staged) {
-    const auto total = uint32_t(group.count * operand.rows * operand.columns);
+    if (!group.writes(operand)) return;
+    const int32_t count = group.count_of(operand);
+    const auto total = uint32_t(count * operand.rows * operand.columns);
     const bool is_half = detail::bytes_of(operand.type) == 2;
     Units units = queue_.AllocTensor<uint16_t>();
     const Floats dense = is_half ? staged : units.ReinterpretCast<float>();
     const Axis rows{operand.rows, down}, columns{operand.columns, across};
     const bool by_rows = operand.down > operand.across;
-    find_offsets(as_ints(offsets), dense, group.count, by_rows ? rows : columns,
+    find_offsets(as_ints(offsets), dense, count, by_rows ? rows : columns,
                  by_rows ? columns : rows);
     ordered::Gather(dense, values, as_words(offsets), uint32_t(0), total);
     if (is_half) npu::narrow(units, dense, operand.type, total);

@@ -33,6 +33,7 @@ struct Operand {
   int32_t rows, columns;  // 0 if the task has no such operand
   int64_t down, across;   // strides, in elements of `type`: two to a complex number
   Element type;           // integers are stored as kInt32, and are floats in lanes
+  bool is_cut = false;    // whether its columns are independent (strips.h)
 };
 
 // The room that a solver takes beside its inputs, in entries of one problem.
@@ -45,6 +46,7 @@ struct Needs {
   // These are for the CPU alone.
   int32_t seldom_used = 0;  // of `blocks`: they need not fit the cache
   int32_t group = 16;       // threads share out multiples of this many problems
+  int32_t set_up = 3;       // the work that each strip repeats, counted in columns
 };
 
 struct Task {

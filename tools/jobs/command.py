@@ -32,8 +32,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 def _disagreements(results: Mapping[str, cpu.Result | npu.Result], device: str) -> list[str]:
     return [
-        f"{name} on the {_DEVICES[device]}: the answer differs from torch's by {result.disagreement:.2g}, "
-        f"and {JOBS[name].allowed(device):g} is allowed"
+        f"{name} on the {_DEVICES[device]}: the answer differs from torch's by "
+        f"{result.disagreement:.2g}, and {JOBS[name].allowed(device):g} is allowed"
         for name, result in results.items()
         if result.disagreement > JOBS[name].allowed(device)
     ]

@@ -139,9 +139,17 @@ _TEXT = "St17basic_string_viewIcSt11char_traitsIcEE"
 _MANGLED = {"bool": "b", "int": "l", "float": "d", "str": _TEXT}
 
 
+_SOURCE_OF_KERNEL = re.compile(r"/Register(CPU|CompositeExplicitAutograd)[_.]")
+
+
+def is_torchs(kernel: Any) -> bool:
+    """Whether torch itself registered this kernel for the CPU."""
+    return bool(_SOURCE_OF_KERNEL.search(repr(kernel)))
+
+
 def function_behind(kernel: Any, overload: Any) -> Any:
     """The C++ function, such as at::cpu::bmm, that torch registered as `kernel`; or else None."""
-    source = re.search(r"/Register(CPU|CompositeExplicitAutograd)[_.]", repr(kernel))
+    source = _SOURCE_OF_KERNEL.search(repr(kernel))
     if not source or overload.namespace != "aten":
         return None
     arguments = sorted(schema_of(overload).arguments, key=lambda x: not x.is_out)

@@ -32,7 +32,7 @@ constexpr int kLanes = simd::kBytes / sizeof(T);
 
 // The elements from the first of A's or B's to the last, in `count` products.
 template <class T>
-int64_t span_of(const Factor<T>& x, int64_t rows, int64_t columns, int64_t count) {
+int64_t span_of(const Matrices<const T>& x, int64_t rows, int64_t columns, int64_t count) {
   return (count - 1) * x.step + (rows - 1) * x.down + (columns - 1) * x.across + 1;
 }
 

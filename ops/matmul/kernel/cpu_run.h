@@ -1,24 +1,30 @@
-// Products C = A B that lie evenly spaced in memory, which is what each method takes.
+// Products that lie evenly spaced in memory, which is what each method takes.
 #pragma once
 
 #include <cstdint>
 
 namespace omf::op_matmul {
 
-// Strides are in elements. `step` leads to the next product's matrix.
+// Strides are in elements, and `step` leads to the next matrix. Along a side of 1, any will do.
 template <class T>
-struct Factor {
-  const T* first;
+struct Matrices {
+  T* first;
   int64_t down, across, step;
 
-  Factor transposed() const { return {first, across, down, step}; }
+  Matrices transposed() const { return {first, across, down, step}; }
+  Matrices after(int64_t done) const { return {first + done * step, down, across, step}; }
+
+  // Whether each one is dense and row-major.
+  bool are_flat(int64_t rows, int64_t columns) const {
+    return (columns == 1 || across == 1) && (rows == 1 || down == columns);
+  }
 };
 
-// A is m x k and B is k x n. The matrices C are dense and row-major.
+// C = A B, where A is m x k and B is k x n. The batch C is dense and row-major.
 template <class T>
 struct Run {
   int64_t count, m, k, n;
-  Factor<T> a, b;
+  Matrices<const T> a, b;
   T* c;
 
   // The transposed products, which for a vector C are the same in memory.
@@ -26,9 +32,23 @@ struct Run {
 
   // Without the first `done` products.
   Run after(int64_t done) const {
-    Run rest = *this;
-    rest.count -= done, rest.c += done * m * n;
-    rest.a.first += done * a.step, rest.b.first += done * b.step;
+    return {count - done, m, k, n, a.after(done), b.after(done), c + done * m * n};
+  }
+};
+
+// to = beta addend + alpha A B, in any layout. `to` may be the addend.
+template <class T>
+struct Update {
+  Run<T> products;  // with no C
+  Matrices<T> to;
+  Matrices<const T> addend = {};  // null if there is none
+  T beta = 0, alpha = 1;
+
+  Update part(int64_t begin, int64_t end) const {
+    Update rest = *this;
+    rest.products.count = end - begin;
+    rest.products.a = products.a.after(begin), rest.products.b = products.b.after(begin);
+    rest.to = to.after(begin), rest.addend = addend.after(begin);
     return rest;
   }
 };

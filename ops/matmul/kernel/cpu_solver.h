@@ -14,7 +14,7 @@ namespace omf::op_matmul {
 // A vector C is a row if its other factor then has dense rows, and is otherwise a column.
 template <class T>
 bool is_better_turned(const Run<T>& run) {
-  return run.n == 1 ? run.a.down == 1 : run.m == 1 && run.b.across != 1;
+  return run.n == 1 ? run.m > 1 && run.a.down == 1 : run.m == 1 && run.b.across != 1;
 }
 
 template <class T>

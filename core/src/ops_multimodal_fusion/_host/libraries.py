@@ -49,6 +49,16 @@ class Native:
         self._instruction_set = _instruction_set(self._folder) if cpu else "no CPU kernels"
         self._warned: set[str] = set()
 
+    @property
+    def _unboxed_library(self) -> Path:
+        build = f"{torch.__version__.partition('+')[0]}-{str(torch.version.git_version)[:7]}"
+        return self._folder / f"libcpu_torch-{build}.so"
+
+    @property
+    def has_unboxed_routes(self) -> bool:
+        """Whether the plugin's `binding/unboxed.cpp` was compiled against this build of torch."""
+        return self._unboxed_library.exists()
+
     def kernel(self, schema: str) -> Callable[..., Any]:
         """Declare a kernel that the bindings implement in the library `_omf`, and return it."""
         _KERNELS.define(schema)

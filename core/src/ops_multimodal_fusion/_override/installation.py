@@ -12,7 +12,7 @@ import torch
 
 from .. import _torch
 from .._host.spec import Plugin, Route
-from . import cpp_routes, derivative, out_forms
+from . import cpp_routes, derivative, out_forms, unboxed_routes
 from .python_kernel import Kernel, dispatched
 from .repeatable import RepeatableKernel, must_be_repeatable
 
@@ -61,11 +61,14 @@ def _put_for_good(route: Route, device: str, library: Any) -> list[cpp_routes.Sl
     return slots
 
 
+Slot = cpp_routes.Slot | unboxed_routes.Slot
+
+
 class Installation:
     def __init__(self, device: str) -> None:
         self._device, self._key = device, KEYS[device]
         self._library = torch.library.Library("aten", "IMPL")
-        self._slots: list[cpp_routes.Slot] = []
+        self._slots: list[Slot] = []
         self._overloads: set[Any] = set()
         self._kernels: list[Any] = []
 
@@ -73,7 +76,7 @@ class Installation:
         library = getattr(plugin.native, "_cpu_library", None) if self._device == "cpu" else None
         with _quietly():
             for route in plugin.routes:
-                if self._device in route.devices:
+                if self._device in route.devices and not self._add_unboxed(plugin, route):
                     self._add_route(
                         route, library if cpp_routes.has_route(library, route) else None
                     )
@@ -85,6 +88,14 @@ class Installation:
         _torch.destroy_library(self._library)
         for overload in self._overloads:
             _torch.forget_dispatch(overload)
+
+    def _add_unboxed(self, plugin: Plugin, route: Route) -> bool:
+        is_cpu = self._device == "cpu"
+        slots = unboxed_routes.slots(plugin.native, out_forms.attempts(route)) if is_cpu else []
+        for slot in slots:
+            self._draw_warning(slot.overload)
+            self._turn_on(slot)
+        return bool(slots)
 
     def _add_route(self, route: Route, library: Any) -> None:
         for overload, run in derivative.kernels(route, self._device).items():
@@ -106,13 +117,17 @@ class Installation:
             if not library:
                 self._put(overload, self._key, kernel.run)
                 continue
-            # This draws torch's one warning here, where it can be caught. C++ would print it.
-            self._put(overload, self._key, partial(_pass_on, original))
+            self._draw_warning(overload)
             slot = cpp_routes.slot(library, route, overload)
             slot.kernel = kernel
             self._turn_on(slot)
 
-    def _turn_on(self, slot: cpp_routes.Slot) -> None:
+    def _draw_warning(self, overload: Any) -> None:
+        """torch's one warning can be caught here. For a kernel from C++ it would be printed."""
+        original = torch.library.get_kernel(overload, self._key)
+        self._put(overload, self._key, partial(_pass_on, original))
+
+    def _turn_on(self, slot: Slot) -> None:
         self._slots.append(slot)
         slot.on()
         self._kernels.append(torch.library.get_kernel(slot.overload, self._key))

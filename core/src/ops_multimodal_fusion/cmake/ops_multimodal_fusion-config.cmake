@@ -50,6 +50,13 @@ function(_omf_configure_host_target target)
                          "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${OMF_WERROR}>>:-Werror>")
 endfunction()
 
+function(_omf_configure_cpu_binding target generated)
+  _omf_configure_host_target(${target} "${PROJECT_SOURCE_DIR}" "${generated}")
+  target_include_directories(${target} SYSTEM PRIVATE "${OMF_TORCH_DIR}/include")
+  target_compile_options(${target} PRIVATE "-ffile-prefix-map=${OMF_TORCH_DIR}/include/="
+                         "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+endfunction()
+
 # One library for each instruction set, so that no code compiled for one can be called on another.
 function(_omf_add_cpu_libraries package generated with_avx512)
   file(GLOB binding CONFIGURE_DEPENDS binding/cpu.cpp)
@@ -63,11 +70,8 @@ function(_omf_add_cpu_libraries package generated with_avx512)
     list(APPEND kernels "${generated}/declared/cpu_solvers.cpp")
   endif()
   add_library(cpu_binding OBJECT ${binding})
-  _omf_configure_host_target(cpu_binding "${PROJECT_SOURCE_DIR}" "${generated}")
-  target_include_directories(cpu_binding SYSTEM PRIVATE "${OMF_TORCH_DIR}/include")
+  _omf_configure_cpu_binding(cpu_binding "${generated}")
   target_compile_definitions(cpu_binding PRIVATE TORCH_TARGET_VERSION=0x020a000000000000) # 2.10
-  target_compile_options(cpu_binding PRIVATE "-ffile-prefix-map=${OMF_TORCH_DIR}/include/="
-                         "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 
   set(instruction_sets baseline avx2)
   if(with_avx512)
@@ -95,6 +99,20 @@ function(_omf_add_cpu_libraries package generated with_avx512)
     target_link_libraries(cpu_${set} PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so")
     install(TARGETS cpu_${set} LIBRARY DESTINATION "${package}/lib")
   endforeach()
+endfunction()
+
+# omf/route/unboxed.h. The library's name says which build of torch may load it.
+function(_omf_add_unboxed_library package generated)
+  file(READ "${OMF_TORCH_DIR}/version.py" about)
+  string(REGEX MATCH "__version__ = '([^'+]+)" found "${about}")
+  set(release "${CMAKE_MATCH_1}")
+  string(REGEX MATCH "git_version = '([^']+)" found "${about}")
+  string(SUBSTRING "${CMAKE_MATCH_1}" 0 7 commit)
+  add_library(cpu_unboxed MODULE binding/unboxed.cpp)
+  set_target_properties(cpu_unboxed PROPERTIES OUTPUT_NAME "cpu_torch-${release}-${commit}")
+  _omf_configure_cpu_binding(cpu_unboxed "${generated}")
+  target_link_libraries(cpu_unboxed PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so" ${CMAKE_DL_LIBS})
+  install(TARGETS cpu_unboxed LIBRARY DESTINATION "${package}/lib")
 endfunction()
 
 include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
@@ -125,6 +143,9 @@ function(omf_add_operator name)
     install(PROGRAMS ${built} DESTINATION "${package}/lib")
   else()
     _omf_add_cpu_libraries(${package} "${generated}" ${given_AVX512})
+    if(EXISTS "${PROJECT_SOURCE_DIR}/binding/unboxed.cpp")
+      _omf_add_unboxed_library(${package} "${generated}")
+    endif()
   endif()
 
   if(EXISTS "${generated}" OR EXISTS "${PROJECT_SOURCE_DIR}/binding/npu.cpp")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Operator, Solvers
+from ops_multimodal_fusion.plugin import Operator, Route, Solvers
 
 from ._derivatives import PRODUCT
 
@@ -35,6 +35,18 @@ def _of_vectors_or_matrices(a: Tensor, b: Tensor) -> Tensor:
     return product.squeeze(-1) if is_column else product
 
 
+def _routes() -> list[Route]:
+    """binding/unboxed.cpp serves both. Without it only bmm can be reached, by the stable ABI."""
+    routes = [replace(_solvers.route("bmm"), stays_in_graphs=True)]
+    if _solvers.native.has_unboxed_routes:
+        routes.append(replace(routes[0], aten="baddbmm", compute=_is_replaced))
+    return routes
+
+
+def _is_replaced(*_: object, **__: object) -> str:
+    return "another library has replaced torch's kernel"
+
+
 def _self_test(device: str) -> tuple[Tensor, list[float]]:
     a, b = torch.tensor([[1.0, 2.0], [4.0, 3.0]]), torch.tensor([1.0, 2.0])
     return matmul(a.to(device), b.to(device)), [5.0, 10.0]
@@ -53,6 +65,6 @@ omf_plugin = _solvers.hook(
         composite=True,
     ),
     replace(_of_matrices, autocast_to_float32=True),
-    routes=[replace(_solvers.route("bmm"), stays_in_graphs=True)],
+    routes=_routes(),
     self_test=_self_test,
 )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
 
-from . import matmul
+from . import _solvers, matmul
 
 
 def bound(a: Tensor) -> float:
@@ -48,7 +48,7 @@ def _case(name: str, draw: Any, batch: int, over_torch: float, **fields: Any) ->
 
 
 FUNCTIONS: list[Function] = []
-OPINFO = dict.fromkeys(["bmm"])
+OPINFO = dict.fromkeys(["bmm", *["baddbmm"] * _solvers.native.has_unboxed_routes])
 BENCHMARKS = [
     _case("3x3", _factors(3, 3, 3), 100_000, 7, sweep=True),
     _case("3x3 by a vector", _factors(3, 3, 1), 100_000, 2),

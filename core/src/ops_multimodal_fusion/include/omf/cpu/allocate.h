@@ -1,12 +1,12 @@
 // Results for CPU kernels, through torch's stable ABI.
 #pragma once
 
-#include <sys/mman.h>
 #include <torch/csrc/stable/tensor.h>
 
 #include <cstdint>
 #include <cstdio>
 
+#include "omf/cpu/huge_pages.h"
 #include "omf/dense.h"
 
 namespace omf::cpu {
@@ -15,15 +15,6 @@ using torch::stable::Tensor;
 using Sizes = torch::headeronly::IntHeaderOnlyArrayRef;
 
 inline Element element_of(const Tensor& tensor) { return element_named_by(tensor.scalar_type()); }
-
-// Writing a large fresh result is bound by page faults, and one huge page replaces 512 of them.
-// This is advice, which a system without huge pages ignores.
-inline void ask_for_huge_pages(void* start, uint64_t bytes) {
-  constexpr uintptr_t kHugePage = 2 << 20;
-  const auto begin = (reinterpret_cast<uintptr_t>(start) + kHugePage - 1) & -kHugePage;
-  const auto end = (reinterpret_cast<uintptr_t>(start) + bytes) & -kHugePage;
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
-}
 
 inline void* data_of(AtenTensorHandle handle) {
   void* data = nullptr;
@@ -48,7 +39,7 @@ inline AtenTensorHandle allocate_handle(const char* name, Sizes sizes, Sizes str
   }
   uint64_t bytes = aoti_torch_dtype_element_size(code);
   for (const int64_t size : sizes) bytes *= size;
-  if (bytes >= 4 << 20) ask_for_huge_pages(data_of(handle), bytes);
+  if (bytes >= kLeastForHugePages) ask_for_huge_pages(data_of(handle), bytes);
   return handle;
 }
 

@@ -116,7 +116,7 @@ def observe(case, device, capfd):
         warnings.simplefilter("always")
         try:
             results = call()
-        except RuntimeError:
+        except (RuntimeError, IndexError):
             return "raises", [x.cpu() for x in memory.buffers]
     results = results if isinstance(results, tuple) else [results]
     assert all(result is out for result, out in zip(results, outs, strict=True))

@@ -67,7 +67,8 @@ Refusal check_inputs(const Operands& given) {
   if (a.scalar_type() != at::kFloat && a.scalar_type() != at::kDouble) {
     return "the type is not float32 or float64";
   }
-  if (of_a[0] != of_b[0] || of_a[2] != of_b[1] || !is_like(a, a) || !is_like(b, a)) return kMismatch;
+  if (of_a[0] != of_b[0] || of_a[2] != of_b[1] || !is_like(a, a) || !is_like(b, a))
+    return kMismatch;
   if (a.numel() == 0 || b.numel() == 0) return "there is no matrix, or it is empty";
   if (!given.addend) return nullptr;
   if (!is_like(*given.addend, a)) return kMismatch;

@@ -23,8 +23,8 @@ OMF_INLINE void transpose(Register<float, 16> (&x)[4]) {
 
 // Gives `to` the two halves of each Row side by side, for `count` matrices.
 template <class T, int kHalf>
-__attribute__((noinline)) void pack(T* __restrict to, Matrices<const T> b, int64_t count, int64_t rows,
-                                    int64_t second) {
+__attribute__((noinline)) void pack(T* __restrict to, Matrices<const T> b, int64_t count,
+                                    int64_t rows, int64_t second) {
   constexpr int kWidth = 2 * kHalf, kSide = 16 / sizeof(T);
   using Line = Register<T, 16>;
   const auto column = [&](int j) { return b.first + (j % kHalf + j / kHalf * second) * b.across; };

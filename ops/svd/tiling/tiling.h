@@ -16,7 +16,7 @@ constexpr Needs needs_on_npu(int32_t m, int32_t n, int32_t long_columns) {
   const int32_t long_size = m * long_columns;
   const int32_t spare = long_size ? std::max(n * n, long_size + 3 * m - m * n) : 0;
   return {spare + kLines * std::max(n, long_columns) + 1, kLiveTiles, std::max(n / 2, 1),
-          std::max(n + m * (n / 2), long_size)};
+          std::max({n + m * (n / 2), m * n, long_size})};
 }
 
 constexpr Needs needs_on_cpu(const Task& task, int32_t long_columns) {

@@ -17,6 +17,7 @@ struct Buffers {
   Floats blocks;
   Floats scratch;  // any operation on blocks may overwrite it
   int32_t lanes;
+  int32_t scratch_entries = kMaxGathered;  // three lines at least, but perhaps no whole matrix
 };
 
 struct NpuPlace {
@@ -59,6 +60,10 @@ namespace detail {
 OMF_INLINE bool is_empty(const NpuBlock& a) { return a.rows <= 0 || a.columns <= 0; }
 OMF_INLINE int32_t lanes_of(const NpuBlock& a) { return a.first.buffers->lanes; }
 OMF_INLINE Floats scratch_of(const NpuBlock& a) { return a.first.buffers->scratch; }
+OMF_INLINE int32_t lines_in_scratch(const NpuBlock& a, int32_t length) {
+  const int32_t entries = a.first.buffers->scratch_entries;
+  return length > 0 && length < entries ? entries / length : 1;
+}
 
 // Each row takes an instruction, so the longer side should run across.
 OMF_INLINE NpuBlock laid_flat(const NpuBlock& a) { return a.rows > a.columns ? a.transposed() : a; }
@@ -135,27 +140,36 @@ OMF_INLINE Tile dot(const NpuBlock& x, const NpuBlock& y) {
 }
 
 OMF_INLINE void weigh_rows(const NpuBlock& y, const NpuBlock& x, const NpuBlock& a) {
-  const int32_t lanes = detail::lanes_of(a), width = a.columns * lanes;
+  const int32_t lanes = detail::lanes_of(a), fitting = detail::lines_in_scratch(a, a.rows);
   const Floats terms = detail::scratch_of(a);
-  for (int32_t i = 0; i < a.rows; ++i) {
-    apply<Op::kMul>({terms[i * width], lanes}, detail::entries_of_row(a, i),
-                    {x.place(0, i).floats(), 0}, a.columns, lanes);
+  for (int32_t left = 0; left < a.columns; left += fitting) {
+    const int32_t columns = a.columns - left < fitting ? a.columns - left : fitting;
+    const NpuBlock strip = a.right_of(left - 1);
+    for (int32_t i = 0; i < a.rows; ++i) {
+      apply<Op::kMul>({terms[i * columns * lanes], lanes}, detail::entries_of_row(strip, i),
+                      {x.place(0, i).floats(), 0}, columns, lanes);
+    }
+    fold<Op::kAdd>(terms, a.rows, columns * lanes);
+    copy(detail::entries_of_row(y.right_of(left - 1), 0), {terms, lanes}, columns, lanes);
   }
-  fold<Op::kAdd>(terms, a.rows, width);
-  copy(detail::entries_of_row(y, 0), {terms, lanes}, a.columns, lanes);
 }
 
 OMF_INLINE Tile largest(const NpuBlock& block) {
   const NpuBlock a = detail::laid_flat(block);
   const Floats sizes = detail::scratch_of(a);
-  const int32_t lanes = detail::lanes_of(a), entries = a.rows * a.columns;
-  for (int32_t i = 0; i < a.rows; ++i) {
-    copy({sizes[i * a.columns * lanes], lanes}, detail::entries_of_row(a, i), a.columns, lanes);
-  }
-  ordered::Abs(sizes, sizes, entries * lanes);
-  fold<Op::kMax>(sizes, entries, lanes);
+  const int32_t lanes = detail::lanes_of(a), fitting = detail::lines_in_scratch(a, a.columns);
   const Tile result(a.first.buffers->pool);
-  copy(result.data(), sizes, lanes);
+  for (int32_t top = 0; top < a.rows; top += fitting) {
+    const int32_t rows = a.rows - top < fitting ? a.rows - top : fitting;
+    for (int32_t i = 0; i < rows; ++i) {
+      copy({sizes[i * a.columns * lanes], lanes}, detail::entries_of_row(a, top + i), a.columns,
+           lanes);
+    }
+    ordered::Abs(sizes, sizes, rows * a.columns * lanes);
+    fold<Op::kMax>(sizes, rows * a.columns, lanes);
+    if (top > 0) ordered::Max(sizes, sizes, result.data(), lanes);
+    copy(result.data(), sizes, lanes);
+  }
   return result;
 }
 

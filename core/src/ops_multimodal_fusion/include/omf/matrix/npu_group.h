@@ -17,7 +17,7 @@ class NpuGroup {
         outputs_(outputs),
         progress_(plan.share),
         pool_(pipe, plan.tile, plan.task.needs.live_tiles),
-        buffers_{pool_, {}, {}, 0},
+        buffers_{pool_, {}, {}, 0, (plan.scratch - kRepeat) / plan.share.lanes},
         writer_(pipe, plan.output_bytes) {
     pipe.InitBuffer(work_, uint32_t((plan.staged + plan.scratch + plan.blocks) * kFloatBytes));
     staged_ = work_.Get<float>();
@@ -25,7 +25,8 @@ class NpuGroup {
     buffers_.blocks = buffers_.scratch[plan.scratch];
     for (int i = 0; i < kMaxInputs; ++i) {
       if (!has(i)) continue;
-      readers_[i].start(pipe, plan.input_bytes[i], inputs[i], task().inputs[i], progress_);
+      readers_[i].start(pipe, plan.input_bytes[i], inputs[i], task().inputs[i], progress_,
+                        plan.input_pieces[i]);
     }
   }
 

@@ -6,9 +6,10 @@
 namespace omf::matrix {
 
 constexpr int32_t kFloatBytes = 4;
-constexpr int32_t kLaneStep = 8;  // floats in a 32-byte block, the unit of addressing
-constexpr int32_t kRepeat = 64;   // floats that an instruction takes at once
-constexpr int32_t kMaxGathered = 255 * kRepeat;  // by one Gather on dav-2201
+constexpr int32_t kLaneStep = 8;      // floats in a 32-byte block, the unit of addressing
+constexpr int32_t kRepeat = 64;       // floats that an instruction takes at once
+constexpr int32_t kMaxRepeats = 255;  // of one instruction
+constexpr int32_t kMaxGathered = kMaxRepeats * kRepeat;  // by one Gather on dav-2201
 
 // How a batch is cut across cores, and into groups that each solves at once.
 struct Share {
@@ -21,10 +22,17 @@ struct Share {
   int32_t columns = 0, first_column = 0;  // of the whole problem, and where its strips begin
 };
 
+// How a large input comes in: this many of its rows or columns at a time, whichever are dense.
+struct Pieces {
+  int32_t lines = 0;  // 0 if it comes whole
+  bool are_rows = true;
+};
+
 struct Plan {
   Task task;
   Share share;
   int32_t input_bytes[kMaxInputs], output_bytes;
+  Pieces input_pieces[kMaxInputs];
   int32_t staged, scratch, blocks, tile;  // in floats
 };
 

@@ -70,114 +70,183 @@ OMF_INLINE int32_t bytes_of(Element type) {
   return type == Element::kFloat16 || type == Element::kBFloat16 ? 2 : 4;
 }
 
-// A group's part of a dense batch.
-struct Span {
+// Where a group's part of a dense batch starts, or its element `skipped`.
+OMF_INLINE AscendC::GlobalTensor<uint16_t> start_in(GM_ADDR base, const Operand& operand,
+                                                    const Progress& group, int32_t skipped) {
   AscendC::GlobalTensor<uint16_t> start;
-  AscendC::DataCopyExtParams extent;
-
-  OMF_INLINE Span(GM_ADDR base, const Operand& operand, const Progress& group) {
-    const int32_t bytes = bytes_of(operand.type), size = operand.rows * operand.columns;
-    start.SetGlobalBuffer(
-        reinterpret_cast<__gm__ uint16_t*>(base + group.start_of(operand) * bytes));
-    extent = {1, uint32_t(group.count_of(operand) * size * bytes), 0, 0, 0};
-  }
-};
+  const int64_t bytes = (group.start_of(operand) + skipped) * bytes_of(operand.type);
+  start.SetGlobalBuffer(reinterpret_cast<__gm__ uint16_t*>(base + bytes));
+  return start;
+}
 
 }  // namespace detail
 
-// One input. Each group is copied in while the one before it is solved.
+// One input. Each group, or its first piece, is copied in while the one before it is solved.
 class Reader {
  public:
   OMF_INLINE void start(AscendC::TPipe& pipe, int32_t bytes, GM_ADDR base, const Operand& operand,
-                        const Progress& group) {
+                        const Progress& group, const Pieces& pieces = {0, true}) {
     pipe.InitBuffer(queue_, 1, uint32_t(bytes));
     base_ = base;
     operand_ = operand;
+    pieces_ = pieces;
     fetch(group);
   }
 
   // Puts the group in rows of `to`; spare lanes repeat the last matrix. `offsets` is room for one
-  // row and one entry more, and `staged`, for half types only, for the whole group.
+  // row and one entry more, or in pieces for two lines. `staged`, for half types only, is room for
+  // all that the queue holds.
   OMF_INLINE void read(const Progress& group, const Floats& to, const Floats& offsets,
                        const Floats& staged, bool evens_first = false) {
-    const int32_t columns = operand_.columns, size = operand_.rows * columns;
-    const int32_t lanes = group.lanes, pitch = columns * lanes;
-    const Ints starts = as_ints(offsets)[pitch];
-    ordered::CreateVecIndex(starts, int32_t(0), uint32_t(lanes));
-    ordered::Mins(starts, starts, group.count_of(operand_) - 1, lanes);
-    ordered::Muls(starts, starts, size * kFloatBytes, lanes);
-    for (int32_t j = 0; j < columns; ++j) {
-      const int32_t place = evens_first ? place_with_evens_first(j, columns) : j;
-      ordered::Adds(as_ints(offsets)[place * lanes], starts,
-                    int32_t(j * operand_.across) * kFloatBytes, lanes);
+    if (pieces_.lines == 0) {
+      read_whole(group, to, offsets, staged, evens_first);
+    } else {
+      read_pieces(group, to, offsets, staged, evens_first);
     }
-
-    Units units = queue_.DeQue<uint16_t>();
-    const bool is_half = detail::bytes_of(operand_.type) == 2;
-    const Floats dense = is_half ? staged : units.ReinterpretCast<float>();
-    const auto total = uint32_t(group.count_of(operand_) * size);
-    if (is_half) npu::widen(dense, units, operand_.type, total);
-    if (operand_.type == Element::kInt32) {
-      ordered::Cast(dense, as_ints(dense), AscendC::RoundMode::CAST_RINT, total);
-    }
-    for (int32_t i = 0; i < operand_.rows; ++i) {
-      ordered::Gather(to[i * pitch], dense, as_words(offsets),
-                      uint32_t(i * operand_.down * kFloatBytes), uint32_t(pitch));
-    }
-    queue_.FreeTensor(units);
-
     Progress next = group;
     next.advance();
     if (next.count > 0) fetch(next);
   }
 
   // After the last group of one Progress has been read, this begins another.
-  OMF_INLINE void fetch(const Progress& group) {
-    const detail::Span span(base_, operand_, group);
+  OMF_INLINE void fetch(const Progress& group, int32_t first_line = 0) {
+    const int32_t bytes = detail::bytes_of(operand_.type), count = group.count_of(operand_);
+    const int32_t size = operand_.rows * operand_.columns, piece = pieces_.lines * line_length();
+    const auto from = detail::start_in(base_, operand_, group, first_line * line_length());
     const Units units = queue_.AllocTensor<uint16_t>();
-    AscendC::DataCopyPad(units, span.start, span.extent,
-                         AscendC::DataCopyPadExtParams<uint16_t>{false, 0, 0, 0});
+    if (pieces_.lines == 0) {
+      AscendC::DataCopyPad(units, from,
+                           AscendC::DataCopyExtParams{1, uint32_t(count * size * bytes), 0, 0, 0},
+                           AscendC::DataCopyPadExtParams<uint16_t>{false, 0, 0, 0});
+    } else {
+      const AscendC::DataCopyExtParams extent{uint16_t(count), uint32_t(piece * bytes),
+                                              uint32_t((size - piece) * bytes), 0, 0};
+      const auto padding = uint8_t((padded_piece() - piece) * bytes / 2);
+      AscendC::DataCopyPad(units, from, extent,
+                           AscendC::DataCopyPadExtParams<uint16_t>{true, 0, padding, 0});
+    }
     queue_.EnQue(units);
   }
 
  private:
+  OMF_INLINE int32_t line_length() const {
+    return pieces_.are_rows ? operand_.columns : operand_.rows;
+  }
+
+  // In the buffer each matrix's piece starts a block.
+  OMF_INLINE int32_t padded_piece() const {
+    const int32_t block = kLaneStep * kFloatBytes / detail::bytes_of(operand_.type);
+    return (pieces_.lines * line_length() + block - 1) / block * block;
+  }
+
+  OMF_INLINE void read_whole(const Progress& group, const Floats& to, const Floats& offsets,
+                             const Floats& staged, bool evens_first) {
+    const int32_t columns = operand_.columns, size = operand_.rows * columns;
+    const int32_t pitch = columns * group.lanes;
+    find_offsets(offsets, group, size, columns, int32_t(operand_.across), evens_first);
+    Units units = queue_.DeQue<uint16_t>();
+    const Floats dense = as_floats(units, staged, group.count_of(operand_) * size);
+    for (int32_t i = 0; i < operand_.rows; ++i) {
+      ordered::Gather(to[i * pitch], dense, as_words(offsets),
+                      uint32_t(i * operand_.down * kFloatBytes), uint32_t(pitch));
+    }
+    queue_.FreeTensor(units);
+  }
+
+  // The last piece overlaps the one before it, so that the same offsets serve all.
+  OMF_INLINE void read_pieces(const Progress& group, const Floats& to, const Floats& offsets,
+                              const Floats& staged, bool evens_first) {
+    const int32_t lanes = group.lanes, columns = operand_.columns, length = line_length();
+    const int32_t last = (pieces_.are_rows ? operand_.rows : columns) - pieces_.lines;
+    const Floats column = offsets[length * lanes];
+    find_offsets(offsets, group, padded_piece(), length, 1, evens_first && pieces_.are_rows);
+    for (int32_t next = 0; next < last + pieces_.lines; next += pieces_.lines) {
+      const int32_t first = next < last ? next : last;
+      if (next > 0) fetch(group, first);
+      Units units = queue_.DeQue<uint16_t>();
+      const Floats dense = as_floats(units, staged, group.count_of(operand_) * padded_piece());
+      for (int32_t line = next; line < first + pieces_.lines; ++line) {
+        ordered::Gather(pieces_.are_rows ? to[line * length * lanes] : column, dense,
+                        as_words(offsets), uint32_t((line - first) * length * kFloatBytes),
+                        uint32_t(length * lanes));
+        if (pieces_.are_rows) continue;
+        const int32_t j = evens_first ? place_with_evens_first(line, columns) : line;
+        for (int32_t top = 0; top < length; top += kMaxRepeats) {
+          copy({to[(top * columns + j) * lanes], columns * lanes}, {column[top * lanes], lanes},
+               length - top < kMaxRepeats ? length - top : kMaxRepeats, lanes);
+        }
+      }
+      queue_.FreeTensor(units);
+    }
+  }
+
+  // Of a line whose entries lie `step` elements apart, in matrices that lie `pitch` apart.
+  OMF_INLINE void find_offsets(const Floats& offsets, const Progress& group, int32_t pitch,
+                               int32_t length, int32_t step, bool evens_first) const {
+    const int32_t lanes = group.lanes;
+    const Ints starts = as_ints(offsets)[length * lanes];
+    ordered::CreateVecIndex(starts, int32_t(0), uint32_t(lanes));
+    ordered::Mins(starts, starts, group.count_of(operand_) - 1, lanes);
+    ordered::Muls(starts, starts, pitch * kFloatBytes, lanes);
+    for (int32_t j = 0; j < length; ++j) {
+      const int32_t place = evens_first ? place_with_evens_first(j, length) : j;
+      ordered::Adds(as_ints(offsets)[place * lanes], starts, j * step * kFloatBytes, lanes);
+    }
+  }
+
+  OMF_INLINE Floats as_floats(const Units& units, const Floats& staged, int32_t count) const {
+    const bool is_half = detail::bytes_of(operand_.type) == 2;
+    const Floats dense = is_half ? staged : units.ReinterpretCast<float>();
+    if (is_half) npu::widen(dense, units, operand_.type, uint32_t(count));
+    if (operand_.type == Element::kInt32) {
+      ordered::Cast(dense, as_ints(dense), AscendC::RoundMode::CAST_RINT, uint32_t(count));
+    }
+    return dense;
+  }
+
   AscendC::TQue<AscendC::TPosition::VECIN, 1> queue_;
   GM_ADDR base_;
   Operand operand_;
+  Pieces pieces_;
 };
 
 // All outputs, one after another.
 class Writer {
  public:
-  OMF_INLINE Writer(AscendC::TPipe& pipe, int32_t bytes) {
+  OMF_INLINE Writer(AscendC::TPipe& pipe, int32_t bytes) : bytes_(bytes) {
     pipe.InitBuffer(queue_, 1, uint32_t(bytes));
   }
 
-  // Entry (i, j) is at values[i * down + j * across]. `offsets` and, for half types only, `staged`
-  // are room for the whole group.
+  // Entry (i, j) is at values[i * down + j * across]. As many matrices go at once as the queue
+  // holds. `offsets` and, for half types only, `staged` are room for as many elements.
   OMF_INLINE void write(const Progress& group, GM_ADDR base, const Operand& operand,
                         const Floats& values, int32_t down, int32_t across, const Floats& offsets,
                         const Floats& staged) {
     if (!group.writes(operand)) return;
-    const int32_t count = group.count_of(operand);
-    const auto total = uint32_t(count * operand.rows * operand.columns);
-    const bool is_half = detail::bytes_of(operand.type) == 2;
-    Units units = queue_.AllocTensor<uint16_t>();
-    const Floats dense = is_half ? staged : units.ReinterpretCast<float>();
+    const int32_t count = group.count_of(operand), size = operand.rows * operand.columns;
+    const int32_t bytes = detail::bytes_of(operand.type), fitting = bytes_ / (size * bytes);
     const Axis rows{operand.rows, down}, columns{operand.columns, across};
     const bool by_rows = operand.down > operand.across;
-    find_offsets(as_ints(offsets), dense, count, by_rows ? rows : columns,
-                 by_rows ? columns : rows);
-    ordered::Gather(dense, values, as_words(offsets), uint32_t(0), total);
-    if (is_half) npu::narrow(units, dense, operand.type, total);
-    if (operand.type == Element::kInt32) {
-      ordered::Cast(as_ints(dense), dense, AscendC::RoundMode::CAST_RINT, total);
+    for (int32_t done = 0; done < count; done += fitting) {
+      const int32_t matrices = count - done < fitting ? count - done : fitting;
+      const auto total = uint32_t(matrices * size);
+      Units units = queue_.AllocTensor<uint16_t>();
+      const Floats dense = bytes == 2 ? staged : units.ReinterpretCast<float>();
+      if (done == 0) {
+        find_offsets(as_ints(offsets), dense, matrices, by_rows ? rows : columns,
+                     by_rows ? columns : rows);
+      }
+      ordered::Gather(dense, values, as_words(offsets), uint32_t(done * kFloatBytes), total);
+      if (bytes == 2) npu::narrow(units, dense, operand.type, total);
+      if (operand.type == Element::kInt32) {
+        ordered::Cast(as_ints(dense), dense, AscendC::RoundMode::CAST_RINT, total);
+      }
+      queue_.EnQue(units);
+      units = queue_.DeQue<uint16_t>();
+      AscendC::DataCopyPad(detail::start_in(base, operand, group, done * size), units,
+                           AscendC::DataCopyExtParams{1, total * bytes, 0, 0, 0});
+      queue_.FreeTensor(units);
     }
-    queue_.EnQue(units);
-    units = queue_.DeQue<uint16_t>();
-    const detail::Span span(base, operand, group);
-    AscendC::DataCopyPad(span.start, units, span.extent);
-    queue_.FreeTensor(units);
   }
 
  private:
@@ -190,7 +259,8 @@ class Writer {
   // the inner size and the matrix size. Worked out for one block of lanes, then doubled.
   OMF_INLINE static void find_offsets(const Ints& offsets, const Floats& spare, int32_t count,
                                       const Axis& outer, const Axis& inner) {
-    const int32_t size = outer.size * inner.size, block = kLaneStep * size;
+    const int32_t size = outer.size * inner.size;
+    const int32_t block = (count < kLaneStep ? count : kLaneStep) * size;
     ordered::CreateVecIndex(offsets, int32_t(0), uint32_t(block));
     ordered::Muls(offsets, offsets, inner.step * kFloatBytes, block);
     add_quotients(offsets, spare, inner.size, outer.step - inner.size * inner.step, block);
@@ -211,6 +281,7 @@ class Writer {
   }
 
   AscendC::TQue<AscendC::TPosition::VECOUT, 1> queue_;
+  int32_t bytes_;
 };
 
 }  // namespace omf::matrix

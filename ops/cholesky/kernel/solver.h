@@ -43,15 +43,18 @@ template <class Group, class B>
 OMF_INLINE auto factor(Group& group, const B& a) {
   using V = typename Group::Value;
   using T = typename V::Scalar;
+  const bool updates_all = prefers_outer_products(a);
   V info = group.splat(0);
   for (int32_t k = 0; k < a.rows; ++k) {
+    const B left = a.part(k, 0, a.rows - k, k);
+    if (!updates_all) subtract_product(a.column(k).below(k - 1), left, left.row(0).transposed());
     const V pivot = a(k, k);
     const auto sound = info == T(0), positive = sound & (pivot > T(0));
     info = select(sound & ~positive, T(k + 1), info);
     const V root = select(positive, sqrt(pivot), Limits<T>::kInfinity);
     a.set(k, k, select(positive, root, pivot));
     divide(a.column(k).below(k), root);
-    subtract_square(a.below(k).right_of(k), a.column(k).below(k));
+    if (updates_all) subtract_square(a.below(k).right_of(k), a.column(k).below(k));
   }
   return info;
 }

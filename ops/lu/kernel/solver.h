@@ -4,6 +4,7 @@
 
 #include "declared/names.h"
 #include "kernel/doubts.h"
+#include "kernel/expansion.h"
 #include "kernel/wide_elimination.h"
 
 namespace omf::op_lu {
@@ -67,10 +68,13 @@ OMF_INLINE void redo_column(const System<B>& system, const W& lu, const W& colum
 // Replaces the results that are in doubt. A matrix that is not finite keeps the plain ones, which
 // are torch's.
 template <class Group, class B, class V>
-OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
+OMF_SELDOM Findings<V> settle_doubts(Group&& group, const System<B> system,
                                      const PivotSizes<V> sizes, Findings<V> found) {
   using T = typename V::Scalar;
   const B a = system.has_given_factors ? system.lu : system.original, x = system.x;
+  if constexpr (!V::kOnTile) {
+    if (!system.has_given_factors) group.read_into(in::kA, system.original);
+  }
   const int32_t side = a.rows > a.columns ? a.rows : a.columns;
   const B lines[] = {group.block(side, 1), group.block(side, 1), group.block(side, 1)};
 
@@ -123,13 +127,17 @@ OMF_SELDOM Findings<V> settle_doubts(Group& group, const System<B> system,
 template <class B, class V>
 OMF_INLINE V solve_plainly(const System<B>& system, const Product<V>& det) {
   const B x = system.x;
-  system.b.columns > 0 ? copy(x, system.b) : matrix::fill_with_identity(x);
-  if (system.is_transposed) {
+  copy(x.part(0, 0, x.rows, system.b.columns), system.b);
+  if (system.is_transposed) {  // never an inverse
     substitute(system.lu, true, x);
     permute_back(system.pivots, x);
     return zero_if_finite(x);
   }
-  system.has_given_factors ? permute(system.pivots, x, true) : permute(system.pivots, x, false);
+  if (system.b.columns == 0) {
+    fill_with_permutation(system.pivots, x.part(0, 0, x.rows, x.rows));
+  } else {
+    system.has_given_factors ? permute(system.pivots, x, true) : permute(system.pivots, x, false);
+  }
   substitute(system.lu, false, x);
   if (!system.is_adjugate) return zero_if_finite(x.row(0));  // which is made from all others
   multiply(x, det.mantissa);
@@ -155,11 +163,23 @@ struct Solver {
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
     using B = typename Group::Matrix;
+    using T = typename V::Scalar;
     const bool is_adjugate = group.wants(out::kCofactors);
     const bool needs_determinant = is_adjugate || group.wants(out::kDet) || group.wants(out::kSign);
     const bool inverts = is_adjugate || (group.wants(out::kX) && !group.has(in::kB));
     const bool is_given = group.has(in::kPivots);
-    const B a = group.read(in::kA), original = group.block(a.rows, a.columns);
+    const B a = group.read(in::kA);
+    const V largest_entry = largest(a);
+    const bool expands = group.wants(out::kDet) && (a.rows == 2 || a.rows == 3);
+    const B expanded = group.block(1, 1);  // NaN where that is not sure
+    if (expands) {
+      const Expansion<V> quick = expand(a, largest_entry);
+      expanded.set(0, 0, select(quick.is_sure, quick.det, Limits<T>::kNan));
+      if (!group.wants(out::kFactors) && !group.any(~quick.is_sure)) {
+        return group.write(out::kDet, expanded);
+      }
+    }
+    const B original = group.block(a.rows, a.columns);
     const B b = group.has(in::kB) ? group.read(in::kB) : group.block(a.rows, 0);
     const B pivots = is_given ? group.read(in::kPivots) : group.block(a.diagonal().rows, 1);
     const B x = group.block(a.rows, inverts ? a.rows : b.columns);
@@ -169,12 +189,11 @@ struct Solver {
                            pivots,      x,
                            original};
 
-    const V largest_entry = largest(a);
     Findings<V> found{largest_entry, {largest_entry, largest_entry}};
     if (is_given) {
       add(pivots, group.splat(-1));
     } else {
-      copy(original, a);
+      if constexpr (V::kOnTile) copy(original, a);  // the CPU can read it again
       found.info = factor(group, a, pivots);
     }
     if (system.needs_determinant) found.det = determinant(a, pivots);
@@ -182,13 +201,14 @@ struct Solver {
     const PivotSizes<V> sizes = measure_pivots(a, largest_entry);
     const V overflow = x.columns > 0 ? solve_plainly(system, found.det) : group.splat(0);
     const bool has_doubts = group.any(~is_sure(system, sizes, overflow));
-    if (has_doubts) found = settle_doubts(group, system, sizes, found);
+    if (has_doubts) found = settle_doubts(group.of_any_order(), system, sizes, found);
 
     if (x.columns > 0) group.write(is_adjugate ? out::kCofactors : out::kX, x);
     if (group.wants(out::kSign)) write_sign_and_logarithm(group, found.det);
     if (group.wants(out::kDet)) {
+      const V det = matrix::shifted(found.det.mantissa, found.det.exponent);
       matrix::write_value(group, out::kDet,
-                          matrix::shifted(found.det.mantissa, found.det.exponent));
+                          expands ? select(expanded(0) == expanded(0), expanded(0), det) : det);
     }
     matrix::write_value(group, out::kInfo, found.info);
     if (!group.wants(out::kFactors)) return;

@@ -64,17 +64,19 @@ function(_omf_add_cpu_libraries package generated with_avx512)
   if(EXISTS "${generated}/declared/formulas.h")
     list(APPEND binding "${OMF_SOURCE_DIR}/cpu_binding.cpp")
     list(APPEND kernels "${OMF_SOURCE_DIR}/cpu_kernels.cpp")
-    set(with_avx512 ON)
   elseif(EXISTS "${generated}")
     list(APPEND binding "${generated}/declared/cpu_binding.cpp")
     list(APPEND kernels "${generated}/declared/cpu_solvers.cpp")
+    # Or GCC leaves the loops of a fixed order rolled, and their blocks in memory.
+    set_source_files_properties("${generated}/declared/cpu_solvers.cpp" PROPERTIES COMPILE_OPTIONS
+                                "$<$<CXX_COMPILER_ID:GNU>:--param=max-completely-peeled-insns=1500>")
   endif()
   add_library(cpu_binding OBJECT ${binding})
   _omf_configure_cpu_binding(cpu_binding "${generated}")
   target_compile_definitions(cpu_binding PRIVATE TORCH_TARGET_VERSION=0x020a000000000000) # 2.10
 
   set(instruction_sets baseline avx2)
-  if(with_avx512)
+  if(with_avx512 OR EXISTS "${generated}")
     list(APPEND instruction_sets avx512)
   endif()
   set(avx2_flags -mavx2 -mfma -mf16c)
@@ -121,7 +123,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 # - the elementwise or matrix kernels that binding/kernels.toml declares, and
 # - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc and
 #   binding/npu.cpp. AVX512 says that they are ready for 64-byte registers, as they must be beside
-#   elementwise kernels. The CPU's files may be left out.
+#   declared kernels. The CPU's files may be left out.
 function(omf_add_operator name)
   cmake_parse_arguments(PARSE_ARGV 1 given AVX512 "" "")
   set(package ops_multimodal_fusion_${name})

@@ -146,16 +146,17 @@ struct Lanes {
   OMF_INLINE Bits bits(int i) const { return simd::bit_cast<Bits>(registers[i]); }
 };
 
-template <class T, int K, int N>
-OMF_INLINE Lanes<T, K> polynomial(const Lanes<T, K>& x, const T (&c)[N]) {
-  Lanes<T, K> sum = c[N - 1];
+template <class T, int K, int Bytes, int N>
+OMF_INLINE Lanes<T, K, Bytes> polynomial(const Lanes<T, K, Bytes>& x, const T (&c)[N]) {
+  Lanes<T, K, Bytes> sum = c[N - 1];
 #pragma GCC unroll 64
   for (int i = N - 2; i >= 0; --i) sum = fma(sum, x, c[i]);
   return sum;
 }
 
-template <class T, int K, int M, int N>
-OMF_INLINE Lanes<T, K> rational(const Lanes<T, K>& x, const T (&p)[M], const T (&q)[N]) {
+template <class T, int K, int Bytes, int M, int N>
+OMF_INLINE Lanes<T, K, Bytes> rational(const Lanes<T, K, Bytes>& x, const T (&p)[M],
+                                       const T (&q)[N]) {
   return polynomial(x, p) / polynomial(x, q);
 }
 

@@ -53,14 +53,14 @@ OMF_INLINE V exp_of_sum(const V& hi, const V& lo) {
 
 }  // namespace detail
 
-template <class T, int K>
-OMF_INLINE Lanes<T, K> log_of_normal(const Lanes<T, K>& x) {
-  return detail::log_shifted(x, Lanes<T, K>(0));
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> log_of_normal(const Lanes<T, K, Bytes>& x) {
+  return detail::log_shifted(x, Lanes<T, K, Bytes>(0));
 }
 
-template <class T, int K>
-OMF_INLINE Lanes<T, K> log(const Lanes<T, K>& x) {
-  using V = Lanes<T, K>;
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> log(const Lanes<T, K, Bytes>& x) {
+  using V = Lanes<T, K, Bytes>;
   if (__builtin_expect(any(~((x >= Limits<T>::kMinNormal) & (x <= Limits<T>::kMax))), 0)) {
     const auto tiny = x < Limits<T>::kMinNormal;
     const V finite = detail::log_shifted(select(tiny, x / Limits<T>::kEpsilon, x),
@@ -71,14 +71,14 @@ OMF_INLINE Lanes<T, K> log(const Lanes<T, K>& x) {
   return log_of_normal(x);
 }
 
-template <class T, int K>
-OMF_INLINE Lanes<T, K> exp(const Lanes<T, K>& x) {
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> exp(const Lanes<T, K, Bytes>& x) {
   constexpr T kLimit = sizeof(T) == 4 ? 110 : 760;
-  return detail::exp_of_sum(min(max(x, -kLimit), kLimit), Lanes<T, K>(0));
+  return detail::exp_of_sum(min(max(x, -kLimit), kLimit), Lanes<T, K, Bytes>(0));
 }
 
-template <class T, int K>
-OMF_INLINE Lanes<T, K> gaussian(const Lanes<T, K>& x) {
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> gaussian(const Lanes<T, K, Bytes>& x) {
   const auto size = min(abs(x), sizeof(T) == 4 ? 15 : 39);  // zero from here on
   const auto exponent = two_product(size * T(-0.5), size);
   return detail::exp_of_sum(exponent.hi, exponent.lo);

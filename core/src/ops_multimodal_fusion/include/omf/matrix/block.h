@@ -2,6 +2,8 @@
 //   fill(a, scalar), copy(to, from)
 //   add(a, v), multiply(a, v), divide(a, v)   every entry, by one value in each lane
 //   subtract_outer(a, column, row)            a -= column row
+//   add_product(c, a, b), subtract_product(c, a, b)   c += a b, c -= a b; c overlaps neither
+//   prefers_outer_products(a)                 whether subtract_outer is the quicker way to factor a
 //   dot(x, y)                                 of two rows with entries
 //   weigh_rows(y, x, a)                       y = x a, for rows x and y with entries
 //   largest(a)                                the largest absolute value, of a block with entries

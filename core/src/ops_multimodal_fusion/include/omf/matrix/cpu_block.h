@@ -102,16 +102,10 @@ OMF_INLINE V largest(const CpuBlock<V> a) {
   return of_all;
 }
 
+// True where a solver's loops unroll.
 template <class V>
-OMF_INLINE void swap_rows(const CpuBlock<V> a, int32_t k, const V& other, int32_t first) {
-  for (int32_t i = first; i < a.rows; ++i) {
-    auto chosen = other == typename V::Scalar(i);
-    for (int32_t j = 0; j < a.columns; ++j) {
-      V own = a(i, j), of_k = a(k, j);
-      a.set(k, j, select(chosen, own, of_k));
-      a.set(i, j, select(chosen, of_k, own));
-    }
-  }
+OMF_INLINE bool prefers_outer_products(const CpuBlock<V>& a) {
+  return __builtin_constant_p(a.rows);
 }
 
 }  // namespace omf::matrix

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "omf/matrix/cpu_batch.h"
-#include "omf/matrix/cpu_block.h"
+#include "omf/matrix/cpu_spans.h"
 #include "omf/matrix/cpu_transfer.h"
 
 namespace omf::matrix {
@@ -26,13 +26,11 @@ class CpuGroup {
   using Value = V;
   using Matrix = CpuBlock<V>;
 
-  // Problems [first, first + count). `room` has entries_in_lanes(task) entries.
-  CpuGroup(const CpuTask& task, V* room, int64_t first, int count)
-      : task_(task),
-        next_(room),
-        end_(room + entries_in_lanes(task.task)),
-        first_(first),
-        count_(count) {}
+  // Problems [first, first + count). Its blocks lie from `room` to `end`.
+  CpuGroup(const CpuTask& task, V* room, V* end, int64_t first, int count)
+      : task_(task), next_(room), end_(end), first_(first), count_(count) {}
+
+  OMF_INLINE CpuGroup<V> of_any_order() const { return {task_, next_, end_, first_, count_}; }
 
   const Task& task() const { return task_.task; }
   bool has(int input) const { return task().inputs[input].rows > 0; }
@@ -50,12 +48,16 @@ class CpuGroup {
     const Operand& operand = task().inputs[input];
     const CpuBlock<V> a =
         kOrder > 0 && input == 0 ? block(kOrder, kOrder) : block(operand.rows, operand.columns);
-    if (input == 0 && is_unrolled(a, operand, task_.input_walks[0])) {
-      const T* const data = static_cast<const T*>(task_.inputs[0]);
+    if (is_unrolled(a, operand, task_.input_walks[input])) {
+      const T* const data = static_cast<const T*>(task_.inputs[input]);
       move_squares<kOrder>(a.first.entry, data + first_ * kOrder * kOrder, operand.across == 1);
       return a;
     }
-    operand.type == Element::kInt32 ? read_as<int32_t>(input, a, 0) : read_as<T>(input, a, 0);
+    if (operand.type != Element::kInt32) {
+      read_into(input, a);
+    } else {
+      of_any_order().template read_as<int32_t>(input, a, 0);
+    }
     return a;
   }
 
@@ -66,25 +68,28 @@ class CpuGroup {
       T* const data = static_cast<T*>(task_.outputs[output]) + first_ * kOrder * kOrder;
       return move_squares<kOrder, const V>(a.first.entry, data, task().outputs[output].across == 1);
     }
-    const bool holds_integers = task().outputs[output].type == Element::kInt32;
-    holds_integers ? write_as<int32_t>(output, a, 0) : write_as<T>(output, a, 0);
+    if (task().outputs[output].type != Element::kInt32) return write_at(output, a, 0, 0);
+    of_any_order().template write_as<int32_t>(output, a, 0);
   }
 
   // The rest is for solvers that run on the CPU alone. Part 1 is the imaginary one.
   OMF_INLINE void read_into(int input, const CpuBlock<V> a, int part = 0) const {
-    read_as<T>(input, a, part);
+    of_any_order().template read_as<T>(input, a, part);
   }
   // Stores `a` with its first entry at (i, j).
   OMF_INLINE void write_at(int output, const CpuBlock<V> a, int64_t i, int64_t j,
                            int part = 0) const {
     const Operand& operand = task().outputs[output];
-    write_as<T>(output, a, i * operand.down + j * operand.across + part);
+    of_any_order().template write_as<T>(output, a, i * operand.down + j * operand.across + part);
   }
   const CpuTask& batch() const { return task_; }
   int64_t first() const { return first_; }
   int count() const { return count_; }  // further lanes repeat the last problem, and overwrite it
 
  private:
+  template <class, int>
+  friend class CpuGroup;
+
   OMF_INLINE bool is_unrolled(const CpuBlock<V> a, const Operand& stored,
                               const BatchWalk& walk) const {
     return kOrder > 0 && a.rows == kOrder && a.columns == kOrder && a.across == 1 &&
@@ -140,24 +145,32 @@ class CpuGroup {
 
 template <class Solver, class V, int kOrder = 0>
 void solve_in_lanes(const CpuTask& task, int64_t begin, int64_t end) {
-  constexpr int32_t kOnStack = 512;  // allocating takes as long as solving one small matrix
+  // Allocating takes as long as solving one small matrix.
+  constexpr int32_t kOnStack = (32 << 10) / sizeof(V);
   V on_stack[kOnStack];
   const int32_t entries = entries_in_lanes(task.task);
   const Workspace<V> on_heap = entries > kOnStack ? Workspace<V>(entries) : Workspace<V>();
   V* const room = entries > kOnStack ? on_heap.get() : on_stack;
   for (int64_t first = begin; first < end; first += V::kSize) {
-    CpuGroup<V, kOrder> group(task, room, first, int(std::min<int64_t>(V::kSize, end - first)));
+    CpuGroup<V, kOrder> group(task, room, room + entries, first,
+                              int(std::min<int64_t>(V::kSize, end - first)));
     Solver::solve(group);
   }
 }
 
-// Two registers at a time hide divisions and share each loop's cost, until they outgrow the cache.
+constexpr int64_t kFirstCache = 24 << 10, kSecondCache = 256 << 10;  // that a group may take
+
+// Two registers at a time hide divisions and share each loop's cost. More lanes take more room, and
+// gain only while that is in the cache.
 template <class Solver, class T>
 void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
-  constexpr int kMaxEntries = 320;
-  const int32_t entries = entries_in_lanes(task.task) - task.task.needs.seldom_used;
-  if (end - begin > SolverLanes<T>::kSize && entries <= kMaxEntries) {
-    solve_in_lanes<Solver, SolverLanes<T, 2>>(task, begin, end);
+  using One = BatchLanes<T>;
+  const int64_t count = end - begin;
+  const int64_t bytes = (entries_in_lanes(task.task) - task.task.needs.seldom_used) * sizeof(One);
+  if (count > One::kSize && 2 * bytes <= kFirstCache) {
+    solve_in_lanes<Solver, BatchLanes<T, 2>>(task, begin, end);
+  } else if (count > SolverLanes<T>::kSize && bytes <= kSecondCache) {
+    solve_in_lanes<Solver, One>(task, begin, end);
   } else {
     solve_in_lanes<Solver, SolverLanes<T>>(task, begin, end);
   }
@@ -174,7 +187,7 @@ void solve_batch(Tag<Solver>, Orders<kOrders...>, const CpuTask& task, int64_t b
   if (a.type != Element::kFloat32) return solve_in_type<Solver, double>(task, begin, end);
   const bool was_unrolled =
       ((a.rows == kOrders && a.columns == kOrders &&
-        (solve_in_lanes<Solver, SolverLanes<float, 2>, kOrders>(task, begin, end), true)) ||
+        (solve_in_lanes<Solver, BatchLanes<float, 2>, kOrders>(task, begin, end), true)) ||
        ...);
   if (!was_unrolled) solve_in_type<Solver, float>(task, begin, end);
 }

@@ -11,9 +11,12 @@
 
 namespace omf::matrix {
 
-// At most 32 bytes, so that AVX-512 sums a long column in AVX2's order and gives the same bits.
-// On Zen 4, 64 bytes would gain a tenth on a large batch, but take up to 1.8 times as long on a
-// small one.
+// The machine's widest registers, for batches that fill them.
+template <class T, int K = 1>
+using BatchLanes = Lanes<T, K>;
+
+// At most 32 bytes: for a few matrices or large ones, and so that AVX-512 sums down a long column
+// in AVX2's order and gives the same bits.
 template <class T, int K = 1>
 using SolverLanes = Lanes<T, K, std::min(simd::kBytes, 32)>;
 

@@ -1,5 +1,5 @@
 // Moves matrices between memory and lanes. Where entries are adjacent, it transposes 16 bytes of
-// every matrix at a time.
+// every matrix at a time, or with AVX-512 up to 64.
 #pragma once
 
 #include <cstring>
@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "omf/matrix/cpu_lanes.h"
+#include "omf/matrix/cpu_transpose.h"
 
 namespace omf::matrix {
 
@@ -28,67 +29,6 @@ OMF_INLINE void store_lanes(const V& entry, Stored* to) {
 }
 
 namespace detail {
-
-// In each 16 bytes: the first halves of a and b in turn, and the second halves.
-#if defined(__AVX2__)
-OMF_INLINE auto interleaved(simd::F32x8 a, simd::F32x8 b) {
-  return std::pair<simd::F32x8, simd::F32x8>(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
-}
-OMF_INLINE auto interleaved(simd::F64x4 a, simd::F64x4 b) {
-  return std::pair<simd::F64x4, simd::F64x4>(_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b));
-}
-#elif defined(__x86_64__)
-OMF_INLINE auto interleaved(simd::F32 a, simd::F32 b) {
-  return std::pair<simd::F32, simd::F32>(_mm_unpacklo_ps(a, b), _mm_unpackhi_ps(a, b));
-}
-OMF_INLINE auto interleaved(simd::F64 a, simd::F64 b) {
-  return std::pair<simd::F64, simd::F64>(_mm_unpacklo_pd(a, b), _mm_unpackhi_pd(a, b));
-}
-#else
-OMF_INLINE auto interleaved(simd::F32 a, simd::F32 b) {
-  return std::pair<simd::F32, simd::F32>(vzip1q_f32(a, b), vzip2q_f32(a, b));
-}
-OMF_INLINE auto interleaved(simd::F64 a, simd::F64 b) {
-  return std::pair<simd::F64, simd::F64>(vzip1q_f64(a, b), vzip2q_f64(a, b));
-}
-#endif
-
-// Transposes the square in each 16 bytes of the registers.
-template <class R, int kSide>
-OMF_INLINE void transpose(R (&rows)[kSide]) {
-  if constexpr (kSide == 2) {
-    const auto [first, second] = interleaved(rows[0], rows[1]);
-    rows[0] = first, rows[1] = second;
-  } else {
-    const auto even = interleaved(rows[0], rows[2]), odd = interleaved(rows[1], rows[3]);
-    const auto low = interleaved(even.first, odd.first),
-               high = interleaved(even.second, odd.second);
-    rows[0] = low.first, rows[1] = low.second, rows[2] = high.first, rows[3] = high.second;
-  }
-}
-
-// A register from 16 bytes at `low` and, if it has room for more, 16 at `high`; and back.
-template <class R, class T>
-OMF_INLINE R load_halves(const T* low, [[maybe_unused]] const T* high) {
-#if defined(__AVX2__)
-  return simd::bit_cast<R>(_mm256_loadu2_m128i(reinterpret_cast<const __m128i_u*>(high),
-                                               reinterpret_cast<const __m128i_u*>(low)));
-#else
-  R result;
-  std::memcpy(&result, low, sizeof result);
-  return result;
-#endif
-}
-
-template <class R, class T>
-OMF_INLINE void store_halves(R values, T* low, [[maybe_unused]] T* high) {
-#if defined(__AVX2__)
-  _mm256_storeu2_m128i(reinterpret_cast<__m128i_u*>(high), reinterpret_cast<__m128i_u*>(low),
-                       simd::bit_cast<__m256i>(values));
-#else
-  std::memcpy(low, &values, sizeof values);
-#endif
-}
 
 // Copies from memory to lanes if Stored is const, and from lanes to memory if V is.
 template <class V, class Stored>
@@ -142,6 +82,42 @@ struct Mover {
     }
   }
 
+#if defined(__AVX512F__)
+  // The first `count` of kWidth adjacent entries, which fill a register or half of one.
+  template <int kWidth, class Next>
+  OMF_INLINE void up_to(int count, const Next& next, int64_t at) const {
+    constexpr bool kHalves = kWidth < V::kPerRegister;
+    constexpr int kUpper = V::kPerRegister - kWidth;
+    const int words = count * sizeof(T) / 4;
+    // Masked moves do not train AMD's prefetcher. This asks for the same place in a later group.
+    const int64_t group = (matrices[1] - matrices[0]) * V::kSize;
+    const int64_t ahead = at + (group < 1024 ? 2 * group : group);
+#pragma GCC unroll 16
+    for (int lane = 0; lane < V::kSize; ++lane) __builtin_prefetch(matrices[lane] + ahead, !kReads);
+    V* entries[kWidth];
+#pragma GCC unroll 16
+    for (int i = 0; i < kWidth; ++i) entries[i] = i < count ? next() : entries[0];
+    for (int r = 0; r < V::kRegisters; ++r) {
+      Stored* const* own = matrices + r * V::kPerRegister;
+      Values rows[kWidth];
+#pragma GCC unroll 16
+      for (int i = 0; i < kWidth; ++i) {
+        rows[i] = kReads ? load_masked<kHalves, Values>(own[i] + at, own[i + kUpper] + at, words)
+                         : converted<Values, Words>(entries[i]->registers[r]);
+      }
+      transpose_wide(rows);
+#pragma GCC unroll 16
+      for (int i = 0; i < kWidth; ++i) {
+        if constexpr (kReads) {
+          if (i < count) entries[i]->registers[r] = converted<Words, Values>(rows[i]);
+        } else {
+          store_masked<kHalves>(rows[i], own[i] + at, own[i + kUpper] + at, words);
+        }
+      }
+    }
+  }
+#endif
+
   OMF_INLINE void all(V* entries, Axis outer, Axis inner) const {
     if (inner.size == 1 || (outer.size > 1 && outer.stride < inner.stride)) std::swap(outer, inner);
     const bool is_one_run = outer.stride == inner.size * inner.stride;
@@ -156,7 +132,17 @@ struct Mover {
     };
     for (int run = 0; run < runs; ++run) {
       int done = 0;
-      if constexpr (sizeof(Stored) == sizeof(T)) {
+      if constexpr (sizeof(Stored) == sizeof(T) && sizeof(Values) == 64) {
+        constexpr int kWhole = V::kPerRegister;
+        for (; inner.stride == 1 && length - done > kWhole / 2; done += kWhole) {
+          this->template up_to<kWhole>(std::min(kWhole, length - done), next,
+                                       run * outer.stride + done);
+        }
+        if (inner.stride == 1 && done < length) {
+          this->template up_to<kWhole / 2>(length - done, next, run * outer.stride + done);
+          continue;
+        }
+      } else if constexpr (sizeof(Stored) == sizeof(T)) {
         for (; inner.stride == 1 && done + kSide <= length; done += kSide) {
           V* some[kSide];
           for (V*& entry : some) entry = next();
@@ -187,7 +173,7 @@ __attribute__((noinline)) void scatter(const V* entries, Stored* const* matrices
 // Moves a dense run of square matrices, one for every lane, in the direction that Mover takes.
 // Every offset is known at compile time. The entries in lanes are row-major.
 template <int kOrder, class V, class Stored>
-OMF_INLINE void move_squares(V* entries, Stored* first, bool by_rows) {
+__attribute__((noinline)) void move_squares(V* entries, Stored* first, bool by_rows) {
   Stored* matrices[V::kSize];
   for (int lane = 0; lane < V::kSize; ++lane) matrices[lane] = first + lane * kOrder * kOrder;
   const detail::Mover<V, Stored> mover{matrices};

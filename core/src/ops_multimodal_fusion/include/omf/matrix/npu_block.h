@@ -128,6 +128,25 @@ OMF_INLINE void subtract_outer(const NpuBlock& block, const NpuBlock& column, co
   }
 }
 
+OMF_INLINE bool prefers_outer_products(const NpuBlock&) { return true; }
+
+OMF_INLINE void add_product(const NpuBlock& c, const NpuBlock& a, const NpuBlock& b) {
+  if (detail::is_empty(c)) return;
+  const bool turns = c.rows > c.columns;
+  const NpuBlock to = detail::laid_flat(c), left = turns ? b.transposed() : a;
+  const NpuBlock right = turns ? a.transposed() : b;
+  for (int32_t i = 0; i < to.rows; ++i) {
+    for (int32_t k = 0; k < left.columns; ++k) {
+      apply<Op::kAddProduct>(detail::entries_of_row(to, i), detail::entries_of_row(right, k),
+                             {left.place(i, k).floats(), 0}, to.columns, detail::lanes_of(to));
+    }
+  }
+}
+
+OMF_INLINE void subtract_product(const NpuBlock& c, const NpuBlock& a, const NpuBlock& b) {
+  for (int32_t k = 0; k < a.columns; ++k) subtract_outer(c, a.column(k), b.row(k));
+}
+
 OMF_INLINE Tile dot(const NpuBlock& x, const NpuBlock& y) {
   const int32_t lanes = detail::lanes_of(x);
   const Floats terms = detail::scratch_of(x);

@@ -40,6 +40,7 @@ class NpuGroup {
     }
   }
 
+  OMF_INLINE NpuGroup& of_any_order() { return *this; }
   OMF_INLINE const Task& task() const { return plan_.task; }
   OMF_INLINE bool has(int input) const { return task().inputs[input].rows > 0; }
   OMF_INLINE bool wants(int output) const { return task().outputs[output].rows > 0; }

@@ -10,6 +10,7 @@
 //   block(rows, columns)         one of the task's spare blocks, with no values yet
 //   write(out::kX, block)        stores the output, if it is wanted
 //   splat(x), any(mask)          as in a formula, but blind to lanes that are not in use
+//   of_any_order()               the group for a last, rare step, which all fixed orders then share
 // The names come from binding/kernels.toml, and tiling/tiling.h has each solver's
 //   constexpr Needs needs_of(Tag<Solver>, const Task&)
 #pragma once
@@ -45,7 +46,7 @@ struct Needs {
   int32_t scratch = 0;  // for a solver that needs more than the operations on blocks do
   // These are for the CPU alone.
   int32_t seldom_used = 0;  // of `blocks`: they need not fit the cache
-  int32_t group = 16;       // threads share out multiples of this many problems
+  int32_t group = 32;       // threads share out multiples of this many problems
   int32_t set_up = 3;       // the work that each strip repeats, counted in columns
 };
 

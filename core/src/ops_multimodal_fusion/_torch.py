@@ -29,6 +29,9 @@ _FEATURES = {
         "unpack_dual": "torch:_unpack_dual",
         "without_autocast": "torch._C:_DisableAutocast",
     },
+    "derivatives of a function that is passed in": {
+        "transforms_are_active": "torch._C:_are_functorch_transforms_active"
+    },
     "vmap": {"pytree": "torch.utils._pytree"},
     "DTensor": {
         "op_schema": "torch.distributed.tensor._op_schema",

@@ -19,4 +19,13 @@ constexpr Needs needs_of(Tag<Gradient>, const Task& task) {
   return {n * n + 3 * n};
 }
 
+constexpr Needs needs_of(Tag<Compose>, const Task& task) {
+  const int32_t n = task.inputs[in::kVectors].rows;
+  return {.blocks = n * n + n, .live_tiles = 4};
+}
+
+constexpr Needs needs_of(Tag<Differentiate>, const Task& task) {
+  return {2 * task.inputs[in::kVectors].rows};
+}
+
 }  // namespace omf::op_eigh

@@ -18,7 +18,9 @@ __all__ = [
     "empty_column_major",
     "hermitian_part",
     "is_tie",
+    "is_transformed",
     "may_be_differentiated",
+    "may_have_tangents",
     "product",
     "real_type",
     "scripted_as_operator",
@@ -91,10 +93,18 @@ def column_major(a: Tensor) -> Tensor:
 
 def may_be_differentiated() -> bool:
     """Inside a derivative's rule: whether a further derivative may be taken of it."""
-    if torch.is_grad_enabled():
-        return True
+    return torch.is_grad_enabled() or may_have_tangents()
+
+
+def may_have_tangents() -> bool:
+    """Whether forward mode may be on. A needless True is possible."""
     # Compiled autograd cannot trace the probe, and has no tangents.
     return not torch.compiler.is_dynamo_compiling() and _torch.tangents_are_possible()
+
+
+def is_transformed() -> bool:
+    """Whether `torch.func` or the compiler runs this code, which then may not call autograd."""
+    return torch.compiler.is_compiling() or _torch.transforms_are_active()
 
 
 def unused_columns(gradient: Tensor) -> Tensor:

@@ -70,6 +70,7 @@ class Solvers:
         *operators: Operator,
         routes: Sequence[Route] = (),
         self_test: Callable[[str], tuple[Tensor, Any]] | None = None,
+        functions: Sequence[Callable[..., Any]] = (),
     ) -> Callable[[], Plugin]:
         """The package's last line is `omf_plugin = solvers.hook(operators...)`.
 
@@ -83,6 +84,7 @@ class Solvers:
             operators=operators,
             routes=[*routes, *map(self.route, others)],
             self_test=self_test,
+            functions=functions,
         )
 
         @hookimpl

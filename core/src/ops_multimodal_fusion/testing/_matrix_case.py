@@ -75,8 +75,8 @@ class MatrixCase(StructuredCase):
     """The largest order that the kernels take."""
     orders: tuple[int, ...] = (1, 3, 9)
     """One for each of the kernel's paths."""
-    is_routed: bool = True
-    """Whether `override()` sends `torch` to our kernel."""
+    is_routed: bool | None = True
+    """Whether `override()` sends `torch` to our kernel. None if `torch` is made of several calls."""
     hermitian: bool = False
     """Whether derivatives are defined for Hermitian changes only."""
     invariant: Callable[..., Any] = lambda *results: results

@@ -265,7 +265,9 @@ class MatrixSuite(StructuredSuite):
     def test_vmap_is_one_call(self, case: MatrixCase) -> None:
         inputs = case.inputs((3, 3), 3, torch.float32)
         mapped = torch.vmap(case.ours, in_dims=1, out_dims=1)
-        assert len(kernels_run(lambda: mapped(*inputs))) == 1
+        once = kernels_run(lambda: case.ours(*(x[0, 0] for x in inputs)))
+        assert once
+        assert kernels_run(lambda: mapped(*inputs)) == once
         assert_all_same(mapped(*inputs), case.ours(*inputs))
 
     @pytest.mark.slow
@@ -286,6 +288,8 @@ class MatrixSuite(StructuredSuite):
         assert_all_same(found, case.ours(*(x.float() for x in inputs)))
 
     def test_torchs_function_is_routed(self, case: MatrixCase, device: str) -> None:
+        if case.is_routed is None:
+            pytest.skip("torch has no such function")
         if not case.is_routed:
             inputs = case.inputs(5, 3, torch.float32, device)
             return assert_left_to_torch(lambda: case.torch(*inputs))

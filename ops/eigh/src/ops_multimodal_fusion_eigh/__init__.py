@@ -10,10 +10,11 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Solvers, matrices, selection
 
-from . import _derivatives, _phase
+from . import _derivatives, _expansion, _matrix_functions, _phase
 from ._functions import eigh, eigvalsh
+from ._matrix_functions import matrix_function, matrix_log, matrix_sqrt
 
-__all__ = ["eigh", "eigvalsh"]
+__all__ = ["eigh", "eigvalsh", "matrix_function", "matrix_log", "matrix_sqrt"]
 _solvers = Solvers(__name__)
 
 
@@ -84,5 +85,12 @@ omf_plugin = _solvers.hook(
     _derivatives.GUARD,
     _derivatives.RESOLVENT,
     _phase.OPERATOR,
+    _solvers.operator("_eigh_compose", portable=_expansion.portable_compose, reported_as="eigh"),
+    _solvers.operator(
+        "_eigh_differentiate", portable=_expansion.portable_differentiate, reported_as="eigh"
+    ),
+    *_expansion.OPERATORS,
+    *_matrix_functions.OPERATORS,
     self_test=_self_test,
+    functions=[matrix_function],
 )

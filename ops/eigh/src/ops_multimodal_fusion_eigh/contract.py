@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed, gradient
 
-from . import eigh, eigvalsh
+from . import eigh, eigvalsh, matrix_function, matrix_log, matrix_sqrt
 
 
 def bound(a: Tensor) -> float:
@@ -73,6 +73,36 @@ def _case(batch: int, n: int, over_torch: float | None = None, **fields: Any) ->
     return Benchmark(draw=_symmetric(n), size=batch, **shared | fields)
 
 
+def through_eigh(f: Callable[[Tensor], Tensor], a: Tensor) -> Tensor:
+    """A matrix function as it is written in torch."""
+    values, vectors = torch.linalg.eigh(a)
+    return vectors * f(values).unsqueeze(-2) @ vectors.mH
+
+
+def _function_cases(batch: int, n: int) -> list[Benchmark]:
+    def draw(batch: int) -> tuple[Tensor, ...]:
+        x = torch.randn(batch, n, 2 * n + 2, dtype=torch.float64)
+        return (x @ x.mT / x.shape[-1] + 0.05 * torch.eye(n),)
+
+    cases: list[tuple[str, Any, Any]] = [
+        ("matrix_sqrt", matrix_sqrt, torch.sqrt),
+        ("matrix_log", matrix_log, torch.log),
+        ("matrix_function", partial(matrix_function, f=torch.tanh), torch.tanh),
+    ]
+    steps: dict[str, Any] = {"": lambda f: f, " and backward": gradient}
+    return [
+        Benchmark(
+            name=f"{name} {n}x{n}{suffix}",
+            ours=step(ours),
+            torch=step(partial(through_eigh, f)),
+            draw=draw,
+            size=batch,
+        )
+        for name, ours, f in cases
+        for suffix, step in steps.items()
+    ]
+
+
 FUNCTIONS: list[Function] = []
 OPINFO = dict.fromkeys(["linalg.eigh", "linalg.eigvalsh"])
 BENCHMARKS = [
@@ -97,6 +127,8 @@ BENCHMARKS = [
         draw=_symmetric(3),
         size=100_000,
     ),
+    *_function_cases(100_000, 3),
+    *_function_cases(10_000, 8),
 ]
 ROUTED = [
     Routed(

@@ -1,0 +1,139 @@
+"""The square root, the logarithm and any other function of a symmetric matrix."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ops_multimodal_fusion.plugin import Operator, matrices
+
+from . import _curves
+
+_ours = torch.ops.ops_multimodal_fusion
+
+
+@matrices.scripted_as_operator
+def matrix_sqrt(a: Tensor) -> Tensor:
+    """The semidefinite square root of each symmetric or Hermitian matrix.
+
+    Only the lower triangle is read. An eigenvalue that rounding has left just below zero counts as
+    zero, so a singular covariance has a root. A matrix that is clearly indefinite, or not finite,
+    gives NaN in its own result only. Derivatives are right at equal eigenvalues too.
+    """
+    return torch.ops.ops_multimodal_fusion.matrix_sqrt.default(a)
+
+
+@matrices.scripted_as_operator
+def matrix_log(a: Tensor) -> Tensor:
+    """The logarithm of each symmetric or Hermitian positive definite matrix.
+
+    Only the lower triangle is read. A matrix with an eigenvalue that is not positive gives NaN or
+    inf in its own result only. Derivatives are right at equal eigenvalues too.
+    """
+    return torch.ops.ops_multimodal_fusion.matrix_log.default(a)
+
+
+def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
+    """V diag(f(w)) Vᴴ, for the eigenvalues w and vectors V of each symmetric or Hermitian matrix.
+
+    Only the lower triangle is read. `f` is an elementwise torch function, real or complex. It gets
+    w with shape (..., n), and for derivatives other points with one more dimension in front.
+    Parameters that it closes over get their gradients. With shape (..., 1) they may differ from
+    matrix to matrix, and broadcast with the batch. Derivatives are right at equal eigenvalues too.
+    """
+    matrices.check_squares("matrix_function", a)
+    wide = matrices.widened(a)
+    w, vectors = _ours.eigh.default(wide.detach())
+    values = f(w)
+    if not isinstance(values, Tensor) or not _keeps_shape(values, w):
+        got = f"shape {tuple(values.shape)}" if isinstance(values, Tensor) else repr(values)
+        raise RuntimeError(
+            f"matrix_function: takes an elementwise f, got {got} from shape {tuple(w.shape)}"
+        )
+    if values.shape != w.shape:
+        shape = (*values.shape, w.shape[-1])
+        wide, vectors, w = wide.expand(shape), vectors.expand(shape), w.expand(values.shape)
+
+    def of_part(part: Callable[[Tensor], Tensor]) -> Tensor:
+        row, found = w.unsqueeze(-2), part(values).to(w.dtype).unsqueeze(-2)
+        if a.numel() and _may_vary(a):
+            samples = _curves.sample(lambda x: part(f(x)).to(w.dtype), found, row)
+        else:  # should a graph that was traced here be differentiated in a after all
+            unknown = torch.full_like(row, torch.nan).expand_as(vectors)
+            samples = unknown, row, unknown
+        return _ours._matrix_function.default(wide, found, vectors, *samples)
+
+    if values.is_complex():
+        return of_part(torch.real) + 1j * of_part(torch.imag)
+    return _narrowed(of_part(lambda x: x), a)
+
+
+def _keeps_shape(values: Tensor, w: Tensor) -> bool:
+    pairs = zip(reversed(values.shape), reversed(w.shape), strict=False)
+    fits = values.dim() >= w.dim() and all(own in (size, 1) for size, own in pairs)
+    return fits and values.shape[-1] == w.shape[-1]
+
+
+def _may_vary(a: Tensor) -> bool:
+    wanted = a.requires_grad and torch.is_grad_enabled()
+    return wanted or matrices.is_transformed() or matrices.may_have_tangents()
+
+
+def _narrowed(result: Tensor, a: Tensor) -> Tensor:
+    """Under autocast it stays in float32, as the results of `eigh` do."""
+    if a.dtype not in matrices.HALVES:
+        return result
+    is_cast = torch.amp.is_autocast_available(a.device.type)
+    return result if is_cast and torch.is_autocast_enabled(a.device.type) else result.to(a.dtype)
+
+
+def _decomposed(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A row of eigenvalues, in units of u², the vectors, and u.
+
+    u is 1 unless the eigenvalues might overflow or be subnormal, though their roots are not.
+    """
+    a = a.detach()
+    limits = torch.finfo(a.dtype)
+    trace = torch.real(a.diagonal(0, -2, -1)).sum(-1)[..., None, None]
+    units = torch.ones_like(trace).masked_fill(trace > limits.max / 4, 256)
+    units = units.masked_fill(trace < math.sqrt(limits.tiny), limits.eps**2)
+    w, vectors = _ours.eigh.default(a * units.square().reciprocal())
+    return w.unsqueeze(-2), vectors, units
+
+
+def _rounding(a: Tensor) -> float:
+    """How far below zero rounding may leave an eigenvalue, as a share of the largest."""
+    n, is_half = a.shape[-1], a.dtype in matrices.HALVES
+    of_solver = 10 * torch.sym_min(n, 32) * torch.finfo(torch.float32 if is_half else a.dtype).eps
+    return of_solver + 2 * torch.finfo(a.dtype).eps * is_half
+
+
+def _sqrt(a: Tensor) -> Tensor:
+    matrices.check_squares("matrix_sqrt", a)
+    wide = matrices.widened(a)
+    row, vectors, units = _decomposed(wide)
+    is_indefinite = row[..., :1] < row[..., -1:] * -_rounding(a)
+    roots = row.clamp(min=0).sqrt() * units.masked_fill(is_indefinite, torch.nan)
+    return _narrowed(_ours._matrix_sqrt.default(wide, roots, vectors, roots), a)
+
+
+def _log(a: Tensor) -> Tensor:
+    matrices.check_squares("matrix_log", a)
+    wide = matrices.widened(a)
+    row, vectors, units = _decomposed(wide)
+    values, roots = row.log() + units.square().log(), row.sqrt() * units
+    return _narrowed(_ours._matrix_log.default(wide, values, vectors, roots), a)
+
+
+OPERATORS = [
+    Operator(
+        schema=f"{function.__name__}(Tensor a) -> Tensor",
+        compute=compute,
+        fake=compute,
+        function=function,
+        core_dims=2,
+        composite=True,
+    )
+    for function, compute in [(matrix_sqrt, _sqrt), (matrix_log, _log)]
+]

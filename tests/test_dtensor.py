@@ -206,6 +206,14 @@ def check_installed_operators(mesh):
                 compiled.add(operator.core_dims)
 
 
+def check_a_function_that_is_passed_in(mesh):
+    import ops_multimodal_fusion as omf
+
+    if hasattr(omf, "matrix_function"):
+        a = torch.eye(3).repeat(5, 1, 1).requires_grad_()
+        check(mesh, partial(omf.matrix_function, f=torch.tanh), [(a, 0)], 0)
+
+
 def check_plugins_rules(mesh):
     from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
@@ -300,6 +308,7 @@ def main(rank, store):
     )
     mesh = init_device_mesh("cpu", (2,))
     check_installed_operators(mesh)
+    check_a_function_that_is_passed_in(mesh)
     check_plugins_rules(mesh)
     check_what_a_backward_rule_is_given(mesh)
     torch.distributed.destroy_process_group()

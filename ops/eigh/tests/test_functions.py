@@ -10,6 +10,7 @@ from torch.func import grad, jacfwd, jacrev, jvp
 from torch.utils.checkpoint import checkpoint
 
 from ops_multimodal_fusion.testing.checks import assert_same, kernels_run
+from ops_multimodal_fusion.testing.forward_mode import exported
 from ops_multimodal_fusion.testing.matrices import MatrixCase, MatrixSuite, with_singular_values
 from ops_multimodal_fusion_eigh import contract, matrix_function, matrix_log, matrix_sqrt
 
@@ -61,6 +62,11 @@ class TestAsAnyMatrixFunction(MatrixSuite):
             is_routed=None,
         )
 
+    @pytest.mark.parametrize("way", ["eager", pytest.param("compiled", marks=pytest.mark.slow)])
+    def test_forward_mode(self, case, way, device):
+        if (case.name, way, device) != ("matrix_function", "compiled", "npu"):  # which exports
+            super().test_forward_mode(case, way, device)
+
 
 CURVES = {
     "sqrt": (matrix_sqrt, mpmath.sqrt),
@@ -68,7 +74,10 @@ CURVES = {
     "exp as f": (partial(matrix_function, f=torch.exp), mpmath.exp),
     "log as f": (partial(matrix_function, f=torch.log), mpmath.log),
     "inverse root": (partial(matrix_function, f=torch.rsqrt), lambda w: 1 / mpmath.sqrt(w)),
-    "quick wave": (partial(matrix_function, f=lambda w: (8 * w).sin()), lambda w: mpmath.sin(8 * w)),
+    "quick wave": (
+        partial(matrix_function, f=lambda w: (8 * w).sin()),
+        lambda w: mpmath.sin(8 * w),
+    ),
 }
 DIRECTIONS = torch.tensor([[[2, 1, -1, 0], [1, -2, 3, 1], [-1, 3, 1, 2], [0, 1, 2, -1]]]) / 4
 DIRECTIONS = torch.cat([DIRECTIONS, DIRECTIONS.flip(-2, -1)]).double()
@@ -80,7 +89,9 @@ def exact_derivatives(f, a, unit=1):
     x, y = (mpmath.matrix(d.tolist()) * (unit * mpmath.mpf(1e-25)) for d in DIRECTIONS)
     here, along, other, both = (exactly(f, mpmath.matrix(a.tolist()) + d) for d in (0, x, y, x + y))
     found = here, (along - here) * 1e25, (both - along - other + here) * 1e50
-    return [torch.tensor([[*map(float, r)] for r in m.tolist()], dtype=torch.float64) for m in found]
+    return [
+        torch.tensor([[*map(float, r)] for r in m.tolist()], dtype=torch.float64) for m in found
+    ]
 
 
 def derivatives(f, a, mode, unit=1):
@@ -250,6 +261,14 @@ def test_parameters_under(way):
         torch.autograd.grad(f(*inputs).square().sum(), inputs) for f in (wrapped, heat_by_torch)
     )
     torch.testing.assert_close(found, exact)
+
+
+@pytest.mark.slow
+def test_an_exported_function_has_no_wrong_gradient():
+    a = tied().requires_grad_()
+    found = exported(partial(matrix_function, f=torch.exp), tied())(a)
+    torch.testing.assert_close(found, a.matrix_exp())
+    assert torch.autograd.grad(found.sum(), a)[0].isnan().all()
 
 
 def test_a_hessian_times_a_vector():

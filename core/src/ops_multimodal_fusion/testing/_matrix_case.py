@@ -76,7 +76,7 @@ class MatrixCase(StructuredCase):
     orders: tuple[int, ...] = (1, 3, 9)
     """One for each of the kernel's paths."""
     is_routed: bool | None = True
-    """Whether `override()` sends `torch` to our kernel. None if `torch` is made of several calls."""
+    """Whether `override()` sends `torch` to our kernel. None if torch lacks the function."""
     hermitian: bool = False
     """Whether derivatives are defined for Hermitian changes only."""
     invariant: Callable[..., Any] = lambda *results: results

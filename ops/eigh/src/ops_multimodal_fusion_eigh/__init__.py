@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Solvers, matrices, selection
+from ops_multimodal_fusion.plugin import matrices, selection
 
 from . import _derivatives, _expansion, _matrix_functions, _phase
+from ._declared import solvers as _solvers
 from ._functions import eigh, eigvalsh
 from ._matrix_functions import matrix_function, matrix_log, matrix_sqrt
 
 __all__ = ["eigh", "eigvalsh", "matrix_function", "matrix_log", "matrix_sqrt"]
-_solvers = Solvers(__name__)
 
 
 def _portable(decompose: Callable[..., Any], a: Tensor, upper: bool) -> list[Tensor]:

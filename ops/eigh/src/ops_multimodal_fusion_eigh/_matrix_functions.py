@@ -9,6 +9,7 @@ from torch import Tensor
 from ops_multimodal_fusion.plugin import Operator, matrices
 
 from . import _curves
+from ._declared import solvers
 
 _ours = torch.ops.ops_multimodal_fusion
 
@@ -43,6 +44,8 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
     matrix to matrix, and broadcast with the batch. Derivatives are right at equal eigenvalues too.
     """
     matrices.check_squares("matrix_function", a)
+    if _leaves_npu("matrix_function", a):
+        return _on_host(lambda host: matrix_function(host, lambda w: f(w.to(a.device)).cpu()), a)
     wide = matrices.widened(a)
     w, vectors = _ours.eigh.default(wide.detach())
     values = f(w)
@@ -69,6 +72,18 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
     return _narrowed(of_part(lambda x: x), a)
 
 
+def _leaves_npu(name: str, a: Tensor) -> bool:
+    leaves = a.device.type == "npu" and (a.dtype is torch.float64 or a.is_complex())
+    if leaves and not torch.compiler.is_compiling():
+        solvers.native.hand_over(name, "float64 or complex types", "the CPU")
+    return leaves
+
+
+def _on_host(function: Callable[[Tensor], Tensor], a: Tensor) -> Tensor:
+    # torch_npu's copies to the host miss a lazy negation, and may conjugate twice.
+    return function(a.resolve_conj().resolve_neg().cpu()).to(a.device)
+
+
 def _keeps_shape(values: Tensor, w: Tensor) -> bool:
     pairs = zip(reversed(values.shape), reversed(w.shape), strict=False)
     fits = values.dim() >= w.dim() and all(own in (size, 1) for size, own in pairs)
@@ -76,6 +91,8 @@ def _keeps_shape(values: Tensor, w: Tensor) -> bool:
 
 
 def _may_vary(a: Tensor) -> bool:
+    if torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling():
+        return False  # torch cannot export the derivative of f
     wanted = a.requires_grad and torch.is_grad_enabled()
     return wanted or matrices.is_transformed() or matrices.may_have_tangents()
 
@@ -111,6 +128,8 @@ def _rounding(a: Tensor) -> float:
 
 def _sqrt(a: Tensor) -> Tensor:
     matrices.check_squares("matrix_sqrt", a)
+    if _leaves_npu("matrix_sqrt", a):
+        return _on_host(_sqrt, a)
     wide = matrices.widened(a)
     row, vectors, units = _decomposed(wide)
     is_indefinite = row[..., :1] < row[..., -1:] * -_rounding(a)
@@ -120,6 +139,8 @@ def _sqrt(a: Tensor) -> Tensor:
 
 def _log(a: Tensor) -> Tensor:
     matrices.check_squares("matrix_log", a)
+    if _leaves_npu("matrix_log", a):
+        return _on_host(_log, a)
     wide = matrices.widened(a)
     row, vectors, units = _decomposed(wide)
     values, roots = row.log() + units.square().log(), row.sqrt() * units

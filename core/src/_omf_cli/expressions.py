@@ -22,6 +22,7 @@ _OPERATORS = {
 # With the number of their arguments. Those of tensors are for routes, which only C++ evaluates.
 FUNCTIONS = {"min": 2, "max": 2}
 ROUTE_FUNCTIONS = {
+    "dim": 1,
     "is_contiguous": 1,
     "holds_vectors": 2,
     "same_batch": 2,

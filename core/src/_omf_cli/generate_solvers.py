@@ -10,6 +10,7 @@ from .solver_declaration import Declaration, Kernel, Operand
 from .tables import NOTICE
 
 _TYPES = {"bool": "bool", "int": "int64_t", "str": "std::string_view", "str?": "OptionalText"}
+_TYPES |= {"float?": "std::optional<double>"}
 
 
 def _constant(name: str) -> str:
@@ -50,6 +51,8 @@ def _call(kernel: Kernel, solver_index: int) -> str:
     def write(x: Operand) -> str:
         flags = ", ".join(kernel.cpp(flag) for flag in (x.row_major, x.transposed, x.interleaved))
         form = f"{kernel.cpp(x.shape, False)}.with({flags}, Entries::{_constant(x.type)})"
+        if x.padded_rows:
+            form += f".padded_to({kernel.cpp(x.padded_rows)})"
         return f"call.output(out::{_constant(x.name)}, {form}, {kernel.outputs.index(x)});"
 
     def limit(device: str, text: str) -> str:

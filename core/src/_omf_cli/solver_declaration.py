@@ -24,8 +24,9 @@ KERNEL_KEYS = _SHARED_KEYS | {"npu": bool, "complex": str, "unroll": list, "memo
 ROUTE_KEYS = _SHARED_KEYS | {"extends": str, "raises_as": str, "declines_nan": str}
 INPUT_KEYS = {"shape": str, "transposed": (str, bool), "type": str}
 OUTPUT_KEYS = INPUT_KEYS | {"row_major": (str, bool), "interleaved": (str, bool), "own_batch": bool}
+OUTPUT_KEYS |= {"padded_rows": str}
 OPTION_KEYS = {"type": str, "default": (int, bool)}
-_FLAGS = ("transposed", "row_major", "interleaved")
+_FLAGS = ("transposed", "row_major", "interleaved", "padded_rows")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Operand:
     interleaved: str = "False"
     type: str = "same"
     own_batch: bool = False
+    padded_rows: str = ""
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,7 @@ def _kernel(where: str, name: str, table: dict[str, Any], constants: dict[str, i
     def operand(kind: str, own: str, fields: Any) -> Operand:
         key, is_input = f"{kind}.{own}", kind == "inputs"
         check_table(f"{where}.{key}", fields, INPUT_KEYS if is_input else OUTPUT_KEYS, ["shape"])
-        types = ["same", "int", "real"][: 3 - is_input]
+        types = ["same", "int", "real", "long"][: 2 if is_input else 3 + is_route]
         require(fields.get("type", "same") in types, f"{where}.{key}.type must be in {types}")
         flags = {flag: expanded(f"{key}.{flag}", fields[flag]) for flag in _FLAGS if flag in fields}
         shape = expanded(f"{key}.shape", fields["shape"], is_input)
@@ -187,7 +189,7 @@ def _kernel(where: str, name: str, table: dict[str, Any], constants: dict[str, i
 
     def option(own: str, fields: Any) -> Option:
         check_table(f"{where}.options.{own}", fields, OPTION_KEYS, ["type"])
-        types = ["bool", "int", "str", "str?"][: 4 if is_route else 2]
+        types = ["bool", "int", "float?", "str", "str?"][: 5 if is_route else 3]
         require(fields["type"] in types, f"{where}.options.{own}.type must be in {types}")
         fits = type(fields.get("default")).__name__ in (fields["type"], "NoneType")
         require(fits, f"{where}.options.{own}.default must be of its type, got {fields}")
@@ -238,6 +240,8 @@ def _check_consistency(where: str, kernel: Kernel) -> None:
     require(optional == sorted(optional), f"{where}'s options with defaults must come last")
     own = [output.own_batch for output in kernel.outputs]
     require(kernel.is_route or not any(own), f"{where} is no route, so it cannot have own_batch")
+    is_padded = any(output.padded_rows for output in kernel.outputs)
+    require(kernel.is_route or not is_padded, f"{where} is no route, so it cannot have padded_rows")
     require(own == sorted(own), f"{where}'s outputs with own_batch must come last")
     kinds = ["portable", "solver", "refused"]
     require(kernel.complex in kinds, f"{where}.complex must be in {kinds}, got {kernel.complex!r}")

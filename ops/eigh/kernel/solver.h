@@ -14,14 +14,6 @@ OMF_INLINE void mirror_lower_triangle(const B& a) {
   }
 }
 
-// +0 for a finite matrix, and NaN for any other. It overwrites two rows.
-template <class B, class V = typename B::Value>
-OMF_INLINE V zero_if_finite(const B& a, const B& zeros, const B& sums) {
-  fill(zeros, 0);
-  weigh_rows(sums, zeros, a);
-  return dot(sums, zeros) + typename V::Scalar(0);
-}
-
 template <class V>
 struct Scaling {
   V shift;
@@ -111,7 +103,7 @@ struct Solver {
     const int32_t n = a.rows;
     const auto values = group.block(1, n), spare = group.block(1, n);
     mirror_lower_triangle(a);
-    const V finish = zero_if_finite(a, values, spare);
+    const V finish = matrix::zero_if_finite(a, values, spare);
     const Scaling<V> scaling = choose_scaling(group, a);
     const bool any_graded = group.any(scaling.is_graded);
     matrix::shift_all(a, scaling.shift);

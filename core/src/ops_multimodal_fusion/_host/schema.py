@@ -24,3 +24,7 @@ def is_tensor_list(parameter: Any) -> bool:
 
 def has_tensor_list(schema: Any) -> bool:
     return any(map(is_tensor_list, [*schema.arguments, *schema.returns]))
+
+
+def type_in_schema(parameter: Any) -> str:
+    return re.sub(r"Optional\[(\w+)\]", r"\1?", str(parameter.type))

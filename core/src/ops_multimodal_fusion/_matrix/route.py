@@ -8,6 +8,7 @@ import torch
 
 from .. import _torch
 from .._host.libraries import Native
+from .._host.schema import type_in_schema
 from .._host.spec import CppRoute, Route
 from .._override import cpp_routes, state
 from .declaration import Entry
@@ -52,7 +53,7 @@ def declared_route(entry: Entry, native: Native, fixed: Callable[[], Sequence[An
 def _further_options(entry: Entry, schema: Any) -> list[Entry]:
     """Those that follow torch's arguments, with which the declaration must begin."""
     declared = ["Tensor"] * len(entry["inputs"]) + [x["type"] for x in entry["options"]]
-    theirs = [str(x.type).replace("Optional[str]", "str?") for x in schema.arguments]
+    theirs = [type_in_schema(x) for x in schema.arguments]
     if declared[: len(theirs)] != theirs or len(entry["outputs"]) != len(schema.returns):
         raise ValueError(
             f"routes.{entry['name']} must have the arguments and results of {schema}, "

@@ -11,6 +11,7 @@ from torch import Tensor
 from _omf_cli.run import tally
 
 from .. import _torch
+from .._host.schema import type_in_schema
 from .._host.spec import Route
 from . import state
 from .python_kernel import Kernel, hidden_from_compiler
@@ -19,6 +20,7 @@ from .repeatable import must_be_repeatable
 NAMESPACE = "_omf_routes"
 LIBRARY = torch.library.Library(NAMESPACE, "FRAGMENT")
 _KINDS = {"Tensor": "T", "int": "i", "float": "f", "bool": "b", "str": "s", "Optional[str]": "S"}
+_KINDS |= {"Optional[float]": "F"}
 _CPU = torch.DispatchKeySet(torch.DispatchKey.CPU)
 _numbers = count()
 _TallyOf = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
@@ -124,7 +126,7 @@ class Slot:
             return *(result if returns > 1 else [result]), None
 
         name = f"fallback{next(_numbers)}"
-        typed = "".join(f"{p.type} {p.name}, " for p in parameters).replace("Optional[str]", "str?")
+        typed = "".join(f"{type_in_schema(p)} {p.name}, " for p in parameters)
         # The ABI reads the types of the results in reverse, so they must all be alike.
         LIBRARY.define(f"{name}({typed}int reason) -> ({'Tensor?, ' * returns}Tensor?)")
         LIBRARY.impl(name, hidden_from_compiler(fallback), "CPU")

@@ -80,6 +80,8 @@ def _compute_into(
         if out.shape != result.shape:
             _torch.resize_out(out, result.shape)
             if out.stride() != result.stride():
+                steps = zip(result.shape, result.stride(), strict=True)
+                out.resize_(1 + sum((size - 1) * stride for size, stride in steps))  # with gaps
                 out.as_strided_(result.shape, result.stride())
         out.copy_(result)
     return outs[0] if len(outs) == 1 else tuple(outs)

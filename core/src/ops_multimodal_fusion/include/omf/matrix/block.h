@@ -53,6 +53,14 @@ OMF_INLINE void fill_with_identity(const B& a) {
   fill(a.diagonal(), 1);
 }
 
+// +0 for a finite matrix, and NaN for any other. It overwrites rows as long as a column and a row.
+template <class B, class V = typename B::Value>
+OMF_INLINE V zero_if_finite(const B& a, const B& zeros, const B& sums) {
+  fill(zeros, 0);
+  weigh_rows(sums, zeros, a);
+  return dot(sums, sums) + typename V::Scalar(0);
+}
+
 // One value in each lane, as an output.
 template <class Group>
 OMF_INLINE void write_value(Group& group, int output, const typename Group::Value& value) {

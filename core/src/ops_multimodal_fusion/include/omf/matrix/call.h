@@ -9,11 +9,12 @@
 //   call.run(tag, index)
 //   call.start_another_run()              forgets the operands, and keeps the results
 //   call.check_info(index, api)           what torch does for check_errors=True
-//   call.check_for_nan(slot)              on the CPU, refuses if a problem's output begins with NaN
+//   call.check_for_nan(slot)              on the CPU, refuses if an output's first row has NaN
 // `Binder::kernel` registers one as _omf::<name> -> Tensor[], which is empty if it refuses.
 // `Binder::route` serves the operator of torch's that takes the same arguments.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <string_view>
 
@@ -37,6 +38,11 @@ enum class Holds { kReals, kRealsOrComplex, kIntegers };
 
 inline int32_t clamped(int64_t setting) {
   return int32_t(std::clamp<int64_t>(setting, INT32_MIN, INT32_MAX));
+}
+
+inline Real as_real(std::optional<double> setting) {
+  const double value = setting.value_or(0);
+  return {setting.has_value(), float(value), std::bit_cast<int64_t>(value)};
 }
 
 // A dimension in a declared shape: a number, or a name that the first tensor to have it sets.
@@ -84,6 +90,7 @@ Refusal match(const Tensor& tensor, const Pattern& pattern) {
 // The functions of tensors that a route's expressions may call, but for `all_within`.
 template <class Tensor>
 struct TensorTests {
+  static int64_t dim(const Tensor& a) { return a.dim(); }
   static bool is_contiguous(const Tensor& a) { return a.is_contiguous(); }
 
   // Of matrices and vectors.

@@ -66,6 +66,7 @@ class Call : public TensorTests<Tensor> {
     Layout& layout = reused;
     lay_out(layout, batch_, form);
     const ScalarType type = form.entries == Entries::kInt    ? ScalarType::Int
+                            : form.entries == Entries::kLong ? ScalarType::Long
                             : form.entries == Entries::kReal ? real_type_
                                                              : type_;
     if (route_ && form.rank < 0) {
@@ -80,7 +81,11 @@ class Call : public TensorTests<Tensor> {
     if (form.rank < 0) return;
     has_unfit_output_ |= !data_[index];
     Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(real_type_));
-    const int parts = parts_of(type);
+    // A solver writes an int64 as its lower half.
+    const int parts = type == ScalarType::Long ? 2 : parts_of(type);
+    if (type == ScalarType::Long && data_[index]) {
+      std::fill_n(static_cast<int64_t*>(data_[index]), count() * form.size(), 0);
+    }
     const int64_t step = parts * (form.is_interleaved && !batch_.empty() ? batch_.back() : 1);
     operand.down *= step, operand.across *= step;
     for (size_t d = batch_.size(); d-- > 0;) {
@@ -93,6 +98,7 @@ class Call : public TensorTests<Tensor> {
   void cut_output(int slot) { task_.task.outputs[slot].is_cut = true; }
 
   void set(int slot, int64_t value) { task_.task.settings[slot] = clamped(value); }
+  void set(int, std::optional<double> value) { task_.task.real = as_real(value); }
 
   template <class Solver>
   [[nodiscard]] Refusal run(Tag<Solver> tag, int32_t solver) {
@@ -120,10 +126,13 @@ class Call : public TensorTests<Tensor> {
   }
 
   [[nodiscard]] Refusal check_for_nan(int slot) const {
-    const int64_t step = entries_of(task_.task.outputs[slot]), end = count() * step;
+    const Operand& output = task_.task.outputs[slot];
     const auto finds = [&](const auto* data) {
       bool found = false;
-      for (int64_t i = 0; i < end; i += step) found |= std::isnan(data[i]);
+      for (int64_t i = 0, end = count(); i < end; ++i) {
+        const auto* row = data + task_.output_walks[slot].offset(i);
+        for (int32_t j = 0; j < output.columns; ++j) found |= std::isnan(row[j * output.across]);
+      }
       return found;
     };
     const void* data = task_.outputs[slot];
@@ -214,6 +223,8 @@ Argument argument_of(const engine::RouteCall& call, int place) {
     return call.text(place);
   } else if constexpr (std::is_same_v<Argument, OptionalText>) {
     return call.optional_text(place);
+  } else if constexpr (std::is_same_v<Argument, std::optional<double>>) {
+    return call.optional_number(place);
   } else {
     // After torch's arguments come those that Python has fixed for the route.
     if (place < call.arguments) return call.number<Argument>(place);

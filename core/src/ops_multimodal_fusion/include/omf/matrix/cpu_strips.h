@@ -44,7 +44,8 @@ class CpuStrips {
 
   // Counts in the time that a group takes for one column.
   bool go_along_lanes() const {
-    if (columns_ >= 2 * kRun) return true;  // or few matrices would leave threads idle
+    if (whole_.task.needs.group == 1) return false;  // its problems do not share lanes
+    if (columns_ >= 2 * kRun) return true;           // or few matrices would leave threads idle
     const int64_t set_up = whole_.task.needs.set_up;
     const int64_t of_call = 400 / (entries_of(whole_.task.inputs[0]) + 24);
     const int64_t of_matrix = divide_up(columns_, kRun) * set_up + divide_up(columns_, kLanes);

@@ -31,8 +31,8 @@ Operand operand_of(const Tensor& tensor, View view, Element type) {
   return {int32_t(sizes[i]), int32_t(sizes[j]), strides[i], strides[j], type};
 }
 
-// What a result holds: the inputs' type, that of their real parts, or int32.
-enum class Entries { kSame, kReal, kInt };
+// What a result holds: the inputs' type, that of their real parts, int32 or int64.
+enum class Entries { kSame, kReal, kInt, kLong };
 
 // One problem's part of a dense result.
 struct Form {
@@ -43,16 +43,23 @@ struct Form {
   // Whether the last batch dimension is innermost, as in torch's solved vectors.
   bool is_interleaved = false;
   Entries entries = Entries::kSame;
+  int64_t padding = 0;  // unused entries after each column
 
   Form with(bool row_major, bool transposed, bool interleaved, Entries kind) const {
     return {rank, rows, columns, row_major, transposed && rank == 2, interleaved, kind};
   }
 
+  Form padded_to(int64_t height) const {
+    return {rank, rows, columns, by_rows, is_transposed, is_interleaved, entries, height - rows};
+  }
+
+  bool holds_integers() const { return entries == Entries::kInt || entries == Entries::kLong; }
+  int64_t size() const { return (rows + padding) * columns; }
   int64_t down() const { return by_rows ? columns : 1; }
-  int64_t across() const { return by_rows ? 1 : rows; }
+  int64_t across() const { return by_rows ? 1 : rows + padding; }
 
   Operand operand(Element of_floats) const {
-    const Element type = entries == Entries::kInt ? Element::kInt32 : of_floats;
+    const Element type = holds_integers() ? Element::kInt32 : of_floats;
     if (is_transposed) return {int32_t(columns), int32_t(rows), across(), down(), type};
     return {int32_t(rows), int32_t(columns), down(), across(), type};
   }
@@ -76,7 +83,7 @@ inline void lay_out(Layout& layout, std::span<const int64_t> batch, const Form& 
     layout.sizes[batch.size() + d] = d == 0 ? form.rows : form.columns;
     layout.strides[batch.size() + d] = d == 0 ? form.down() : form.across();
   }
-  uint64_t step = form.rows * form.columns;  // unsigned: a shape that overflows is refused later
+  uint64_t step = form.size();  // unsigned: a shape that overflows is refused later
   for (size_t d = batch.size(); d-- > 0;) layout.strides[d] = std::exchange(step, step * batch[d]);
   if (form.is_interleaved && !batch.empty()) {
     layout.strides[batch.size() - 1] = 1;

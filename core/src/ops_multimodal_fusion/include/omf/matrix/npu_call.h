@@ -27,9 +27,9 @@ inline Tensor in_dense_batch(const Tensor& tensor, View view = View::kMatrix) {
 
 inline Tensor allocate(std::span<const int64_t> batch, const Form& form, const Tensor& like) {
   const Layout layout = layout_of(batch, form);
-  return at::empty_strided(
-      layout.sizes, layout.strides,
-      form.entries == Entries::kInt ? like.options().dtype(at::kInt) : like.options());
+  const ScalarType integers = form.entries == Entries::kInt ? at::kInt : at::kLong;
+  return at::empty_strided(layout.sizes, layout.strides,
+                           form.holds_integers() ? like.options().dtype(integers) : like.options());
 }
 
 class Call : public TensorTests<Tensor> {
@@ -59,18 +59,21 @@ class Call : public TensorTests<Tensor> {
     results_.resize(std::max(results_.size(), index + 1));
     outputs_[slot] = results_[index] = allocate(batch_, form, inputs_[0]);
     if (form.rank < 0) outputs_[slot] = Tensor();
-    if (form.is_interleaved && !batch_.empty()) {  // the kernel writes only dense batches
-      outputs_[slot] = allocate(
-          batch_, form.with(form.by_rows, form.is_transposed, false, form.entries), inputs_[0]);
+    // The kernel writes only dense batches, and no int64.
+    const Entries entries = form.holds_integers() ? Entries::kInt : form.entries;
+    const Form dense = form.with(form.by_rows, form.is_transposed, false, entries);
+    if ((form.is_interleaved && !batch_.empty()) || form.padding > 0 || entries != form.entries) {
+      outputs_[slot] = allocate(batch_, dense, inputs_[0]);
       copies_.emplace_back(results_[index], outputs_[slot]);
     }
-    task_.outputs[slot] = form.operand(element_named_by(inputs_[0].scalar_type()));
+    task_.outputs[slot] = dense.operand(element_named_by(inputs_[0].scalar_type()));
   }
 
   void cut_input(int slot) { task_.inputs[slot].is_cut = true; }
   void cut_output(int slot) { task_.outputs[slot].is_cut = true; }
 
   void set(int slot, int64_t value) { task_.settings[slot] = clamped(value); }
+  void set(int, std::optional<double> value) { task_.real = as_real(value); }
 
   bool broadcasts_first_input() const {
     return !std::ranges::equal(batch_, batch_sizes(inputs_[0], views_[0]));

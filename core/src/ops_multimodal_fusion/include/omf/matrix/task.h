@@ -50,9 +50,17 @@ struct Needs {
   int32_t set_up = 3;       // the work that each strip repeats, counted in columns
 };
 
+// A setting of type `float?`. The NPU has no doubles.
+struct Real {
+  bool is_given;
+  float narrow;
+  int64_t bits_of_double;
+};
+
 struct Task {
   int32_t solver;  // its place among the folder's
   int32_t settings[kMaxSettings];
+  Real real;
   bool on_npu, is_complex;
   Operand inputs[kMaxInputs], outputs[kMaxOutputs];
   Needs needs;

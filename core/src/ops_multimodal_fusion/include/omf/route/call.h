@@ -27,8 +27,8 @@ inline bool address_ranges_overlap(const cpu::Tensor& x, const cpu::Tensor& out)
 }
 
 // `roles` has two characters for each argument. The first is its kind: T a tensor, W one that is
-// also the output, O an output alone, i an int, f a float, b a bool, s a str, S an optional str.
-// The second is its place in the functional form, or among the outputs.
+// also the output, O an output alone, i an int, f a float, b a bool, s a str, F and S optional
+// ones. The second is its place in the functional form, or among the outputs.
 class RouteCall {
  public:
   using Tensor = cpu::Tensor;
@@ -47,7 +47,7 @@ class RouteCall {
   RouteCall(const RouteCall&) = delete;
   ~RouteCall() {
     withdraw();
-    release_strings();
+    release_options();
   }
 
   int arguments = 0;
@@ -66,6 +66,11 @@ class RouteCall {
   std::optional<std::string_view> optional_text(int place) const {
     if (is_none(place)) return std::nullopt;
     return text_of(*reinterpret_cast<const StableIValue*>(stack_[where_[place]]));
+  }
+
+  std::optional<double> optional_number(int place) const {
+    if (is_none(place)) return std::nullopt;
+    return to<double>(*reinterpret_cast<const StableIValue*>(stack_[where_[place]]));
   }
 
   bool has_outputs() const { return size_ > arguments; }
@@ -129,7 +134,7 @@ class RouteCall {
   }
 
   void finish(size_t returns) {
-    release_strings();
+    release_options();
     namespace stable = torch::stable::detail;
     for (size_t i = 0; i < returns; ++i) {
       stack_[i] =
@@ -160,9 +165,10 @@ class RouteCall {
   }
 
   // Not through to<std::string>, which leaks in torch 2.13.
-  void release_strings() {
+  void release_options() {
     for (int i = 0, size = std::exchange(size_, 0); i < size; ++i) {
       if (roles_[2 * i] == 's') torch_delete_string(to<StringHandle>(stack_[i]));
+      if (roles_[2 * i] == 'F') to<std::optional<double>>(stack_[i]);
       if (roles_[2 * i] != 'S') continue;
       if (const auto text = to<std::optional<StringHandle>>(stack_[i])) torch_delete_string(*text);
     }

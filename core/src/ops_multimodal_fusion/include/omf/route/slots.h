@@ -83,20 +83,37 @@ inline void count_declined(const RouteSlot& slot, const char* reason, const Rout
   if (tally || (tally = slot.tally_of(reason))) count(tally, call);
 }
 
+// torch's functional form of an operator may call its out= form, which must then be torch's too.
+class Declining {
+ public:
+  explicit Declining(Route* route) : before_(std::exchange(current, route)) {}
+  ~Declining() { current = before_; }
+
+  static inline thread_local Route* current = nullptr;
+
+ private:
+  Route* before_;
+};
+
 inline void serve(const RouteSlot& slot, StableIValue* stack, size_t returns) {
   RouteCall call(slot.roles, slot.fixed, slot.row_major, stack);
   const bool python_decides = routes_paused || (slot.backward_pass && slot.backward_pass() != -1);
-  const char* const reason = python_decides ? kForPython : slot.offer.route(call);
-  void* const torchs_kernel = __atomic_load_n(&slot.torchs_kernel, __ATOMIC_RELAXED);
+  const bool was_declined = Declining::current == slot.offer.route;
+  const char* const reason = was_declined     ? "another form was declined"
+                             : python_decides ? kForPython
+                                              : slot.offer.route(call);
   if (reason == kRouted) {
     if (slot.tally_of) count(slot.tally, call);
-  } else if (*reason && torchs_kernel && slot.offer.decline) {
-    if (slot.tally_of) count_declined(slot, reason, call);
-    call.withdraw();
-    slot.offer.decline(torchs_kernel, call);
-  } else {
+    return call.finish(returns);
+  }
+  const Declining declining(*reason ? slot.offer.route : nullptr);
+  void* const torchs_kernel = __atomic_load_n(&slot.torchs_kernel, __ATOMIC_RELAXED);
+  if (!*reason || !torchs_kernel || !slot.offer.decline) {
     return fall_back(slot, call, reason, stack, returns);
   }
+  if (slot.tally_of && !was_declined) count_declined(slot, reason, call);
+  call.withdraw();
+  slot.offer.decline(torchs_kernel, call);
   call.finish(returns);
 }
 

@@ -1,6 +1,7 @@
 """Every matrix function can be scripted and traced, and keeps its accuracy under autocast."""
 
 import inspect
+from functools import partial
 
 import pytest
 import torch
@@ -27,6 +28,10 @@ def inputs(f):
     return [a for p in parameters(f) if p.annotation is torch.Tensor]
 
 
+def required(f):
+    return {p.name: True for p in parameters(f) if p.default is p.empty and p.annotation is bool}
+
+
 def other_choices(f):
     """For each option, the value that is not its default. TorchScript has no slices."""
     options = [p for p in parameters(f) if p.default not in (p.empty, None)]
@@ -38,8 +43,9 @@ def other_choices(f):
 def test_scripting_and_tracing(f, tracer, tmp_path):
     given = inputs(f)
     names = list("ab"[: len(given)])
-    fields = getattr(f(*given), "__match_args__", ())
-    calls = [f"omf.{f.__name__}({', '.join(names + more)})" for more in ([], other_choices(f))]
+    fields = getattr(f(*given, **required(f)), "__match_args__", ())
+    first = names + [f"{name}={value}" for name, value in required(f).items()]
+    calls = [f"omf.{f.__name__}({', '.join(first + more)})" for more in ([], other_choices(f))]
     results = [*calls, *(f"{calls[0]}.{field}" for field in fields)]
     source = f"def caller({', '.join(names)}):\n    return {', '.join(results)}\n"
     (path := tmp_path / "caller.py").write_text(source)
@@ -54,7 +60,7 @@ def test_autocast_changes_no_tangent(f, device):
     directions = tuple(torch.randn(x.shape).to(device) for x in given)
 
     def tangent(*x):
-        return torch.func.jvp(f, x, directions)[1]
+        return torch.func.jvp(partial(f, **required(f)), x, directions)[1]
 
     expected = torch.func.jvp(tangent, given, directions)
     with torch.autocast(device, dtype=torch.bfloat16):

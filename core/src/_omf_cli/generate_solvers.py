@@ -39,6 +39,11 @@ namespace omf::op_{name} {{
 """
 
 
+def _function(kernel: Kernel) -> str:
+    """A route may have the name of a kernel."""
+    return f"{'route' if kernel.is_route else 'call'}_{kernel.name}"
+
+
 def _call(kernel: Kernel, solver_index: int) -> str:
     """The function that checks a call's arguments, and poses it to the solver."""
 
@@ -96,16 +101,16 @@ def _call(kernel: Kernel, solver_index: int) -> str:
     parameters = [f"const Tensor& {variable(x.name)}" for x in kernel.inputs]
     parameters += [f"[[maybe_unused]] {_TYPES[x.type]} {variable(x.name)}" for x in kernel.options]
     body = "".join(f"  {line}\n" for line in [*lines, "return nullptr;"])
-    return f"\nRefusal call_{kernel.name}(Call& call, {', '.join(parameters)}) {{\n{body}}}\n"
+    return f"\nRefusal {_function(kernel)}(Call& call, {', '.join(parameters)}) {{\n{body}}}\n"
 
 
 def _binding(name: str, declaration: Declaration, device: str) -> str:
     kernels = [k for k in declaration.kernels if k.npu or device == "cpu"]
     solvers = _solvers(declaration)
     binds = (
-        f'  binder.route<call_{k.name}, {len(k.outputs)}>("{k.name}");\n'
+        f'  binder.route<{_function(k)}, {len(k.outputs)}>("{k.name}");\n'
         if k.is_route
-        else f'  binder.kernel<call_{k.name}>("{k.name}");\n'
+        else f'  binder.kernel<{_function(k)}>("{k.name}");\n'
         for k in kernels
     )
     opening = {

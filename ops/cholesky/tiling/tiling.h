@@ -14,4 +14,16 @@ constexpr Needs needs_of(Tag<InvertFactor>, const Task& task) {
   return {entries_of(task.inputs[in::kLower])};
 }
 
+constexpr Needs needs_of(Tag<SolveByFactor>, const Task& task) {
+  return needs_of_substitution(task.inputs[in::kB]);
+}
+
+constexpr Needs needs_of(Tag<InvertByFactor>, const Task& task) {
+  return {kInverseStrip * task.inputs[in::kFactor].rows};
+}
+
+constexpr Needs needs_of(Tag<PullBack>, const Task& task) {
+  return {task.inputs[in::kFactor].rows};
+}
+
 }  // namespace omf::op_cholesky

@@ -49,18 +49,6 @@ OMF_INLINE typename V::Mask is_tiny(const B& side) {
   return (size < kLeast) & (size > T(0));
 }
 
-// 0 if the block is finite, and NaN if not.
-template <class B, class V = typename B::Value>
-OMF_INLINE V zero_if_finite(const B& a) {
-  using T = typename V::Scalar;
-  if constexpr (V::kOnTile) return largest(a) * T(0);  // the NPU's Max keeps NaN
-  V sum = splat(a(0, 0), T(0));
-  for (int32_t i = 0; i < a.rows; ++i) {
-    for (int32_t j = 0; j < a.columns; ++j) sum = fma(a(i, j), T(0), sum);
-  }
-  return sum;
-}
-
 template <class V>
 struct Kept {
   typename V::Mask pivots;  // none may be nothing but rounding

@@ -3,9 +3,12 @@
 #pragma once
 
 #include "kernel/elimination.h"
-#include "kernel/wide.h"
+#include "omf/matrix/wide.h"
 
 namespace omf::op_lu {
+
+using matrix::kCancelled, matrix::kCancelledInSolution, matrix::kExponentOfZero;
+using matrix::Wide, matrix::WideBlock, matrix::wide_block, matrix::widened;
 
 // Far above that of its entries, yet low enough for any number. Sums of 32 are exact.
 constexpr float kExponentOfZeroLine = kExponentOfZero / 20;

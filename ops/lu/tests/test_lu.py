@@ -6,13 +6,15 @@ import mpmath
 import pytest
 import torch
 
-from ops_multimodal_fusion.testing.checks import assert_same, kernels_run, private_kernel
+from ops_multimodal_fusion.testing import backward_error
+from ops_multimodal_fusion.testing.checks import assert_same, private_kernel
 from ops_multimodal_fusion.testing.matrices import (
     MatrixCase,
     MatrixSuite,
     hard_spectra,
     with_singular_values,
 )
+from ops_multimodal_fusion.testing.right_sides import RightSidesSuite, with_right_sides
 from ops_multimodal_fusion_lu import contract, det, inv, slogdet, solve
 
 
@@ -24,13 +26,6 @@ def well_conditioned(batch, n, dtype=torch.float32):
 
 def system(batch, n, dtype):
     return *well_conditioned(batch, n, dtype), torch.randn(*batch, n, 2, dtype=dtype)
-
-
-def with_right_sides(a):
-    """One whose solution is plain, and one in the units of the rows."""
-    n = a.shape[-1]
-    x, b = torch.randn(2, len(a), n, 1, dtype=a.dtype) / (8 * n)
-    return a, torch.cat([a @ x, a.abs().amax(-1, keepdim=True) * b], -1)
 
 
 def exact_det(a):
@@ -73,9 +68,7 @@ CASES = [
         inv,
         lambda a: torch.linalg.inv_ex(a).inverse,
         exact=lambda a: invertible(a) ** -1,
-        error=lambda a, x: (
-            contract.backward_error(a, x, torch.eye(a.shape[-1])) / contract.bound(a)
-        ),
+        error=lambda a, x: backward_error(a, x, torch.eye(a.shape[-1])) / contract.bound(a),
         info=lambda a: torch.linalg.inv_ex(a).info,
     ),
     case_of(
@@ -84,7 +77,7 @@ CASES = [
         system,
         arguments=with_right_sides,
         exact=lambda a, b: invertible(a) ** -1 * b,
-        error=lambda a, b, x: contract.backward_error(a, x, b) / contract.bound(a),
+        error=lambda a, b, x: backward_error(a, x, b) / contract.bound(a),
         info=lambda a, b: solve_by_factors_of_a(a, b).info,
     ),
 ]
@@ -99,6 +92,12 @@ class TestAsAnyMatrixFunction(MatrixSuite):
         if case.name == "solve":
             case = replace(case, torch=lambda a, b: solve_by_factors_of_a(a, b).result)
         super().test_torchs_function_is_routed(case, device)
+
+
+class TestSolve(RightSidesSuite):
+    @pytest.fixture
+    def case(self):
+        return CASES[-1]
 
 
 def types_on(device):
@@ -139,16 +138,14 @@ def test_backward_error(n, device):
         if device == "npu" and n > 8:
             taken[1:] = torch.arange(len(unit)) % 8 == n % 8
         a, b = ((y * scales).to(dtype)[taken] for y in (unit, unit @ x))
-        assert contract.backward_error(
-            a, solve(a.to(device), b.to(device)), b
-        ).max() <= contract.bound(a)
+        assert backward_error(a, solve(a.to(device), b.to(device)), b).max() <= contract.bound(a)
 
         scales[1:] = torch.tensor(
             [limits.max * limits.eps, limits.tiny / limits.eps], dtype=torch.float64
         ).view(2, 1, 1, 1)
         a, identity = (unit * scales).to(dtype)[taken], torch.eye(n)
         inverse = inv(a.to(device))
-        assert contract.backward_error(a, inverse, identity).max() <= contract.bound(a)
+        assert backward_error(a, inverse, identity).max() <= contract.bound(a)
         left = (identity - inverse.cpu().double() @ a.double()).abs().sum(-2).amax(-1)
         sizes = (t.cpu().double().abs().div(n).sum(-2).amax(-1) for t in (a, inverse))
         assert (left / (next(sizes) * next(sizes) * n * n)).max() <= contract.bound(a)
@@ -285,12 +282,6 @@ def test_solve_broadcasts_and_takes_vectors_as_torch_does(of_a, of_b, device):
     found = x, *torch.autograd.grad(x.square().sum(), inputs)
     expected = exact, *torch.autograd.grad(exact.square().sum(), exact_inputs)
     torch.testing.assert_close([t.cpu().double() for t in found], expected, rtol=1e-3, atol=1e-3)
-
-
-def test_many_right_hand_sides_keep_their_bits_in_one_launch(device):
-    a, b = well_conditioned((), 4)[0].to(device), torch.randn(4, 1000).to(device)
-    assert kernels_run(lambda: solve(a, b)) == ["_solve_matrices"]
-    assert_same(solve(a, b)[:, 995:], solve(a, b[:, 995:]))
 
 
 def test_vmap_judges_vectors_by_the_shapes_that_the_function_sees():

@@ -6,6 +6,7 @@ import torch
 from torch import linalg
 
 import ops_multimodal_fusion as omf
+from ops_multimodal_fusion.testing import backward_error
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.matrices import KINDS, SINGULAR_KINDS, with_singular_values
 from ops_multimodal_fusion.testing.routes import routed
@@ -141,7 +142,7 @@ def test_entries_that_double_at_every_step_keep_the_bound(device):
     a = torch.eye(16) - torch.ones(16, 16).tril(-1)
     a[:, -1] = 1
     b = torch.randn(16, 8)
-    assert contract.backward_error(a, solve(a.to(device), b.to(device)), b) <= contract.bound(a)
+    assert backward_error(a, solve(a.to(device), b.to(device)), b) <= contract.bound(a)
 
 
 def test_three_rows_that_share_two_columns_are_singular_in_any_units(device):

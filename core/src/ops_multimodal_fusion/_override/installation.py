@@ -64,6 +64,22 @@ def _put_for_good(route: Route, device: str, library: Any) -> list[cpp_routes.Sl
 Slot = cpp_routes.Slot | unboxed_routes.Slot
 
 
+def _resolving_negation(
+    overload: Any, keyset: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """A few of torch's kernels are given lazily negated tensors, whose sign ours cannot see."""
+
+    def plain(x: Any) -> Any:
+        return x.resolve_neg() if isinstance(x, torch.Tensor) else x
+
+    given = {name: plain(x) for name, x in keywords.items()}
+    below = keyset.remove(torch.DispatchKey.Negative)
+    result = overload.redispatch(below, *map(plain, arguments), **given)
+    if (out := keywords.get("out")) is None or out is given["out"]:
+        return result
+    return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+
+
 class Installation:
     def __init__(self, device: str) -> None:
         self._device, self._key = device, KEYS[device]
@@ -101,6 +117,10 @@ class Installation:
         for overload, run in derivative.kernels(route, self._device).items():
             key = "Autograd" + self._key
             self._put(overload, key, partial(run, torch.library.get_kernel(overload, key)))
+
+        for overload in out_forms.attempts(route):
+            if overload.has_kernel_for_dispatch_key(torch.DispatchKey.Negative):
+                self._put(overload, "Negative", partial(_resolving_negation, overload))
 
         if must_be_repeatable(route):
             for slot in _put_for_good(route, self._device, library):

@@ -79,6 +79,8 @@ class MatrixCase(StructuredCase):
     """Whether `override()` sends `torch` to our kernel. None if torch lacks the function."""
     hermitian: bool = False
     """Whether derivatives are defined for Hermitian changes only."""
+    triangular: bool = False
+    """Whether torch's derivatives are right only for changes of the lower triangle."""
     invariant: Callable[..., Any] = lambda *results: results
     """From the results, what does not depend on a choice of signs or phases."""
 
@@ -90,6 +92,7 @@ class MatrixCase(StructuredCase):
         """`function`, so that any change of its input has one right effect."""
 
         def call(a: Tensor, *others: Tensor) -> Tensors:
+            a = a.tril() if self.triangular else a
             results = function(a * 0.5 + a.mH * 0.5 if self.hermitian else a, *others)
             return tensors_of(self.invariant(*tensors_of(results)))
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, matrices
 
+_OURS = torch.ops.ops_multimodal_fusion
 _product, _hermitian_part = matrices.product, matrices.hermitian_part
 
 
@@ -19,12 +20,13 @@ def _save(arguments: tuple[Any, ...], factor: Tensor) -> tuple[Any, ...]:
     return arguments if factor.dtype in matrices.HALVES else (factor, arguments[1])
 
 
-def _lower_and_inverse(saved: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
-    ours = torch.ops.ops_multimodal_fusion
-    if saved.dtype in matrices.HALVES:
-        saved = ours.cholesky.default(saved.float(), upper)
-    lower = saved.mH if upper else saved
-    return lower, ours._cholesky_inverse_factor.default(lower)
+def _factor(saved: Tensor, upper: bool) -> Tensor:
+    return _OURS.cholesky.default(saved.float(), upper) if saved.dtype in matrices.HALVES else saved
+
+
+def _lower_and_inverse(factor: Tensor, upper: bool) -> tuple[Tensor, Tensor]:
+    lower = factor.mH if upper else factor
+    return lower, _OURS._cholesky_inverse_factor.default(lower)
 
 
 def _lower_half(x: Tensor) -> Tensor:
@@ -33,17 +35,22 @@ def _lower_half(x: Tensor) -> Tensor:
 
 
 def _forward(saved: tuple[Any, ...], da: Tensor) -> Tensor:
-    lower, inverse = _lower_and_inverse(*saved)
+    lower, inverse = _lower_and_inverse(_factor(*saved), saved[1])
     whitened = _product(_product(inverse, _hermitian_part(matrices.widened(da))), inverse.mH)
     moved = _product(lower, _lower_half(whitened))
     return matrices.column_major(moved.mH.resolve_conj() if saved[1] else moved).to(da.dtype)
 
 
+def pull_back(factor: Tensor, gradient: Tensor, upper: bool) -> Tensor:
+    """What the kernel `_cholesky_backward` computes, in steps that have derivatives."""
+    lower, inverse = _lower_and_inverse(factor, upper)
+    whitened = _lower_half(_product(lower.mH, (gradient.mH if upper else gradient).tril()))
+    return _hermitian_part(_product(_product(inverse.mH, whitened), inverse))
+
+
 def _backward(saved: tuple[Any, ...], gradient: Tensor) -> tuple[Tensor]:
-    lower, inverse = _lower_and_inverse(*saved)
-    of_lower = matrices.widened(gradient.mH if saved[1] else gradient).tril()
-    whitened = _lower_half(_product(lower.mH, of_lower))
-    return (_hermitian_part(_product(_product(inverse.mH, whitened), inverse)).to(gradient.dtype),)
+    rule = pull_back if matrices.may_be_differentiated() else _OURS._cholesky_backward.default
+    return (rule(_factor(*saved), matrices.widened(gradient), saved[1]).to(gradient.dtype),)
 
 
 def _inverse_forward(saved: tuple[Any, ...], d_lower: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""cholesky's error bound, how it is measured, the benchmark cases and the demo."""
+"""The error bound of cholesky and its solves, its measures, the benchmark cases and the demo."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed, backward_error
 
-from . import cholesky
+from . import cholesky, cholesky_inverse, cholesky_solve
 
 
 def bound(a: Tensor) -> float:
-    """The most that `error` may be, on every device."""
+    """The most that `error` or `solve_error` may be, on every device."""
     return 10 * a.shape[-1] * torch.finfo(a.dtype).eps
 
 
@@ -27,6 +27,11 @@ def error(a: Tensor, lower: Tensor) -> Tensor:
     roots = a.diagonal(0, -2, -1).sqrt().unsqueeze(-1)
     lower = lower / roots
     return (a / roots / roots.mT - lower @ lower.mT).abs().amax((-2, -1))
+
+
+def solve_error(lower: Tensor, b: Tensor, x: Tensor) -> Tensor:
+    """LAPACK's backward error of the worst column of L Lᵀ x = b. An inverse's b is the identity."""
+    return backward_error(lower.tril(), x, b, squared=True)
 
 
 def _covariances(n: int) -> Callable[[int], tuple[Tensor, ...]]:
@@ -51,8 +56,30 @@ def _case(batch: int, n: int, over_torch: float, **fields: Any) -> Benchmark:
     )
 
 
+def _factors(n: int, sides: int = 0) -> Callable[[int], tuple[Tensor, ...]]:
+    def draw(batch: int) -> tuple[Tensor, ...]:
+        lower = torch.linalg.cholesky(*_covariances(n)(batch))
+        return (torch.randn(batch, n, sides, dtype=lower.dtype), lower) if sides else (lower,)
+
+    return draw
+
+
+def _by_factor(batch: int, n: int, sides: int, over_torch: float) -> Benchmark:
+    ours: Any = cholesky_solve if sides else cholesky_inverse
+    return Benchmark(
+        name=f"{ours.__name__} {n}x{n}" + f" with {sides:,} sides" * bool(sides),
+        ours=ours,
+        torch=getattr(torch, ours.__name__),
+        draw=_factors(n, sides),
+        size=batch,
+        over_torch={"float32": over_torch, "float64": over_torch / 2},
+    )
+
+
 FUNCTIONS: list[Function] = []
-OPINFO = dict.fromkeys(["linalg.cholesky", "linalg.cholesky_ex"])
+OPINFO = dict.fromkeys(
+    ["linalg.cholesky", "linalg.cholesky_ex", "cholesky_solve", "cholesky_inverse"]
+)
 BENCHMARKS = [_case(100_000, 3, 6, sweep=True), _case(10_000, 8, 3), _case(2_500, 16, 1.2)]
 ROUTED = [
     Routed(
@@ -63,6 +90,24 @@ ROUTED = [
         over_torch=0.85 if n <= 8 else None,
     )
     for n in (3, 8, 16)
+]
+BENCHMARKS += [
+    _by_factor(100_000, 3, 3, 7),
+    _by_factor(20_000, 6, 6, 7),
+    _by_factor(16, 6, 20_000, 2),
+    _by_factor(100_000, 3, 0, 7),
+    _by_factor(2_500, 16, 0, 2),
+]
+ROUTED += [
+    Routed(
+        name=f"torch.{name} {n}x{n}",
+        torch=getattr(torch, name),
+        draw=_factors(n, n * (name == "cholesky_solve")),
+        size=1,
+        over_torch=0.9,
+    )
+    for name in ("cholesky_solve", "cholesky_inverse")
+    for n in (3, 32, 33)
 ]
 
 

@@ -14,18 +14,8 @@ from . import det, inv, slogdet, solve
 
 
 def bound(a: Tensor) -> float:
-    """The most that `backward_error` may be, on every device."""
+    """The most that `testing.backward_error` may be, on every device."""
     return 10 * a.shape[-1] * torch.finfo(a.dtype).eps
-
-
-def backward_error(a: Tensor, x: Tensor, b: Tensor) -> Tensor:
-    """Each system's worst ‖b - a x‖ / (‖a‖ ‖x‖) of any column, in 1-norms, as in LAPACK's tests.
-
-    Long doubles have the range for products of any entries.
-    """
-    wide_a, wide_x, wide_b = (t.cpu().double().numpy().astype(np.longdouble) for t in (a, x, b))
-    size = np.abs(wide_a).sum(-2).max(-1, keepdims=True) * np.abs(wide_x).sum(-2)
-    return torch.tensor((np.abs(wide_b - wide_a @ wide_x).sum(-2) / size).max(-1).astype(float))
 
 
 def is_far_from_singular(a: Tensor) -> Tensor:

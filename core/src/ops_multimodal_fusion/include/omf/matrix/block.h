@@ -61,6 +61,18 @@ OMF_INLINE V zero_if_finite(const B& a, const B& zeros, const B& sums) {
   return dot(sums, sums) + typename V::Scalar(0);
 }
 
+// The same for a small block, or one line, with no room to overwrite.
+template <class B, class V = typename B::Value>
+OMF_INLINE V zero_if_finite(const B& a) {
+  using T = typename V::Scalar;
+  if constexpr (V::kOnTile) return largest(a) * T(0);  // the NPU's Max keeps NaN
+  V sum = splat(a(0, 0), T(0));
+  for (int32_t i = 0; i < a.rows; ++i) {
+    for (int32_t j = 0; j < a.columns; ++j) sum = fma(a(i, j), T(0), sum);
+  }
+  return sum;
+}
+
 // One value in each lane, as an output.
 template <class Group>
 OMF_INLINE void write_value(Group& group, int output, const typename Group::Value& value) {

@@ -68,6 +68,13 @@ struct Task {
 
 constexpr int32_t entries_of(const Operand& operand) { return operand.rows * operand.columns; }
 
+// For substitution.h: the solution, the units of its columns, and a wide column.
+constexpr Needs needs_of_substitution(const Operand& b) {
+  return {.blocks = entries_of(b) + b.columns + 3 * b.rows,
+          .live_tiles = 32,
+          .seldom_used = 3 * b.rows};
+}
+
 constexpr int32_t entries_in_lanes(const Task& task) {
   int32_t total = task.needs.blocks;
   for (const Operand& input : task.inputs) total += entries_of(input);

@@ -4,7 +4,7 @@
 
 #include "omf/matrix/scaling.h"
 
-namespace omf::op_lu {
+namespace omf::matrix {
 
 // (hi + lo) 2^exponent, where |hi| is about 1, or else 0 with an exponent far below any other.
 template <class V>
@@ -17,7 +17,7 @@ constexpr float kExponentOfZero = -4e6f;  // the sum of two is still exact
 template <class V>
 OMF_INLINE Wide<V> normalized(const V& hi, const V& lo, const V& exponent) {
   using T = typename V::Scalar;
-  const V own = matrix::normal_exponent(hi), scale = matrix::two_to(-own);
+  const V own = normal_exponent(hi), scale = two_to(-own);
   return {hi * scale, lo * scale, select(hi == T(0), T(kExponentOfZero), exponent + own)};
 }
 
@@ -31,7 +31,7 @@ OMF_INLINE Wide<V> widened(const V& x) {
 
 template <class V>
 OMF_INLINE V rounded(const Wide<V>& x) {
-  return matrix::shifted(x.hi, x.exponent);
+  return shifted(x.hi, x.exponent);
 }
 
 // The results below are not normalized: on the NPU, that waits until their operands' tiles are
@@ -60,7 +60,7 @@ OMF_INLINE Wide<V> quotient(const Wide<V>& a, const Wide<V>& b) {
 template <class V>
 OMF_INLINE Sum<V> aligned(const Wide<V>& x, const V& exponent) {
   using T = typename V::Scalar;
-  const V scale = matrix::two_to(max(x.exponent - exponent, T(-3 * Limits<T>::kMantissaBits)));
+  const V scale = two_to(max(x.exponent - exponent, T(-3 * Limits<T>::kMantissaBits)));
   return {x.hi * scale, x.lo * scale};
 }
 
@@ -108,13 +108,12 @@ struct WidePlace {
 };
 
 template <class Place>
-using WideBlock = matrix::Block<WidePlace<Place>>;
+using WideBlock = Block<WidePlace<Place>>;
 
 // Of three blocks with one shape and layout.
 template <class Place>
-OMF_INLINE WideBlock<Place> wide_block(const matrix::Block<Place>& hi,
-                                       const matrix::Block<Place>& lo,
-                                       const matrix::Block<Place>& exponents,
+OMF_INLINE WideBlock<Place> wide_block(const Block<Place>& hi, const Block<Place>& lo,
+                                       const Block<Place>& exponents,
                                        const typename Place::Value::Mask& chosen,
                                        typename Place::Value::Scalar cancelled) {
   return {{hi.first, lo.first, exponents.first, &chosen, cancelled},
@@ -126,7 +125,7 @@ OMF_INLINE WideBlock<Place> wide_block(const matrix::Block<Place>& hi,
 
 // One part of every entry.
 template <class Place>
-OMF_INLINE matrix::Block<Place> parts_of(const WideBlock<Place>& a, const Place& first) {
+OMF_INLINE Block<Place> parts_of(const WideBlock<Place>& a, const Place& first) {
   return {first, a.rows, a.columns, a.down, a.across};
 }
 
@@ -161,4 +160,4 @@ OMF_SELDOM void swap_rows(const WideBlock<Place> a, int32_t k, const V other, in
   for (const Place& part : parts) swap_rows(parts_of(a, part), k, row, first);
 }
 
-}  // namespace omf::op_lu
+}  // namespace omf::matrix

@@ -10,10 +10,6 @@
 
 namespace omf::op_eigh {
 
-// A graded matrix is scaled as high as its norm allows, which leaves the most room below.
-template <class T>
-constexpr int kTopGradedExponent = Limits<T>::kExponentBias - 8;
-
 // Whether an entry is well above what its two on the diagonal would allow a definite matrix.
 template <class B, class V>
 OMF_INLINE typename V::Mask is_far_from_definite(const B& a, const V& shift) {

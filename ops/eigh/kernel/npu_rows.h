@@ -18,4 +18,16 @@ OMF_INLINE void mix(const NpuBlock& x, const NpuBlock& y, const Tile& c, const T
   apply<Op::kScaleAndAdd>(of_y, {c.data(), 0}, to_y, n, lanes);
 }
 
+OMF_INLINE void subtract_both_outers(const NpuBlock& a, const NpuBlock& x, const NpuBlock& y) {
+  subtract_outer(a, x.transposed(), y);
+  subtract_outer(a, y.transposed(), x);
+}
+
+template <class Group>
+OMF_INLINE NpuBlock pack_rows(const Group&, const NpuBlock& a) {
+  return a;
+}
+
+OMF_INLINE void unpack_rows(const NpuBlock&, const NpuBlock&) {}
+
 }  // namespace omf::op_eigh

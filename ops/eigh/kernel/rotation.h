@@ -1,5 +1,8 @@
 // What both iterations share. Each device's *_rows.h adds, for rows x and y:
-//   mix(x, y, c, s, t)        (x, y) = (c x + s y, c y + t x)
+//   mix(x, y, c, s, t)              (x, y) = (c x + s y, c y + t x)
+//   subtract_both_outers(a, x, y)   a -= x^T y + y^T x
+//   pack_rows(group, a)             a's rows, in a's room, in the form that is quickest to mix
+//   unpack_rows(packed, a)          the way back
 // A lane that is at rest is mixed by exactly (1, 0, 0). That changes only the sign of a zero, which
 // no decision reads and which the solver clears, so neighbours leave no trace.
 #pragma once
@@ -13,6 +16,10 @@ using matrix::kMaxSweeps, matrix::renormalize;
 // Each matrix is scaled so that this is its largest entry's exponent. In float32 the square of its
 // norm is then finite, and that of an entry which is eps^4 of it is still normal.
 constexpr int kTopExponent = 52;
+
+// A graded matrix is scaled as high as its norm allows, which leaves the most room below.
+template <class T>
+constexpr int kTopGradedExponent = Limits<T>::kExponentBias - 8;
 
 // Whether an entry off the diagonal matters beside the two on it. Judging it by them, and not by
 // the norm, keeps digits of a graded matrix's small eigenvalues.

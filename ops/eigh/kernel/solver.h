@@ -39,8 +39,11 @@ OMF_INLINE void solve_by_qr(Group& group, const B& a, const B& values, const B& 
   const Tridiagonal<B> t{values, group.block(1, a.rows)};
   const B weights = a.below(0).diagonal().transposed();  // the reduction has done with these
   reduce(a, t, weights, spare);
-  if (group.wants(out::kEigenvectors)) multiply_out(a, weights, spare);
-  diagonalize_by_qr(group, t, a);
+  const bool with_vectors = group.wants(out::kEigenvectors);
+  if (with_vectors) multiply_out(a, weights, spare);
+  const B vectors = with_vectors ? pack_rows(group, a) : a;
+  diagonalize_by_qr(group, t, vectors);
+  unpack_rows(vectors, a);
 }
 
 // The same for a group that may hold graded matrices. Jacobi leaves the other lanes as they are,

@@ -48,8 +48,7 @@ OMF_INLINE void reduce(const B& a, const Tridiagonal<B>& t, const B& weights, co
     const B share = t.diagonal.column(0);
     share.set(0, 0, dot(w, v) * weight * T(0.5f));
     subtract_outer(w, share, v);
-    subtract_outer(corner, v.transposed(), w);
-    subtract_outer(corner, w.transposed(), v);
+    subtract_both_outers(corner, v, w);
   }
   t.beside.set(0, n - 2, a(n - 2, n - 1));
   copy(t.diagonal, a.diagonal().transposed());

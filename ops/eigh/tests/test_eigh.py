@@ -100,8 +100,9 @@ def test_hard_matrices(n, device):
         assert all(error.max() <= contract.bound(a) for error in found.values()), found
         assert (values.cpu().diff() >= 0).all()
         assert_same(eigvalsh(a.to(device)), values)
-        for alone, among in zip(eigh(a[1:3].to(device)), (values, vectors), strict=True):
-            assert_same(alone, among.cpu()[1:3])
+        for part in [slice(1, 3), *range(len(a) if device == "cpu" else 0)]:
+            for alone, among in zip(eigh(a[part].to(device)), (values, vectors), strict=True):
+                assert_same(alone, among.cpu()[part])
 
 
 def check_relative_bound(a, device):
@@ -150,7 +151,7 @@ def test_a_covariance_in_mixed_units_in_every_order(device):
 def test_every_eigenvalue_keeps_its_digits_in_any_units(n, device):
     for dtype in (torch.float32, torch.float64)[: 1 + (device == "cpu")]:
         widest = 29 if device == "npu" else 124 if dtype is torch.float32 else 1020
-        spreads = torch.tensor([2, 3, 3.5, 4, 12, 24, 26, widest] if n < 10 else [3.4, widest])
+        spreads = torch.tensor([2, 3, 3.5, 4, 12, 24, 26, widest] if n < 10 else [3.4, 24, widest])
         spreads = spreads.repeat(3 if n < 10 else 1)[:, None].double()
         order = torch.rand(len(spreads), n).argsort(-1) / (n - 1) - 0.5
         check_relative_bound(in_units((order * spreads).exp2(), dtype), device)
@@ -201,6 +202,28 @@ def test_graded_matrices_and_their_neighbours_leave_each_other_alone(device):
         for part in slice(0, None, 3), slice(1, None, 3):
             for alone, among in zip(eigh(a[part]), eigh(a), strict=True):
                 assert_same(alone, among.cpu()[part])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("n", [9, 12, 21, 32])
+def test_large_graded_matrices_of_every_sign_alone_and_together(n, dtype):
+    """On the CPU the definite ones go by Cholesky, and a few of those are solved in turn."""
+    a = in_units(10 ** (-6 * torch.rand(21, n, dtype=torch.float64)), dtype)
+    a[1] = -a[1]
+    a[2, 3, :] = a[2, :, 3] = 0
+    a[3, 0, 0] *= -1
+    a[4, 1, :] = a[4, 0, :]
+    a[4, :, 1] = a[4, :, 0]
+    a[5] = in_units(torch.ones(1, n, dtype=torch.float64), dtype)
+    together = eigh(a)
+    assert worst_error(a, *together).max() <= 1
+    assert_same(together.eigenvalues[1], -eigvalsh(-a[1]).flip(0))
+    assert together.eigenvalues[2, 0] == 0
+    assert together.eigenvectors[2, 3, 0] == 1
+    for part in [*range(7), slice(0, 2), slice(2, 4), slice(3, 7), slice(10, 21)]:
+        for alone, among in zip(eigh(a[part]), together, strict=True):
+            assert_same(alone, among[part])
+        assert_same(eigvalsh(a[part]), together.eigenvalues[part])
 
 
 def test_a_diagonal_matrix_is_solved_exactly_at_every_order(device):

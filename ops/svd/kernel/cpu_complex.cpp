@@ -69,11 +69,11 @@ class ComplexJacobi {
 
   // Turns the phase of q until p^H q is real, and then rotates as for real columns.
   bool rotate_pair(int p, int q) {
-    ColumnPair<V> pair = measure(w(p), w(q), 2 * m_);
+    ColumnPair<V> pair = matrix::measure(w(p), w(q), 2 * m_);
     const V real = pair.pq;
     const V imaginary = short_dot(w(p), w(q) + m_, m_) - short_dot(w(p) + m_, w(q), m_);
     pair.pq = sqrt(fma(real, real, imaginary * imaginary));
-    const auto active = needs_rotation(pair, 2 * m_);
+    const auto active = NeedsRotation{2 * m_}(pair);
     if (!any(active)) return false;
     const V cos = select(active, real / pair.pq, 1.0);
     const V sin = select(active, -imaginary / pair.pq, 0.0);

@@ -52,6 +52,26 @@ bool is_graded(const Strided<const T>& a, Real least, Real unit) {
          (least < kLeastKept<Real> && lacks_large_rows(a.transposed(), a.columns, large));
 }
 
+// The lanes whose matrix has a row or column that Jacobi would give up on, and is_graded with a
+// `least` of zero. They need no first attempt.
+template <class V>
+OMF_INLINE typename V::Mask find_plainly_graded(const matrix::CpuGroup<V>& group,
+                                                const V& least_entry, const V& unit) {
+  using T = typename V::Scalar;
+  const V tiny = unit * (kLeastKept<T> / kScale);
+  const auto has_tiny_entry = least_entry < tiny;
+  if (!any(has_tiny_entry)) return has_tiny_entry;
+  T limits[V::kSize], found[V::kSize];
+  select(has_tiny_entry, tiny, T(0)).store(limits);
+  for (int lane = 0; lane < group.count(); ++lane) {
+    const auto a = group.batch().template input<T>(in::kA, group.first() + lane);
+    found[lane] = limits[lane] > 0 && (lacks_large_rows(a, a.columns, limits[lane]) ||
+                                       lacks_large_rows(a.transposed(), a.columns, limits[lane]));
+  }
+  std::fill(found + group.count(), found + V::kSize, found[group.count() - 1]);
+  return V::load(found) > T(0);
+}
+
 // Calls redo(lane) for each graded matrix from `first` on, of which there is one in each of `count`
 // lanes.
 template <class T, class V, class Redo>

@@ -69,10 +69,18 @@ struct Decomposition {
 
     group.read_into(in::kA, by_columns(a, m, n, stride));
     const Scaling<V> scaling(a, m, n, stride);
+    const auto is_plainly_graded = find_plainly_graded(group, scaling.least_entry, scaling.unit);
+    if (!any(~is_plainly_graded)) {
+      for (int lane = 0; lane < group.count(); ++lane) {
+        solve_graded(problem_at<T>(group.batch(), group.first() + lane));
+      }
+      return;
+    }
     if (is_tall) q.factor(w);
-    decompose_square(w, s, with_vectors ? v : nullptr, n);
+    decompose_square(w, s, with_vectors ? v : nullptr, n, group.count());
 
-    const V largest = zero_unless_uneven(s[0], scaling), least = s[n - 1];
+    const V largest = zero_unless_uneven(s[0], scaling);
+    const V least = select(is_plainly_graded, T(0), s[n - 1]);
     for (int j = 0; j < n; ++j) s[j] = s[j] * T(1 / kScale) * scaling.unit;
     group.write(out::kS, scaling.poisoned(by_columns(s, n, 1, 0)));
     if (with_vectors) {
@@ -91,14 +99,10 @@ void take_graded_vectors(const CpuGroup<V>& group, int lane, V* u, V* v) {
   using T = typename V::Scalar;
   const Strided<const T> a = group.batch().template input<T>(in::kA, group.first() + lane);
   const int n = a.rows;
-  T left[kMaxOrder * kMaxOrder], s[kMaxOrder], right[kMaxOrder * kMaxOrder], marks[V::kSize] = {};
-  solve_graded<T>({a, s, {left, n, n, 1, n}, {right, n, n, 1, n}});
-  std::fill(marks + lane, marks + (lane + 1 < group.count() ? lane + 1 : V::kSize), T(1));
-  const auto here = V::load(marks) > T(0);
-  for (int i = 0; i < n * n; ++i) {
-    u[i] = select(here, left[i], u[i]);
-    v[i] = select(here, right[i], v[i]);
-  }
+  T left[kMaxOrder * kMaxOrder], s[kMaxOrder], right[kMaxOrder * kMaxOrder];
+  solve_graded(Problem<T>{a, s, {left, n, n, 1, n}, {right, n, n, 1, n}});
+  matrix::set_lane(u, left, n * n, lane, group.count());
+  matrix::set_lane(v, right, n * n, lane, group.count());
 }
 
 // The rotation or, given a direction, its derivative along that.
@@ -114,7 +118,7 @@ struct Projection {
 
     group.read_into(in::kA, by_columns(u, n, n, n));
     const Scaling<V> scaling(u, n, n, n);
-    decompose_square(u, s, v, n);
+    decompose_square(u, s, v, n, group.count());
     // One small value alone does no harm, since its vectors follow from the others.
     const V in_doubt = select(s[std::max(n - 2, 0)] > kSmallShare * kScale, T(0),
                               zero_unless_uneven(s[0], scaling));
@@ -136,10 +140,9 @@ struct Projection {
 
 template <template <int> class Method, class T>
 void solve_in_lanes(const CpuTask& batch, int64_t begin, int64_t end) {
-  using Two = SolverLanes<T, 2>;
+  using Two = matrix::BatchLanes<T, 2>;
   const matrix::Operand& a = batch.task.inputs[in::kA];
-  if (!is_small_square(a))
-    return matrix::solve_in_lanes<Method<0>, SolverLanes<T>>(batch, begin, end);
+  if (!is_small_square(a)) return matrix::solve_in_type<Method<0>, T>(batch, begin, end);
   if (a.rows == 2) return matrix::solve_in_lanes<Method<2>, Two>(batch, begin, end);
   if (a.rows == 3) return matrix::solve_in_lanes<Method<3>, Two>(batch, begin, end);
   matrix::solve_in_lanes<Method<4>, Two>(batch, begin, end);

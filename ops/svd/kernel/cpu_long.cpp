@@ -40,7 +40,7 @@ class LongSolver {
       }
       for (int i = 0; i < n_ * n_; ++i) w[i].registers[0][lane] = square_[i];
     }
-    decompose_square(w, s, long_columns_ ? v : nullptr, n_);
+    decompose_square(w, s, long_columns_ ? v : nullptr, n_, count);
     for (int lane = 0; lane < count; ++lane) write(first + lane, lane, units[lane], w, s, v);
     redo_graded_lanes<T>(batch_, first, count, s[0], s[n_ - 1], V::load(units), true);
   }

@@ -38,7 +38,8 @@ template <class T>
 void solve_by_lapack(const CpuTask& batch, int64_t begin, int64_t end);
 
 // The Jacobi solvers pick this themselves, by the rule in cpu_graded.h.
-template <class T>
-void solve_graded(const Problem<T>& problem);
+void solve_graded(const Problem<float>& problem);
+void solve_graded(const Problem<double>& problem);
+void solve_graded(const Problem<std::complex<double>>& problem);
 
 }  // namespace omf::op_svd

@@ -39,7 +39,7 @@ struct Scaling {
     const V exponent = matrix::normal_exponent(select(finite, largest, T(1)));
     const V inverse = matrix::two_to(-exponent);
     unit = matrix::two_to(exponent);
-    least_entry = least;
+    least_entry = select(finite, least, Limits<T>::kMax);
     poison = select(finite, T(0), V(Limits<T>::kNan));
     for (int j = 0; j < n; ++j) {
       V* column = columns + j * stride;

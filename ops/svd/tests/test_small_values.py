@@ -12,7 +12,7 @@ from ops_multimodal_fusion_svd import contract, svd, svdvals
 RANGES = {
     "cpu": {
         torch.float32: [(0, -4), (0, -12), (36, -36)],
-        torch.float64: [(0, -9), (0, -30), (305, -305)],
+        torch.float64: [(0, -9), (0, -30), (300, 180), (-180, -300), (305, -305)],
         torch.complex128: [(0, -30), (305, -305)],
     },
     "npu": {torch.float32: [(0, -6), (0, -17.5), (30, 12.5), (-15, -32.5)]},
@@ -85,6 +85,13 @@ def test_scaled_rows_or_columns(m, n, lines, device):
 def test_the_largest_order(lines, device):
     a = scaled(32, 32, lines, (0, -17.5), torch.float32)
     assert_relatively_accurate(a, svd(a.to(device)))
+
+
+@pytest.mark.parametrize("lines", ["rows", "columns"])
+@pytest.mark.parametrize("powers", [(0, -30), (0, -124), (0, -130)], ids=str)
+def test_float64_on_both_sides_of_what_its_own_range_holds(lines, powers):
+    a = scaled(11, 11, lines, powers, torch.float64)
+    assert_relatively_accurate(a, svd(a))
 
 
 @pytest.mark.parametrize("shape", [(5, 3), (12, 6), (32, 4), (200, 3), (241, 3)], ids=str)

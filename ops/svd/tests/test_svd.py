@@ -246,6 +246,17 @@ def test_neighbours_and_position_change_no_bit(shape, dtype, device):
         assert_same_bits(svd(a[i].to(device)), [x[i] for x in together])
 
 
+@each("dtype", SINGLE_AND_DOUBLE)
+@each("shape", [(12, 12), (17, 17), (24, 24), (31, 31), (32, 32), (40, 21), (100, 20)])
+def test_a_few_large_matrices_have_the_bits_of_a_batch(shape, dtype):
+    """They are solved in turn, with the lanes along each."""
+    a = torch.cat(list(hard_matrices(*shape, count=1).values())).to(dtype)
+    together, values = svd(a, False), svdvals(a)
+    for part in [*range(len(a)), slice(0, 2), slice(3, 6), slice(16, 19)]:
+        assert_same_bits(svd(a[part], False), [x[part] for x in together])
+        assert_same_bits([svdvals(a[part])], [values[part]])
+
+
 @each("shape", [(2001, 3, 3), (99, 9, 9), (19, 101, 5), (5, 35, 33), (1, 300, 300), (1, 20000, 9)])
 def test_thread_count_changes_no_bit(shape, set_threads):
     if shape[0] == 1 and not torch.backends.mkl.is_available():

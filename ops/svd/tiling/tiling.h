@@ -24,7 +24,7 @@ constexpr Needs needs_on_cpu(const Task& task, int32_t long_columns) {
   const int32_t m = a.rows, n = a.columns, lanes = 32 / size_of(a.type);
   const CpuMethod method = cpu_method_for(task);
   Needs needs{0};
-  needs.group = method == CpuMethod::kLapack ? 1 : is_small_square(a) ? 2 * lanes : lanes;
+  if (method != CpuMethod::kInLanes) needs.group = method == CpuMethod::kLapack ? 1 : lanes;
   // Two squares and the values; and for a tall matrix, the QR and a line of its long factor.
   if (method == CpuMethod::kInLanes)
     needs.blocks = n * (2 * n + 4 + long_columns) + std::max(m, long_columns);

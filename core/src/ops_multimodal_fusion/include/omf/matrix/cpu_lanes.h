@@ -20,6 +20,11 @@ using BatchLanes = Lanes<T, K>;
 template <class T, int K = 1>
 using SolverLanes = Lanes<T, K, std::min(simd::kBytes, 32)>;
 
+template <class V>
+OMF_INLINE typename V::Scalar lane_of(const V& x, unsigned lane) {
+  return x.registers[lane / V::kPerRegister][lane % V::kPerRegister];
+}
+
 // Add a small whole number to this, and the low bits of the sum hold that number.
 template <class T>
 constexpr T kLastBitIsOne = 1 / Limits<T>::kEpsilon;

@@ -9,10 +9,14 @@
 
 namespace omf::op_lu {
 
+// What a call asks for.
+struct Request {
+  bool is_adjugate, needs_determinant, inverts, has_sides, has_given_factors, is_transposed;
+};
+
 // The blocks of a group. Without a right side or a solution, b or x has no columns.
 template <class B>
-struct System {
-  bool has_given_factors, is_transposed, is_adjugate, needs_determinant;
+struct System : Request {
   B lu, b, pivots, x;
   B original;  // A, unless its factors were given
 };
@@ -158,63 +162,76 @@ OMF_INLINE void write_sign_and_logarithm(Group& group, const Product<V>& det) {
       select(det.mantissa > T(0), T(1), select(det.mantissa < T(0), T(-1), neither)));
 }
 
+// `expanded` holds the determinant, or NaN where it is not yet known.
+template <class Group, class B, class V>
+OMF_INLINE void eliminate(Group& group, const B& a, const V& largest_entry, const B& expanded,
+                          const Request request) {
+  const B original = group.block(a.rows, a.columns);
+  const B b = request.has_sides ? group.read(in::kB) : group.block(a.rows, 0);
+  const B pivots =
+      request.has_given_factors ? group.read(in::kPivots) : group.block(a.diagonal().rows, 1);
+  const B x = group.block(a.rows, request.inverts ? a.rows : b.columns);
+  const System<B> system{request, a, b, pivots, x, original};
+
+  Findings<V> found{largest_entry, {largest_entry, largest_entry}};
+  if (request.has_given_factors) {
+    add(pivots, group.splat(-1));
+  } else {
+    if constexpr (V::kOnTile) copy(original, a);  // the CPU can read it again
+    found.info = factor(group, a, pivots);
+  }
+  if (request.needs_determinant) found.det = determinant(a, pivots);
+
+  const PivotSizes<V> sizes = measure_pivots(a, largest_entry);
+  const V overflow = x.columns > 0 ? solve_plainly(system, found.det) : group.splat(0);
+  const bool has_doubts = group.any(~is_sure(system, sizes, overflow));
+  if (has_doubts)
+    found = settle_doubts(group.of_any_order(), System<B>{request, a, b, pivots, x, original},
+                          PivotSizes<V>{sizes.least, sizes.greatest, largest_entry}, found);
+
+  if (x.columns > 0) group.write(request.is_adjugate ? out::kCofactors : out::kX, x);
+  if (request.needs_determinant && group.wants(out::kSign))
+    write_sign_and_logarithm(group, found.det);
+  if (request.needs_determinant && group.wants(out::kDet)) {
+    const V det = matrix::shifted(found.det.mantissa, found.det.exponent);
+    matrix::write_value(group, out::kDet, select(expanded(0) == expanded(0), expanded(0), det));
+  }
+  matrix::write_value(group, out::kInfo, found.info);
+  if (!group.wants(out::kFactors)) return;
+  group.write(out::kFactors, a);
+  add(pivots, group.splat(1));
+  group.write(out::kPivots, pivots);
+}
+
 struct Solver {
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
-    using B = typename Group::Matrix;
     using T = typename V::Scalar;
-    const bool is_adjugate = group.wants(out::kCofactors);
-    const bool needs_determinant = is_adjugate || group.wants(out::kDet) || group.wants(out::kSign);
-    const bool inverts = is_adjugate || (group.wants(out::kX) && !group.has(in::kB));
-    const bool is_given = group.has(in::kPivots);
-    const B a = group.read(in::kA);
+    const auto a = group.read(in::kA), expanded = group.block(1, 1);
     const V largest_entry = largest(a);
-    const bool expands = group.wants(out::kDet) && (a.rows == 2 || a.rows == 3);
-    const B expanded = group.block(1, 1);  // NaN where that is not sure
-    if (expands) {
+    if (group.wants(out::kDet) && (a.rows == 2 || a.rows == 3)) {
       const Expansion<V> quick = expand(a, largest_entry);
       expanded.set(0, 0, select(quick.is_sure, quick.det, Limits<T>::kNan));
       if (!group.wants(out::kFactors) && !group.any(~quick.is_sure)) {
         return group.write(out::kDet, expanded);
       }
+    } else if (group.wants(out::kDet)) {
+      fill(expanded, Limits<T>::kNan);
     }
-    const B original = group.block(a.rows, a.columns);
-    const B b = group.has(in::kB) ? group.read(in::kB) : group.block(a.rows, 0);
-    const B pivots = is_given ? group.read(in::kPivots) : group.block(a.diagonal().rows, 1);
-    const B x = group.block(a.rows, inverts ? a.rows : b.columns);
-    const System<B> system{is_given,    group.setting(setting::kSolvesTranspose) != 0,
-                           is_adjugate, needs_determinant,
-                           a,           b,
-                           pivots,      x,
-                           original};
 
-    Findings<V> found{largest_entry, {largest_entry, largest_entry}};
-    if (is_given) {
-      add(pivots, group.splat(-1));
-    } else {
-      if constexpr (V::kOnTile) copy(original, a);  // the CPU can read it again
-      found.info = factor(group, a, pivots);
+    const bool is_adjugate = group.wants(out::kCofactors), has_sides = group.has(in::kB);
+    const bool is_inverse = group.wants(out::kX) && !has_sides;
+    if constexpr (!V::kOnTile) {  // at a fixed order, every size of an inverse is a constant
+      if (prefers_outer_products(a) && is_inverse) {
+        return eliminate(group, a, largest_entry, expanded,
+                         {false, false, true, false, false, false});
+      }
     }
-    if (system.needs_determinant) found.det = determinant(a, pivots);
-
-    const PivotSizes<V> sizes = measure_pivots(a, largest_entry);
-    const V overflow = x.columns > 0 ? solve_plainly(system, found.det) : group.splat(0);
-    const bool has_doubts = group.any(~is_sure(system, sizes, overflow));
-    if (has_doubts) found = settle_doubts(group.of_any_order(), system, sizes, found);
-
-    if (x.columns > 0) group.write(is_adjugate ? out::kCofactors : out::kX, x);
-    if (group.wants(out::kSign)) write_sign_and_logarithm(group, found.det);
-    if (group.wants(out::kDet)) {
-      const V det = matrix::shifted(found.det.mantissa, found.det.exponent);
-      matrix::write_value(group, out::kDet,
-                          expands ? select(expanded(0) == expanded(0), expanded(0), det) : det);
-    }
-    matrix::write_value(group, out::kInfo, found.info);
-    if (!group.wants(out::kFactors)) return;
-    group.write(out::kFactors, a);
-    add(pivots, group.splat(1));
-    group.write(out::kPivots, pivots);
+    eliminate(group, a, largest_entry, expanded,
+              {is_adjugate, is_adjugate || group.wants(out::kDet) || group.wants(out::kSign),
+               is_adjugate || is_inverse, has_sides, group.has(in::kPivots),
+               group.setting(setting::kSolvesTranspose) != 0});
   }
 };
 

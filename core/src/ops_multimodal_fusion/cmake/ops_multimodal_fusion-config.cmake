@@ -67,9 +67,9 @@ function(_omf_add_cpu_libraries package generated with_avx512)
   elseif(EXISTS "${generated}")
     list(APPEND binding "${generated}/declared/cpu_binding.cpp")
     list(APPEND kernels "${generated}/declared/cpu_solvers.cpp")
-    # Or GCC leaves the loops of a fixed order rolled, and their blocks in memory.
+    # Or GCC leaves the loops of a fixed order rolled, and packs a block's fields into vectors.
     set_source_files_properties("${generated}/declared/cpu_solvers.cpp" PROPERTIES COMPILE_OPTIONS
-                                "$<$<CXX_COMPILER_ID:GNU>:--param=max-completely-peeled-insns=1500>")
+                                "$<$<CXX_COMPILER_ID:GNU>:--param=max-completely-peeled-insns=1500;-fno-tree-slp-vectorize>")
   endif()
   add_library(cpu_binding OBJECT ${binding})
   _omf_configure_cpu_binding(cpu_binding "${generated}")

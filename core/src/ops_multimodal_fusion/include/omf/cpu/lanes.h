@@ -15,7 +15,7 @@ namespace omf {
 template <class T, int K, int Bytes = simd::kBytes>
 struct LaneMask {
   using Bits = typename simd::Comparison<T, Bytes>::Mask;
-  Bits registers[K];
+  mutable Bits registers[K];  // as in Lanes
 
   friend OMF_INLINE LaneMask operator&(const LaneMask& a, const LaneMask& b) {
     OMF_EACH_REGISTER(LaneMask, a.registers[i] & b.registers[i]);
@@ -47,7 +47,8 @@ struct Lanes {
   static constexpr int kPerRegister = Bytes / sizeof(T);
   static constexpr int kSize = K * kPerRegister;
 
-  Values registers[K];
+  // Mutable, because GCC keeps any other const struct in memory.
+  mutable Values registers[K];
 
   Lanes() = default;
   // Implicit, so that every function below takes scalars too. Subtracting keeps -0.

@@ -69,7 +69,7 @@ class CpuGroup {
       return move_squares<kOrder, const V>(a.first.entry, data, task().outputs[output].across == 1);
     }
     if (task().outputs[output].type != Element::kInt32) return write_at(output, a, 0, 0);
-    of_any_order().template write_as<int32_t>(output, a, 0);
+    write_from<int32_t>(output, a, 0);
   }
 
   // The rest is for solvers that run on the CPU alone. Part 1 is the imaginary one.
@@ -80,7 +80,7 @@ class CpuGroup {
   OMF_INLINE void write_at(int output, const CpuBlock<V> a, int64_t i, int64_t j,
                            int part = 0) const {
     const Operand& operand = task().outputs[output];
-    of_any_order().template write_as<T>(output, a, i * operand.down + j * operand.across + part);
+    write_from<T>(output, a, i * operand.down + j * operand.across + part);
   }
   const CpuTask& batch() const { return task_; }
   int64_t first() const { return first_; }
@@ -115,14 +115,18 @@ class CpuGroup {
   }
 
   template <class Stored>
+  OMF_INLINE void write_from(int output, const CpuBlock<V> a, int64_t start) const {
+    if (count_ < V::kSize || a.columns > 1 || !task_.output_walks[output].steps_by(1)) {
+      return of_any_order().template write_as<Stored>(output, a, start);
+    }
+    Stored* const to = static_cast<Stored*>(task_.outputs[output]) + start + first_;
+    for (int32_t i = 0; i < a.rows; ++i) store_lanes(a(i), to + i * task().outputs[output].down);
+  }
+
+  template <class Stored>
   __attribute__((noinline)) void write_as(int output, const CpuBlock<V> a, int64_t start) const {
     const Operand& operand = task().outputs[output];
     Stored* const data = static_cast<Stored*>(task_.outputs[output]) + start;
-    if (count_ == V::kSize && a.columns == 1 && task_.output_walks[output].steps_by(1)) {
-      Stored* const to = data + first_;
-      for (int32_t i = 0; i < a.rows; ++i) store_lanes(a(i), to + i * operand.down);
-      return;
-    }
     if (count_ == 1 || task_.output_walks[output].steps_by(0)) {
       Stored* to = data + task_.output_walks[output].offset(first_);
       for (int32_t i = 0; i < a.rows; ++i) {
@@ -179,17 +183,28 @@ void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
 template <int... kOrders>
 struct Orders {};
 
-// Float32 matrices of each of these orders get code of their own. A solver that picks its own lanes
+// Whether it took the batch. Machines without AVX2 are too few to be worth the compiler's time.
+template <class Solver, class T, int kOrder>
+bool solve_at_order(const CpuTask& task, int64_t begin, int64_t end) {
+  if constexpr (simd::kFused && (sizeof(T) == 4 || kOrder <= 4)) {
+    const Operand& a = task.task.inputs[0];
+    if (a.rows != kOrder || a.columns != kOrder) return false;
+    solve_in_lanes<Solver, BatchLanes<T, 2>, kOrder>(task, begin, end);
+    return true;
+  }
+  return false;
+}
+
+// Matrices of each of these orders get code of their own. A solver that picks its own lanes
 // overloads this for its tag.
 template <class Solver, int... kOrders>
 void solve_batch(Tag<Solver>, Orders<kOrders...>, const CpuTask& task, int64_t begin, int64_t end) {
-  const Operand& a = task.task.inputs[0];
-  if (a.type != Element::kFloat32) return solve_in_type<Solver, double>(task, begin, end);
-  const bool was_unrolled =
-      ((a.rows == kOrders && a.columns == kOrders &&
-        (solve_in_lanes<Solver, BatchLanes<float, 2>, kOrders>(task, begin, end), true)) ||
-       ...);
-  if (!was_unrolled) solve_in_type<Solver, float>(task, begin, end);
+  const auto solve = [&]<class T>(T) {
+    if (!(solve_at_order<Solver, T, kOrders>(task, begin, end) || ...)) {
+      solve_in_type<Solver, T>(task, begin, end);
+    }
+  };
+  task.task.inputs[0].type == Element::kFloat32 ? solve(float{}) : solve(double{});
 }
 
 }  // namespace omf::matrix

@@ -31,7 +31,7 @@ OMF_INLINE void store_lanes(const V& entry, Stored* to) {
 namespace detail {
 
 // Copies from memory to lanes if Stored is const, and from lanes to memory if V is.
-template <class V, class Stored>
+template <class V, class Stored, class Matrices = Stored* const*>
 struct Mover {
   using T = typename V::Scalar;
   static constexpr int kSide = 16 / sizeof(T), kHigh = V::kPerRegister - kSide;
@@ -40,7 +40,7 @@ struct Mover {
   using Values = typename V::Values;
   typedef std::remove_const_t<Stored> Words __attribute__((vector_size(sizeof(Values))));
 
-  Stored* const* matrices;
+  Matrices matrices;  // gives each lane's
 
   // Whole numbers are transposed as the bits of floats.
   template <class From, class To>
@@ -64,19 +64,19 @@ struct Mover {
 
   OMF_INLINE void adjacent(V* const (&entries)[kSide], int64_t at) const {
     for (int r = 0; r < V::kRegisters; ++r) {
-      Stored* const* own = matrices + r * V::kPerRegister;
+      const Matrices own = matrices + r * V::kPerRegister;
       typename V::Values rows[kSide];
       if constexpr (kReads) {
         for (int i = 0; i < kSide; ++i) {
           rows[i] = load_halves<typename V::Values>(own[i] + at, own[i + kHigh] + at);
         }
-        transpose(rows);
+        transpose<kSide>(rows);
         for (int i = 0; i < kSide; ++i)
           entries[i]->registers[r] = converted<Words, Values>(rows[i]);
       } else {
         for (int i = 0; i < kSide; ++i)
           rows[i] = converted<Values, Words>(entries[i]->registers[r]);
-        transpose(rows);
+        transpose<kSide>(rows);
         for (int i = 0; i < kSide; ++i) store_halves(rows[i], own[i] + at, own[i + kHigh] + at);
       }
     }
@@ -92,13 +92,13 @@ struct Mover {
     // Masked moves do not train AMD's prefetcher. This asks for the same place in a later group.
     const int64_t group = (matrices[1] - matrices[0]) * V::kSize;
     const int64_t ahead = at + (group < 1024 ? 2 * group : group);
-#pragma GCC unroll 16
+#pragma GCC unroll 32
     for (int lane = 0; lane < V::kSize; ++lane) __builtin_prefetch(matrices[lane] + ahead, !kReads);
     V* entries[kWidth];
 #pragma GCC unroll 16
     for (int i = 0; i < kWidth; ++i) entries[i] = i < count ? next() : entries[0];
     for (int r = 0; r < V::kRegisters; ++r) {
-      Stored* const* own = matrices + r * V::kPerRegister;
+      const Matrices own = matrices + r * V::kPerRegister;
       Values rows[kWidth];
 #pragma GCC unroll 16
       for (int i = 0; i < kWidth; ++i) {
@@ -154,6 +154,16 @@ struct Mover {
   }
 };
 
+// Matrices that lie at equal steps.
+template <class Stored, class Step = int64_t>
+struct Evenly {
+  Stored* first;
+  Step step;
+
+  OMF_INLINE Stored* operator[](int lane) const { return first + lane * step; }
+  OMF_INLINE Evenly operator+(int lanes) const { return {(*this)[lanes], step}; }
+};
+
 }  // namespace detail
 
 // `matrices` has a pointer for each lane.
@@ -174,9 +184,8 @@ __attribute__((noinline)) void scatter(const V* entries, Stored* const* matrices
 // Every offset is known at compile time. The entries in lanes are row-major.
 template <int kOrder, class V, class Stored>
 __attribute__((noinline)) void move_squares(V* entries, Stored* first, bool by_rows) {
-  Stored* matrices[V::kSize];
-  for (int lane = 0; lane < V::kSize; ++lane) matrices[lane] = first + lane * kOrder * kOrder;
-  const detail::Mover<V, Stored> mover{matrices};
+  using Matrices = detail::Evenly<Stored, std::integral_constant<int, kOrder * kOrder>>;
+  const detail::Mover<V, Stored, Matrices> mover{{first, {}}};
   if (by_rows) return mover.all(entries, {kOrder, kOrder, kOrder}, {kOrder, 1, 1});
   mover.all(entries, {kOrder, kOrder, 1}, {kOrder, 1, kOrder});
 }

@@ -25,7 +25,7 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-quick test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-quick test-quick-cpu test-quick-shared test-quick-npu test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
+.PHONY: demo test test-quick test-quick-cpu test-quick-shared test-quick-npu test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-orders bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
 .SECONDEXPANSION:
 
 demo: .venv/.core $(OP:%=.venv/.demo-%)
@@ -265,6 +265,9 @@ opp:
 
 bench: setup
 	$(BIN)/python -m tools bench $(OP) $(ARGS)
+
+bench-orders: setup
+	$(BIN)/python -m tools bench-orders $(ARGS)
 
 # Both environments read the jobs' libraries from one folder. A job that lacks its own is skipped.
 build/jobs/.installed: tools/jobs/requirements.txt .venv/.requirements

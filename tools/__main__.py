@@ -12,6 +12,7 @@ COMMANDS = {
     "accuracy-page": ("accuracy.page", "write the tables of docs/accuracy.md"),
     "bench": ("bench.command", "time each operator beside its peers"),
     "bench-jobs": ("jobs.command", "time whole programs with and without override()"),
+    "bench-orders": ("bench.orders", "time routed matrix functions at every order"),
     "check-installs": ("check_installs", "try each route of docs/installing.md"),
     "demo": ("demo", "do a real job with each operator"),
     "device-check": ("device_check", "refuse device code that the Ascend compiler would"),

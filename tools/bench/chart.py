@@ -12,6 +12,7 @@ STYLES = {
     "compile": ("#e69f00", "x"),
     "scipy": ("#0072b2", "s"),
     "jax": ("#009e73", "^"),
+    "mkl": ("#cc79a7", "D"),
 }
 
 
@@ -38,6 +39,6 @@ def draw(results: dict[str, Any], path: Path) -> None:
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel("Times faster than the peer (left of the line, we are slower)")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(STYLES), frameon=False)
     canvas.suptitle(caveat(results) or f"float32, one thread, {results['hardware']}")
     canvas.savefig(path, metadata={"Date": None})

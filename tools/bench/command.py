@@ -7,7 +7,7 @@ from pathlib import Path
 
 from _omf_cli.flags import package_folders
 
-from . import chart, report
+from . import chart, mkl, report
 from .plan import PEERS, Options
 from .run import run
 
@@ -39,8 +39,9 @@ def main(argv: list[str]) -> None:
         results = json.loads(arguments.load.read_text())
     else:
         absent = dict.fromkeys(arguments.without, "--without")
-        if not find_spec("jax"):
-            absent["jax"] = "not installed; see requirements-bench.txt"
+        for peer, found in ("jax", find_spec("jax")), ("mkl", mkl.library()):
+            if not found:
+                absent[peer] = "not installed; see requirements-bench.txt"
         if arguments.device == "npu":
             absent = dict.fromkeys(PEERS[1:], "timed on the CPU only")
         options = Options(arguments.device, arguments.quick, arguments.thorough, absent)

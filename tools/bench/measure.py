@@ -16,7 +16,7 @@ from torch import Tensor
 from ops_multimodal_fusion.testing import Benchmark
 
 from ..timing import time_in_turns
-from . import plan
+from . import mkl, plan
 
 Call = Callable[[], Any]
 
@@ -51,6 +51,8 @@ def _peer(name: str, case: Benchmark, inputs: list[Tensor], dtype: str) -> Call 
         return compiled
     if name == "scipy" and case.scipy:
         return partial(case.scipy, *(x.numpy() for x in inputs))
+    if name == "mkl" and case.mkl:
+        return mkl.compact(case.mkl, *inputs)
     if name == "jax" and case.jax:
         jax = _jax()
         arrays = [jax.numpy.asarray(x.double().numpy().astype(dtype)) for x in inputs]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ops_multimodal_fusion.testing import Benchmark, contract_of
 
-PEERS = ("torch", "compile", "scipy", "jax")
+PEERS = ("torch", "compile", "scipy", "jax", "mkl")
 HALVES = ("float16", "bfloat16")
 CENTRE, TENTH, STRIDED, AVX2 = "centre", "a tenth", "strided", "AVX2"
 # Away from the centre, a peer is left out if one call would take more seconds than this.
@@ -62,7 +62,7 @@ def points(case: Benchmark, device: str, cores: int, avx512: bool) -> Iterator[P
     if avx512 and device == "cpu" and (case.over_avx2 or case.avx2_over_torch):
         yield replace(centre, axis="instructions", label=AVX2)
     if not case.sweep:
-        if device == "cpu" and "float64" in {*case.over_torch, *case.over_scipy}:
+        if device == "cpu" and "float64" in {*case.over_torch, *case.over_scipy, *case.over_mkl}:
             yield replace(centre, axis="dtype", label="float64", dtype="float64")
         return
     if case.size >= 10:
@@ -89,7 +89,9 @@ def left_out(
             ):
                 reasons[peer] = f"away from the centre, where a call would take over {limit} s"
     if point.dtype in HALVES:
-        reasons["scipy"] = "half types"
+        reasons["scipy"] = reasons["mkl"] = "half types"
+    if point.threads > 1:
+        reasons["mkl"] = "several threads"
     if point.strided:
-        reasons["jax"] = "strided input"
+        reasons["jax"] = reasons["mkl"] = "strided input"
     return reasons | options.absent

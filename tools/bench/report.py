@@ -7,7 +7,13 @@ from typing import Any
 from .plan import CENTRE, PEERS
 
 Row = dict[str, Any]
-TITLES = {"torch": "torch", "compile": "torch.compile", "scipy": "SciPy/NumPy", "jax": "JAX"}
+TITLES = {
+    "torch": "torch",
+    "compile": "torch.compile",
+    "scipy": "SciPy/NumPy",
+    "jax": "JAX",
+    "mkl": "MKL",
+}
 
 
 def figure(value: float) -> str:

@@ -63,7 +63,7 @@ def _machine(options: plan.Options) -> dict[str, Any]:
     hardware = f"{(models or [platform.machine()])[0]} ({torch.backends.cpu.get_cpu_capability()})"
     if options.device == "npu":
         hardware = torch.get_device_module("npu").get_device_name()
-    packages = ["torch", "numpy", "scipy", *(["jax"] if "jax" not in options.absent else [])]
+    packages = ["torch", "numpy", "scipy", *(x for x in ("jax", "mkl") if x not in options.absent)]
     return {
         "hardware": hardware,
         "cores": len(os.sched_getaffinity(0)),

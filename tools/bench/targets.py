@@ -44,6 +44,8 @@ def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator
         yield verdict(f"{dtype}, over torch", _ratio(at.get(dtype), "torch"), "≥", least)
     for dtype, least in case.over_scipy.items():
         yield verdict(f"{dtype}, over SciPy", _ratio(at.get(dtype), "scipy"), "≥", least)
+    for dtype, least in case.over_mkl.items():
+        yield verdict(f"{dtype}, over MKL", _ratio(at.get(dtype), "mkl"), "≥", least)
     if case.over_jax:
         yield verdict("float32, over JAX", _ratio(centre, "jax"), "≥", case.over_jax)
     if case.hard_over_torch:

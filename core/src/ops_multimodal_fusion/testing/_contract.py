@@ -98,6 +98,8 @@ class Benchmark:
     """The same job on NumPy arrays."""
     jax: Callable[..., Any] | None = None
     """The same job, given the jax module and then its arrays."""
+    mkl: str | None = None
+    """The same job's name in tools/bench/mkl.py."""
     peer_error: float = 1e-6
     """How far a peer's float64 results may be from ours, relatively, and still be the same job."""
     draw: Callable[[int], tuple[Tensor, ...]]
@@ -111,6 +113,7 @@ class Benchmark:
 
     over_torch: Mapping[str, float] = field(default_factory=dict)
     """The least speed-up on one thread, by type's name."""
+    over_mkl: Mapping[str, float] = field(default_factory=dict)
     over_scipy: Mapping[str, float] = field(default_factory=dict)
     """The same, for a job that torch cannot do. The targets below are for float32."""
     over_jax: float | None = None

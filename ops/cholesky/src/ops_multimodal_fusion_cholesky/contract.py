@@ -49,9 +49,11 @@ def _case(batch: int, n: int, over_torch: float, **fields: Any) -> Benchmark:
         torch=torch.linalg.cholesky,
         scipy=np.linalg.cholesky,
         jax=lambda jax, a: jax.numpy.linalg.cholesky(a),
+        mkl="cholesky",
         draw=_covariances(n),
         size=batch,
         over_torch={"float32": over_torch},
+        over_mkl={"float32": 2, "float64": 1},
         **fields,
     )
 

@@ -57,6 +57,9 @@ def _case(ours: Callable[..., Any], batch: int, n: int, over_torch: float | None
         draw=_gaussian(n, ours is solve),
         size=batch,
         over_torch={"float32": over_torch} if over_torch else {},
+        mkl="inv" if ours is inv else None,
+        over_mkl={"float32": 2, "float64": 1} if ours is inv else {},
+        over_jax=1 if ours is det and n == 3 else None,
         sweep=ours is inv and n == 3,
     )
 

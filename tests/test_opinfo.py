@@ -199,8 +199,11 @@ def test_matrix_functions(op_db, name):
     refused = [full.input.to(t) for t in set(TYPES) - op.supported_dtypes("cpu")]
     for a in [*refused, torch.ones(3)]:
         ours, theirs = both_outcomes(a)
-        assert isinstance(theirs, str)
-        assert ours == theirs
+        if isinstance(theirs, str):
+            assert ours == theirs
+        else:
+            assert name == "lu_unpack", "which takes more types than its entry lists"
+            torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
     ours, theirs = both_outcomes(torch.full_like(full.input, torch.nan))
     if isinstance(theirs, str):
         assert ours == theirs

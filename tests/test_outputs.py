@@ -15,6 +15,8 @@ from ops_multimodal_fusion.testing.routes import routed
 ROUTES = {r.aten: r for entry in registry.loaded.values() for r in entry.plugin.routes}
 SHAPE, ROOM = (2, 3, 3), 128
 OTHER_TYPES = [torch.float64, torch.float16, torch.int64, torch.bool, torch.complex64]
+# torch's kernels give wrong numbers for these if an output lies on an input.
+READ_WHAT_THEY_WROTE = {"bmm", "lu_unpack"}
 NOT_UNIQUE = {"_linalg_svd", "_linalg_eigh", "_standard_gamma", "_sample_dirichlet"}
 
 
@@ -23,6 +25,8 @@ def arguments_of(aten):
     a = 0.1 + 0.6 * torch.eye(3) + torch.linspace(0, 0.1, 2).view(2, 1, 1)
     if aten == "linalg_lu_solve":
         return [*torch.linalg.lu_factor(a), a + 0.05]
+    if aten == "lu_unpack":
+        return [*torch.linalg.lu_factor(a)]
     kinds = [str(x.type) for x in getattr(torch.ops.aten, aten).default._schema.arguments]
     tensors = [a + 0.1 * i for i in range(kinds.count("Tensor"))]
     return [2, *tensors] if kinds[0] == "int" else tensors
@@ -142,7 +146,8 @@ def differences(aten, cases, device, capfd):
         found = {name: observe(case, device, capfd) for name, case in cases.items()}
     wrong = {}
     for name, case in cases.items():
-        same = partial(agree, found[name], values=aten not in NOT_UNIQUE and "output" not in name)
+        is_spoilt = "output" in name or ("input" in name and aten in READ_WHAT_THEY_WROTE)
+        same = partial(agree, found[name], values=aten not in NOT_UNIQUE and not is_spoilt)
         if not any(
             same(theirs := observe(case, where, capfd)) for where in sorted({"cpu", device})
         ):

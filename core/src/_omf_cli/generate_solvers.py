@@ -28,6 +28,10 @@ def _names(name: str, declaration: Declaration) -> str:
 
     spaces = {"in": "inputs", "out": "outputs", "setting": "settings"}
     slots = (f"namespace {x} {{\n{constants(declaration.slots(y))}}}\n" for x, y in spaces.items())
+    solvers = (
+        f"struct {name};\nconstexpr int place_of(matrix::Tag<{name}>) {{ return {place}; }}\n"
+        for place, name in enumerate(_solvers(declaration))
+    )
     return f"""{NOTICE}#pragma once
 
 #include "omf/matrix/task.h"
@@ -35,7 +39,7 @@ def _names(name: str, declaration: Declaration) -> str:
 namespace omf::op_{name} {{
 {constants(declaration.constants)}
 {"".join(slots)}
-{"".join(f"struct {solver};{chr(10)}" for solver in _solvers(declaration))}}}
+{"".join(solvers)}}}
 """
 
 

@@ -21,7 +21,7 @@ _SHARED_KEYS = {
     "independent": str,
 }
 KERNEL_KEYS = _SHARED_KEYS | {"npu": bool, "complex": str, "unroll": list, "memory_hint": str}
-ROUTE_KEYS = _SHARED_KEYS | {"extends": str, "raises_as": str, "declines_nan": str}
+ROUTE_KEYS = _SHARED_KEYS | {"npu": bool, "extends": str, "raises_as": str, "declines_nan": str}
 INPUT_KEYS = {"shape": str, "transposed": (str, bool), "type": str}
 OUTPUT_KEYS = INPUT_KEYS | {"row_major": (str, bool), "interleaved": (str, bool), "own_batch": bool}
 OUTPUT_KEYS |= {"padded_rows": str}

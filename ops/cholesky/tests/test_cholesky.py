@@ -40,7 +40,7 @@ class TestAsAnyMatrixFunction(MatrixSuite):
             ours=partial(cholesky, upper=request.param),
             torch=lambda a: torch.linalg.cholesky_ex(a, upper=request.param).L,
             draw=positive_definite,
-            max_order=16,
+            max_order=32,
             hermitian=True,
             form="definite",
             answer=lower,
@@ -71,7 +71,7 @@ def hard_matrices(n, dtype):
     return torch.cat([spread, torch.diag(roots**2)[None], *graded, *ends]).to(dtype)
 
 
-@pytest.mark.parametrize("n", range(1, 17))
+@pytest.mark.parametrize("n", [*range(1, 18), 23, 32])
 def test_hard_matrices(n, device):
     for dtype in (torch.float32, torch.float64)[: 1 + (device == "cpu")]:
         a = hard_matrices(n, dtype)
@@ -82,7 +82,7 @@ def test_hard_matrices(n, device):
         assert_same(cholesky(a.mT.to(device), upper=True), lower.mT)
 
 
-@pytest.mark.parametrize("n", [2, 5, 17])
+@pytest.mark.parametrize("n", [2, 5, 32, 33])
 @pytest.mark.parametrize("upper", [False, True])
 def test_only_one_triangle_is_read(n, upper, device):
     (a,) = positive_definite((3,), n)
@@ -100,7 +100,7 @@ def failing_at_each_minor(n):
     return a
 
 
-@pytest.mark.parametrize("n", [1, 4, 16, 17])
+@pytest.mark.parametrize("n", [1, 4, 32, 33])
 def test_an_indefinite_matrix_gives_nan(n, device):
     factors = cholesky(failing_at_each_minor(n).to(device)).cpu()
     assert factors[0].isfinite().all()
@@ -109,12 +109,12 @@ def test_an_indefinite_matrix_gives_nan(n, device):
 
 @pytest.mark.parametrize("upper", [False, True])
 def test_the_route(upper, device):
-    for batch, n in [((), 1), ((2, 3), 4), ((3,), 16)]:
+    for batch, n in [((), 1), ((2, 3), 4), ((3,), 32)]:
         function = partial(torch.linalg.cholesky_ex, upper=upper)
         check_route(function, *positive_definite(batch, n), device=device)
 
 
-@pytest.mark.parametrize("n", [1, 4, 16])
+@pytest.mark.parametrize("n", [1, 4, 32])
 def test_the_route_gives_torchs_info_and_leading_minors(n, device):
     a = failing_at_each_minor(n)
     a = torch.cat([a, torch.full((1, n, n), torch.nan)])
@@ -174,5 +174,5 @@ def test_opcheck():
 
 def test_the_kernel_refuses_what_it_does_not_cover(device):
     cholesky(torch.eye(2).to(device))  # loads it
-    for a in torch.eye(17), torch.ones(2, 3), torch.eye(2).int():
+    for a in torch.eye(33), torch.ones(2, 3), torch.eye(2).int():
         assert private_kernel("cholesky")(a.to(device), False) == []

@@ -2,6 +2,7 @@
 // underflows, and a matrix that is singular on paper meets a pivot of exactly 0.
 #pragma once
 
+#include "declared/names.h"
 #include "kernel/elimination.h"
 #include "omf/matrix/wide.h"
 
@@ -10,7 +11,9 @@ namespace omf::op_lu {
 using matrix::kCancelled, matrix::kCancelledInSolution, matrix::kExponentOfZero;
 using matrix::Wide, matrix::WideBlock, matrix::wide_block, matrix::widened;
 
-// Far above that of its entries, yet low enough for any number. Sums of 32 are exact.
+static_assert(kMaxOrder <= 32, "the exponents of zero lines and pivots are chosen for that");
+
+// Far above that of its entries, yet low enough for any number. Sums of 64 are exact.
 constexpr float kExponentOfZeroLine = kExponentOfZero / 20;
 
 // The highest of exponents(i, j) - less(j) in row i.

@@ -51,7 +51,7 @@ def solve_by_factors_of_a(a, b):
 
 
 def case_of(ours, theirs, draw=well_conditioned, **fields):
-    shared = {"max_order": 16, "must_succeed": contract.is_far_from_singular}
+    shared = {"max_order": 32, "must_succeed": contract.is_far_from_singular}
     return MatrixCase(name=ours.__name__, ours=ours, torch=theirs, draw=draw, **shared, **fields)
 
 
@@ -151,7 +151,7 @@ def test_backward_error(n, device):
         assert (left / (next(sizes) * next(sizes) * n * n)).max() <= contract.bound(a)
 
 
-@pytest.mark.parametrize("n", range(1, 17))
+@pytest.mark.parametrize("n", [*range(1, 18), 23, 32])
 def test_determinants_of_known_factors(n, device):
     """a = P L U in small dyadic numbers, on which elimination is exact."""
     lower = torch.randint(-1, 2, (2 * n, n, n)).tril(-1) / 2 + torch.eye(n)
@@ -202,7 +202,7 @@ def test_rows_and_columns_of_any_size(n, device):
         torch.testing.assert_close(found, exact, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("n", [4, 16, 18])
+@pytest.mark.parametrize("n", [4, 32, 34])
 def test_a_determinant_that_fits_is_found(n, device):
     halves = torch.tensor([2.0**100, 2.0**-100]).repeat_interleave(n // 2)
     a = torch.stack(
@@ -214,14 +214,14 @@ def test_a_determinant_that_fits_is_found(n, device):
 
 
 def test_elimination_may_double_entries_at_the_top_of_the_range(device):
-    """Wilkinson's matrix, whose last column grows to 2^15."""
-    growing = torch.eye(16) - torch.ones(16, 16).tril(-1)
+    """Wilkinson's matrix, whose last column grows to 2^31."""
+    growing = torch.eye(32) - torch.ones(32, 32).tril(-1)
     growing[:, -1] = 1
-    a, last = (growing * 2.0**127).to(device), torch.eye(16)[-1]
+    a, last = (growing * 2.0**127).to(device), torch.eye(32)[-1]
     assert_same(solve(a, a[:, -1]), last)
     for matrix in a, a.mT:
         assert slogdet(matrix).logabsdet.item() == pytest.approx(
-            float((16 * 127 + 15) * mpmath.log(2))
+            float((32 * 127 + 31) * mpmath.log(2))
         )
 
 
@@ -247,13 +247,20 @@ def singular_matrices(n):
     return a
 
 
-@pytest.mark.parametrize("n", [2, 5, 16, 17])
+@pytest.mark.parametrize("n", [2, 5, 16, 33])
 def test_singular_matrices(n, device):
     a = singular_matrices(n).to(device)
     assert det(a).tolist() == [0] * 6
     assert [x.tolist() for x in slogdet(a)] == [[0] * 6, [-torch.inf] * 6]
     for result in inv(a), solve(a, a.new_ones(n)), solve(a, a.new_zeros(n)):
         assert not result.cpu().flatten(1).isfinite().all(1).any()
+
+
+@pytest.mark.parametrize("n", [17, 23, 32])
+def test_hard_matrices_of_larger_orders(n):
+    """On the CPU alone: the simulator takes seconds for each group of such matrices."""
+    for test in test_backward_error, test_rows_and_columns_of_any_size, test_singular_matrices:
+        test(n, "cpu")
 
 
 @pytest.mark.parametrize(
@@ -269,7 +276,8 @@ def test_singular_matrices(n, device):
         ((3, 3), (3, 17)),
         ((2, 16, 16), (3, 1, 16, 50)),
         ((2, 3, 3), (3, 0)),
-        ((17, 17, 17), (1, 17, 17)),
+        ((2, 32, 32), (2, 32, 40)),
+        ((3, 33, 33), (1, 33, 33)),
     ],
     ids=str,
 )

@@ -40,7 +40,7 @@ def factored_as_given(a):
     return a.mT.contiguous().mT if SOLVE(lower, lower)[1][0, 1] else a
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (2, 3, 5, 5), (3, 16, 16)], ids=str)
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (2, 3, 5, 5), (3, 16, 16), (2, 32, 32)], ids=str)
 @pytest.mark.parametrize("function", [DET, SLOGDET, linalg.inv_ex, linalg.lu_factor_ex])
 def test_results_factors_and_pivots_are_torchs(function, shape, device):
     a = shuffled(*shape)
@@ -48,7 +48,7 @@ def test_results_factors_and_pivots_are_torchs(function, shape, device):
     check_route(function, a.mT, device=device)
 
 
-@pytest.mark.parametrize("shape", [(4, 1), (1, 4), (2, 16, 3), (2, 3, 16)], ids=str)
+@pytest.mark.parametrize("shape", [(4, 1), (1, 4), (2, 32, 3), (2, 3, 32), (2, 19, 27)], ids=str)
 def test_factors_of_matrices_that_are_not_square(shape, device):
     check_route(linalg.lu_factor_ex, shuffled(*shape), device=device)
 
@@ -59,7 +59,7 @@ MANY_SIDES = [((2, 3, 3), (3, 40)), ((3, 3), (2, 3, 17)), ((2, 5, 5), (2, 5, 531
 
 @pytest.mark.parametrize("left", [True, False])
 def test_solve_and_lu_solve(left, device):
-    for of_a, of_b in SYSTEMS + MANY_SIDES:
+    for of_a, of_b in [*SYSTEMS, *MANY_SIDES, ((2, 32, 32), (32, 32))]:
         a, b = shuffled(*of_a), torch.randn(of_b)
         b = b if left else b.mT
         check_route(partial(SOLVE, left=left), a, b, device=device)
@@ -135,6 +135,10 @@ def test_info(n, device):
     lu, pivots, _ = (x.cpu() for x in routed(lambda: linalg.lu_factor_ex(a.to(device))))
     permutation, lower, upper = torch.lu_unpack(lu, pivots)
     torch.testing.assert_close(permutation @ lower @ upper, a)
+
+
+def test_info_at_the_largest_order():
+    test_info(32, "cpu")
 
 
 def test_errors_are_torchs(device):

@@ -60,7 +60,7 @@ def test_the_routed_gradient_is_right_where_det_is_exactly_zero(device):
         torch.testing.assert_close(gradient.cpu(), exact, rtol=0, atol=1e-5 * exact.abs().max())
 
 
-@pytest.mark.parametrize("n", [9, 16, 17])
+@pytest.mark.parametrize("n", [9, 32, 33])
 def test_the_gradient_holds_the_minors(n, device):
     a = of_every_rank(n)[[n - 1, n, 2 * n, -3, -2]]
     a = a / a.square().mean((-2, -1), keepdim=True).sqrt().mul(n**0.5).log2().round().exp2()
@@ -85,9 +85,9 @@ def test_cofactors_that_fit_where_the_determinant_or_the_inverse_does_not(device
 
 
 def test_many_tiny_pivots(device):
-    """The inverse's corner is 1e90."""
-    a = torch.ones(15).diag(1) + 1e-6 * torch.eye(16)
-    found = grad(det)(a.to(device)).cpu()
+    """The inverse's corner is 1e192, or has no value."""
+    a = torch.ones(31).diag(1) + torch.tensor([1e-6, 0]).view(2, 1, 1) * torch.eye(32)
+    found = grad(lambda a: det(a).sum())(a.to(device)).cpu()
     torch.testing.assert_close(found, minors(a.double()).float(), rtol=0, atol=1e-5)
 
 

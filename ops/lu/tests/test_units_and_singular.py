@@ -113,6 +113,14 @@ def test_what_is_only_ill_conditioned_is_not(n, types, device):
         assert not routed(lambda: linalg.lu_factor_ex(a).info).any()
 
 
+def test_both_hold_at_the_largest_order():
+    """On the CPU alone: the simulator takes seconds for each group of such matrices."""
+    types = [torch.float32, torch.float64]
+    for kind in SINGULAR_KINDS:
+        test_what_is_singular_on_paper_is_flagged(kind, 32, types, "cpu")
+    test_what_is_only_ill_conditioned_is_not(32, types, "cpu")
+
+
 def test_a_determinant_of_one_unit_in_the_last_place_is_kept(types, device):
     for dtype in types:
         eps = torch.finfo(dtype).eps
@@ -139,9 +147,9 @@ def test_lu_factor_keeps_lapacks_pivots_for_rows_in_mixed_units(device):
 
 
 def test_entries_that_double_at_every_step_keep_the_bound(device):
-    a = torch.eye(16) - torch.ones(16, 16).tril(-1)
+    a = torch.eye(32) - torch.ones(32, 32).tril(-1)
     a[:, -1] = 1
-    b = torch.randn(16, 8)
+    b = torch.randn(32, 8)
     assert backward_error(a, solve(a.to(device), b.to(device)), b) <= contract.bound(a)
 
 

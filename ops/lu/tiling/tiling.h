@@ -21,4 +21,13 @@ constexpr Needs needs_of(Tag<Solver>, const Task& task) {
           .set_up = 3 + (task.inputs[in::kPivots].rows > 0 ? 0 : side / 2)};
 }
 
+// One square holds L and then P, beside the origin of each row.
+constexpr Needs needs_of(Tag<Unpack>, const Task& task) {
+  const int32_t rows = task.inputs[in::kA].rows;
+  return {rows * rows + rows};
+}
+
+// It poses tasks to the other two.
+constexpr Needs needs_of(Tag<Decompose>, const Task&) { return {0}; }
+
 }  // namespace omf::op_lu

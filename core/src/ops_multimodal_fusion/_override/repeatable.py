@@ -12,7 +12,9 @@ from .._host.spec import Route
 from . import origins
 from .python_kernel import Kernel
 
-_NOT_UNIQUE = frozenset({"_linalg_svd", "_linalg_eigh", "linalg_lu_factor_ex", "linalg_qr"})
+_NOT_UNIQUE = frozenset(
+    {"_linalg_svd", "_linalg_eigh", "linalg_lu_factor_ex", "linalg_lu", "linalg_qr"}
+)
 
 
 def must_be_repeatable(route: Route) -> bool:

@@ -69,9 +69,9 @@ OPINFO = {
     f"linalg.{name}": None
     for name in (
         *("det", "slogdet", "inv", "inv_ex", "solve", "solve_ex"),
-        *("lu_factor", "lu_factor_ex", "lu_solve"),
+        *("lu_factor", "lu_factor_ex", "lu_solve", "lu"),
     )
-}
+} | {"lu_unpack": None}
 BENCHMARKS = [
     *(
         _case(ours, *sizes)

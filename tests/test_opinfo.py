@@ -161,6 +161,8 @@ def matrix_outcome(context, op, sample):
         invariant = sample.output_process_fn_grad(result)
         parts = invariant if isinstance(invariant, tuple) else (invariant,)
         loss = sum(part.square().sum() + part.sum() for part in parts)
+        if op.name == "matrix_exp" and result.numel():  # torch's loses digits to a large gradient
+            loss = loss / result.detach().abs().max()
         leaves = [x for x in inputs if torch.is_tensor(x) and x.requires_grad]
         gradients = torch.autograd.grad(loss, leaves)
     layout = [(factor.dtype, factor.shape, factor.stride()) for factor in factors]

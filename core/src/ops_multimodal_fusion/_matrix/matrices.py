@@ -103,8 +103,8 @@ def may_have_tangents() -> bool:
 
 
 def is_transformed() -> bool:
-    """Whether `torch.func` or the compiler runs this code, which then may not call autograd."""
-    return torch.compiler.is_compiling() or _torch.transforms_are_active()
+    """Whether a transform of `torch.func` runs this code, which then may not call autograd."""
+    return _torch.transforms_are_active()
 
 
 def unused_columns(gradient: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from ops_multimodal_fusion.plugin import matrices, ties
 
@@ -88,8 +89,8 @@ def _slope(f: Elementwise, x: Tensor) -> Tensor:
 
 
 def _two_derivatives(f: Elementwise, x: Tensor) -> tuple[Tensor, Tensor]:
-    """Autograd cannot run under a transform, nor torch.func under a checkpoint."""
-    if matrices.is_transformed():
+    """Autograd cannot run under a transform or the compiler, nor torch.func under a checkpoint."""
+    if torch.compiler.is_compiling() or matrices.is_transformed():
 
         def summed_slopes(x: Tensor) -> tuple[Tensor, Tensor]:
             slopes = torch.func.grad(lambda x: f(x).sum())(x)
@@ -117,6 +118,15 @@ def _diagonal(table: Tensor) -> Tensor:
     return table.diagonal(0, -2, -1).unsqueeze(-2)
 
 
+def may_vary(x: Tensor) -> bool:
+    """Whether a derivative may be taken through x."""
+    if (x.requires_grad and torch.is_grad_enabled()) or matrices.is_transformed():
+        return True
+    if torch.compiler.is_dynamo_compiling():
+        return forward_ad.unpack_dual(x).tangent is not None
+    return matrices.may_have_tangents()
+
+
 def sample(f: Elementwise, values: Tensor, row: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The samples of `ANY`. Only the first table follows the parameters of f."""
     row, values = batch_innermost(row), batch_innermost(values)
@@ -126,7 +136,7 @@ def sample(f: Elementwise, values: Tensor, row: Tensor) -> tuple[Tensor, Tensor,
     nodes = [(row.mT + gaps * (2 * node)).movedim(-2, 0) for node, _ in rule]
     found = _two_derivatives(f, torch.cat(nodes) if len(nodes) > 1 else nodes[0])
     slopes, bends = (x.movedim(0, -2) for x in found)
-    if not (values.requires_grad or matrices.is_transformed() or matrices.may_have_tangents()):
+    if not may_vary(values):
         slopes = slopes.detach()
     half = slopes[..., :n, :] * rule[0][1]
     if len(rule) > 1:

@@ -60,7 +60,7 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
 
     def of_part(part: Callable[[Tensor], Tensor]) -> Tensor:
         row, found = w.unsqueeze(-2), part(values).to(w.dtype).unsqueeze(-2)
-        if a.numel() and _may_vary(a):
+        if a.numel() and _curves.may_vary(a) and not _is_exported():
             samples = _curves.sample(lambda x: part(f(x)).to(w.dtype), found, row)
         else:  # should a graph that was traced here be differentiated in a after all
             unknown = torch.full_like(row, torch.nan).expand_as(vectors)
@@ -90,11 +90,9 @@ def _keeps_shape(values: Tensor, w: Tensor) -> bool:
     return fits and values.shape[-1] == w.shape[-1]
 
 
-def _may_vary(a: Tensor) -> bool:
-    if torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling():
-        return False  # torch cannot export the derivative of f
-    wanted = a.requires_grad and torch.is_grad_enabled()
-    return wanted or matrices.is_transformed() or matrices.may_have_tangents()
+def _is_exported() -> bool:
+    """torch cannot export the derivative of f."""
+    return torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling()
 
 
 def _narrowed(result: Tensor, a: Tensor) -> Tensor:

@@ -159,14 +159,16 @@ def out_cases(aten):
     packet, given = getattr(torch.ops.aten, aten), arguments_of(aten)
     overload = next(form for form in out_forms.attempts(ROUTES[aten]) if form is not packet.default)
     names = [x.name for x in overload._schema.arguments if x.is_out]
-    results = packet.default(*given)
+    required = (x for x in packet.default._schema.arguments if not x.has_default_value())
+    flags = {x.name: True for x in required if x.kwarg_only}
+    results = packet.default(*given, **flags)
     results = results if isinstance(results, tuple) else [results]
 
     def case(make, place, target, memory):
         arguments = list(map(memory.holding, given))
         outs = list(map(memory.like, results))
         outs[place] = make(memory, results[place], [*arguments, *outs][target])
-        return partial(overload, *arguments, **dict(zip(names, outs, strict=True))), outs
+        return partial(overload, *arguments, **flags, **dict(zip(names, outs, strict=True))), outs
 
     cases = {}
     for place, y in enumerate(results):

@@ -9,7 +9,8 @@ namespace omf::op_cholesky {
 struct SolveByFactor {
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
-    const matrix::Triangle<typename Group::Matrix> lower{group.read(in::kFactor), false};
+    const matrix::Triangle<typename Group::Matrix> lower{group.read_triangle(in::kFactor, false),
+                                                         false};
     const auto b = group.read(in::kB);
     const bool spoils = group.setting(setting::kSpoils) != 0;
     group.write(out::kX, solve_in_any_units(group, lower, matrix::Equation::kGram, b, spoils));
@@ -41,7 +42,7 @@ struct InvertByFactor {
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
     using T = typename V::Scalar;
-    const auto a = group.read(in::kFactor);
+    const auto a = group.read_triangle(in::kFactor, false);
     const int32_t n = a.rows;
     V poison = matrix::zero_if_finite(a.diagonal());
     invert_into_upper(a, group.block(n, n < kInverseStrip ? n : kInverseStrip));

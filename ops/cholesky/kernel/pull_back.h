@@ -10,7 +10,8 @@ namespace omf::op_cholesky {
 struct PullBack {
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
-    const auto lower = group.read(in::kFactor), s = group.read(in::kOfFactor);
+    const auto lower = group.read_triangle(in::kFactor, false);
+    const auto s = group.read_triangle(in::kOfFactor, false);
     const int32_t n = lower.rows;
     const auto line = group.block(1, n);
     for (int32_t i = 0; i < n; ++i) {  // no later row needs row i of G

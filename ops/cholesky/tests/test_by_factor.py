@@ -102,9 +102,9 @@ class TestInverse(MatrixSuite):
         super().test_forward_mode(by_inverse, way, device)
 
 
-@pytest.mark.parametrize("n", [1, 2, 3, 6, 13, 32, 33])
+@pytest.mark.parametrize("n", [1, 2, 3, 6, 13, 21, 32, 33])
 def test_only_the_named_triangle_is_read(n, device):
-    lower, b = (x.to(device) for x in system((35 if n < 9 else 2,), n))
+    lower, b = (x.to(device) for x in system((35 if n < 9 or device == "cpu" else 2,), n))
     spoilt = lower + torch.full((n, n), torch.nan).triu(1).to(device)
     for function in partial(cholesky_solve, b), cholesky_inverse:
         assert_same(function(spoilt), function(lower))
@@ -173,7 +173,7 @@ def test_torchs_functions_and_their_gradients_never_wait():
 
 
 @pytest.mark.parametrize("upper", [False, True])
-@pytest.mark.parametrize("n", [1, 3, 7, 16])
+@pytest.mark.parametrize("n", [1, 3, 7, 19, 32])
 def test_the_factors_gradient_is_one_kernel(n, upper, device):
     (lower,) = factor((35,), n)
     a, weights = lower @ lower.mT, torch.randn(35, n, n)

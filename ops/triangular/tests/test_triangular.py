@@ -52,14 +52,14 @@ class TestAsAnyMatrixFunction(MatrixSuite, RightSidesSuite):
 @pytest.mark.parametrize(("upper", "left", "unitriangular"), FLAGS)
 def test_every_form_reads_only_its_triangle(upper, left, unitriangular, device):
     options = {"upper": upper, "left": left, "unitriangular": unitriangular}
-    for batch, n, k in [((), 1, 1), ((37,), 3, 3), ((2,), 5, 301), ((2,), 32, 5)]:
+    for batch, n, k in [((), 1, 1), ((37,), 3, 3), ((2,), 5, 301), ((18,), 19, 1), ((2,), 32, 5)]:
         a, b = system(batch, n, k=k)
         b = b if left else b.mT
         unread = torch.full((n, n), torch.nan).triu(1 - unitriangular)
         spoilt = a + (unread.T if upper else unread)
         x = solve_triangular(spoilt.to(device), b.to(device), **options).cpu()
         torch.testing.assert_close(x, torchs(a.double(), b.double(), **options).float())
-        check_route(partial(torchs, **options), spoilt, b, device=device)
+        check_route(partial(torchs, **options), spoilt.mT.contiguous().mT, b, device=device)
 
 
 @pytest.mark.parametrize(("upper", "left", "unitriangular"), FLAGS)

@@ -96,6 +96,10 @@ class CppRoute:
     """Whether `compute` gets the calls that C++ declines, to cast them and call again."""
 
 
+def _never(_: Tensor) -> bool:
+    return False
+
+
 def _no_refusal(*_: Any) -> None:
     return None
 
@@ -124,6 +128,9 @@ class Route:
     is "result". The derivative may save no other tensors."""
     adds_halves: bool = False
     """Whether torch refuses half types in this function of one tensor, which `compute` takes."""
+    resizes_to_row_major: Callable[[Tensor], bool] = _never
+    """Whether torch makes this `out` row-major when it resizes it. Otherwise it gets the result's
+    strides."""
     stays_in_graphs: bool = False
     """Whether inductor keeps torch's operator, which it fuses in patterns or else calls. Otherwise
     one that it could replace by its own code is hidden from it."""

@@ -78,8 +78,9 @@ def _compute_into(
             return _REFUSED
     for out, result in pairs:
         if out.shape != result.shape:
+            by_rows = route.resizes_to_row_major(out)
             _torch.resize_out(out, result.shape)
-            if out.stride() != result.stride():
+            if out.stride() != result.stride() and not by_rows:
                 steps = zip(result.shape, result.stride(), strict=True)
                 out.resize_(1 + sum((size - 1) * stride for size, stride in steps))  # with gaps
                 out.as_strided_(result.shape, result.stride())

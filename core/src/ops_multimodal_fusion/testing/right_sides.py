@@ -42,7 +42,7 @@ class RightSidesSuite:
     # Few matrices, and many; strips that divide the columns, and that leave some over.
     @pytest.mark.parametrize(
         ("count", "n", "k"),
-        [(1, 1, 250), (2, 3, 1301), (70, 2, 67), (1, 7, 23), (3, 6, 40), (20, 5, 32), (2, 0, 37)],
+        [(1, 1, 120), (2, 3, 1301), (70, 2, 67), (1, 7, 23), (3, 6, 40), (20, 5, 32), (2, 0, 37)],
     )
     def test_a_column_has_the_bits_that_it_has_alone(
         self, case: MatrixCase, count: int, n: int, k: int, device: str

@@ -1,5 +1,7 @@
 """The cholesky plugin of ops_multimodal_fusion."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -92,5 +94,9 @@ omf_plugin = _solvers.hook(
         derivative=_derivatives.INVERSE_FACTOR,
         reported_as="cholesky",
     ),
+    routes=[
+        replace(_solvers.route("cholesky_solve"), resizes_to_row_major=lambda _: True),
+        replace(_solvers.route("cholesky_inverse"), resizes_to_row_major=lambda x: x.numel() > 0),
+    ],
     self_test=_self_test,
 )

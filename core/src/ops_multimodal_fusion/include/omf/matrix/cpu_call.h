@@ -171,7 +171,7 @@ class Call : public TensorTests<Tensor> {
   static int parts_of(ScalarType type) { return type == real_type_of(type) ? 1 : 2; }
 
   template <class Solver>
-  void solve(Tag<Solver> tag) {
+  void solve(Tag<Solver>) {
     for (int slot = 0; slot < kMaxInputs; ++slot) {
       const auto [tensor, view, parts] = inputs_[slot];
       if (tensor) task_.input_walks[slot] = walk_of(*tensor, view, batch_, parts);
@@ -180,14 +180,7 @@ class Call : public TensorTests<Tensor> {
 
     // Waking a thread costs 10 microseconds, or about this many multiplications in each lane.
     constexpr int64_t kLeastWork = 4096;
-    const int32_t columns = columns_to_cut(task_.task);
-    if (columns <= CpuStrips<Solver>::kWidest) {
-      task_.task.needs = needs_of(tag, task_.task);
-    } else {
-      Task strip = task_.task;
-      narrow_to(tag, strip, CpuStrips<Solver>::kWidest);
-      task_.task.needs = strip.needs;
-    }
+    task_.task.needs = CpuStrips<Solver>::needs_for(task_.task);
     if (const CpuStrips<Solver> strips(task_, count()); strips.are_needed()) {
       return strips.solve(name_, kLeastWork, memory_hint);
     }

@@ -61,6 +61,24 @@ class CpuGroup {
     return a;
   }
 
+  OMF_INLINE CpuBlock<V> read_triangle(int input, bool is_upper) {
+    constexpr int32_t kBand = 8;  // lines that are moved together
+    const Operand& operand = task().inputs[input];
+    const int32_t n = operand.rows;
+    if (kOrder > 0 || n <= 2 * kBand) return read(input);
+    const CpuBlock<V> a = block(n, n);
+    const bool by_rows = operand.across < operand.down;
+    for (int32_t line = 0; line < n; line += kBand) {
+      const int32_t lines = std::min(kBand, n - line);
+      const int32_t from = is_upper == by_rows ? line : 0;
+      const int32_t length = is_upper == by_rows ? n - line : line + lines;
+      const int32_t i = by_rows ? line : from, j = by_rows ? from : line;
+      read_as<T>(input, a.part(i, j, by_rows ? lines : length, by_rows ? length : lines),
+                 i * operand.down + j * operand.across);
+    }
+    return a;
+  }
+
   OMF_INLINE void write(int output, const CpuBlock<V> a) const {
     // Strips share the outputs that are not cut, and only the first stores them.
     if (!task_.outputs[output] || (first_ > 0 && task_.output_walks[output].steps_by(0))) return;

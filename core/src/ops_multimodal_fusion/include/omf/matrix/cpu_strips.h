@@ -11,9 +11,20 @@ template <class Solver>
 class CpuStrips {
  public:
   CpuStrips(const CpuTask& whole, int64_t count)
-      : whole_(whole), count_(count), columns_(columns_to_cut(whole.task)) {}
+      : whole_(whole),
+        count_(count),
+        columns_(columns_to_cut(whole.task)),
+        lanes_(whole.task.inputs[0].type == Element::kFloat32 ? kLanes : kLanes / 2) {}
 
-  // If not, the task is best solved as it is. Its needs must be those of one strip.
+  // Of the widest strip, or of a task that is not cut.
+  static Needs needs_for(const Task& whole) {
+    if (columns_to_cut(whole) <= kWidest) return needs_of(Tag<Solver>(), whole);
+    Task strip = whole;
+    narrow_to(Tag<Solver>(), strip, kWidest);
+    return strip.needs;
+  }
+
+  // If not, the task is best solved as it is.
   bool are_needed() const { return columns_ > kWidest || (columns_ > 1 && go_along_lanes()); }
 
   // `least` is how many multiplications in each lane are worth a thread.
@@ -34,9 +45,8 @@ class CpuStrips {
     share_out(name, count_ * runs, 1, least / (of_column * width_in_lanes()), solve, advice);
   }
 
-  static constexpr int32_t kWidest = 32;
-
  private:
+  static constexpr int32_t kWidest = 32;
   // A lane's strip takes whole cache lines, whether the operand lies by rows or by columns.
   static constexpr int64_t kLanes = 16, kWidestInLanes = 16, kRun = kLanes * kWidestInLanes;
 
@@ -48,14 +58,16 @@ class CpuStrips {
     if (columns_ >= 2 * kRun) return true;           // or few matrices would leave threads idle
     const int64_t set_up = whole_.task.needs.set_up;
     const int64_t of_call = 400 / (entries_of(whole_.task.inputs[0]) + 24);
-    const int64_t of_matrix = divide_up(columns_, kRun) * set_up + divide_up(columns_, kLanes);
+    const int64_t width = width_in_lanes();
+    const int64_t of_matrix = divide_up(columns_ / width, lanes_) * (set_up + width) +
+                              divide_up(columns_ % width, lanes_) * (set_up + 1);
     return count_ * (of_matrix + of_call) <
-           divide_up(count_, kLanes) * (divide_up(columns_, kWidest) * set_up + columns_);
+           divide_up(count_, lanes_) * (divide_up(columns_, kWidest) * set_up + columns_);
   }
 
   // Fills the lanes, and if it can leaves no columns over.
   int64_t width_in_lanes() const {
-    const int64_t least = std::min(divide_up(columns_, kLanes), kWidestInLanes);
+    const int64_t least = std::min(divide_up(columns_, lanes_), kWidestInLanes);
     for (int64_t width = least; width <= std::min(least + 3, kWidestInLanes); ++width) {
       if (columns_ % width == 0) return width;
     }
@@ -108,7 +120,7 @@ class CpuStrips {
   }
 
   const CpuTask& whole_;
-  const int64_t count_, columns_;
+  const int64_t count_, columns_, lanes_;
 };
 
 }  // namespace omf::matrix

@@ -70,6 +70,8 @@ class NpuGroup {
     return a;
   }
 
+  OMF_INLINE NpuBlock read_triangle(int input, bool /*is_upper*/) { return read(input); }
+
   OMF_INLINE void write(int output, const NpuBlock& a) {
     if (!wants(output)) return;
     writer_.write(progress_, outputs_[output], task().outputs[output], a.first.floats(),

@@ -7,6 +7,7 @@
 //   has(in::kA), wants(out::kX)  whether this call has that input or output
 //   setting(setting::kName)      a number that the declaration passes on
 //   read(in::kA)                 the input as a block. Each input must be read once
+//   read_triangle(in::kA, upper) the same for a square, of which the rest may have no values
 //   block(rows, columns)         one of the task's spare blocks, with no values yet
 //   write(out::kX, block)        stores the output, if it is wanted
 //   splat(x), any(mask)          as in a formula, but blind to lanes that are not in use

@@ -178,6 +178,9 @@ def out_cases(aten):
                 kind = "input" if target < len(given) else "output"
                 for name, make in ALIASES.items():
                     cases[place, name, kind, target] = partial(case, make, place, target)
+    if aten == "linalg_solve_triangular":  # torch overwrites A before it reads it, and drops a sign
+        wrong = [(0, "lazily negated"), *((0, name, "input", 0) for name in ALIASES)]
+        return {name: case for name, case in cases.items() if name not in wrong}
     return cases
 
 

@@ -1,4 +1,4 @@
-// When plain elimination cannot be trusted. Every group takes the first three tests, which are
+// When plain elimination cannot be trusted. Every group takes the first two tests, which are
 // cheap, and only a group that fails one takes the last.
 #pragma once
 
@@ -38,15 +38,6 @@ OMF_INLINE PivotSizes<V> measure_pivots(const B& lu, const V& largest_entry) {
     greatest = max(size, greatest);
   }
   return {least, greatest, largest_entry};
-}
-
-// Whether substitution could underflow for this right side.
-template <class B, class V = typename B::Value>
-OMF_INLINE typename V::Mask is_tiny(const B& side) {
-  using T = typename V::Scalar;
-  constexpr T kLeast = 1 / kOrdinary<T>;
-  const V size = largest(side);
-  return (size < kLeast) & (size > T(0));
 }
 
 template <class V>

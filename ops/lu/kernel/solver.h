@@ -29,12 +29,9 @@ struct Findings {
 };
 
 // The tests that every group takes. `overflow` is NaN where x is not finite.
-template <class B, class V>
-OMF_INLINE typename V::Mask is_sure(const System<B>& system, const PivotSizes<V>& sizes,
-                                    const V& overflow) {
-  auto sure = sizes.are_in_range() & sizes.are_alike() & (overflow == typename V::Scalar(0));
-  for (int32_t j = 0; j < system.b.columns; ++j) sure = sure & ~is_tiny(system.b.column(j));
-  return sure;
+template <class V>
+OMF_INLINE typename V::Mask is_sure(const PivotSizes<V>& sizes, const V& overflow) {
+  return sizes.are_in_range() & sizes.are_alike() & (overflow == typename V::Scalar(0));
 }
 
 // Whether a column of x is in doubt because of its own right side.
@@ -43,8 +40,7 @@ OMF_INLINE typename V::Mask has_left_the_range(const System<B>& system, int32_t 
   using T = typename V::Scalar;
   const auto overflows = ~(zero_if_finite(system.x.column(j)) == T(0));
   if (system.b.columns == 0) return overflows;
-  const B side = system.b.column(j);
-  return (overflows | is_tiny(side)) & (zero_if_finite(side) == T(0));
+  return overflows & (zero_if_finite(system.b.column(j)) == T(0));
 }
 
 // Solves for column j again, and gives x the answer in the lanes `wanted`.
@@ -183,8 +179,11 @@ OMF_INLINE void eliminate(Group& group, const B& a, const V& largest_entry, cons
   if (request.needs_determinant) found.det = determinant(a, pivots);
 
   const PivotSizes<V> sizes = measure_pivots(a, largest_entry);
+  const B units = group.block(1, b.columns);
+  const bool is_raised = matrix::raise_tiny_columns(group, b, units);
   const V overflow = x.columns > 0 ? solve_plainly(system, found.det) : group.splat(0);
-  const bool has_doubts = group.any(~is_sure(system, sizes, overflow));
+  if (is_raised) matrix::multiply_columns(x, units), matrix::multiply_columns(b, units);
+  const bool has_doubts = group.any(~is_sure(sizes, overflow));
   if (has_doubts)
     found = settle_doubts(group.of_any_order(), System<B>{request, a, b, pivots, x, original},
                           PivotSizes<V>{sizes.least, sizes.greatest, largest_entry}, found);

@@ -7,15 +7,15 @@ namespace omf::op_lu {
 
 using matrix::Needs, matrix::Tag, matrix::Task;
 
-// The plain solver takes x, the pivots and four numbers. In case of doubt there are a copy of the
-// matrix, its exponents and a wide column.
+// The plain solver takes x, the pivots, the units of b's columns and four numbers. In case of
+// doubt there are a copy of the matrix, its exponents and a wide column.
 constexpr Needs needs_of(Tag<Solver>, const Task& task) {
   const matrix::Operand& a = task.inputs[in::kA];
   const int32_t side = a.rows > a.columns ? a.rows : a.columns;
   const int32_t x = entries_of(task.outputs[out::kX]) + entries_of(task.outputs[out::kCofactors]);
   const int32_t for_doubts = 2 * entries_of(a) + 3 * side;
   // Substitution in wide numbers holds the most tiles.
-  return {.blocks = x + side + 4 + for_doubts,
+  return {.blocks = x + side + task.inputs[in::kB].columns + 4 + for_doubts,
           .live_tiles = 32,
           .seldom_used = for_doubts,
           .set_up = 3 + (task.inputs[in::kPivots].rows > 0 ? 0 : side / 2)};

@@ -129,6 +129,13 @@ def test_the_route_keeps_a_lazy_negation(device):
     torch.testing.assert_close(out.resolve_neg(), expected)
 
 
+def test_the_matrix_may_be_the_output():
+    a, b = system((2,), 3, k=3)
+    out = a.mT.contiguous().mT
+    routed(lambda: torchs(out, b, upper=True, out=out))
+    torch.testing.assert_close(out, torchs(a, b, upper=True))
+
+
 def test_the_right_side_may_be_the_output(device):
     a, b = system((2,), 3, k=600)
     out = b.mT.contiguous().to(device).mT

@@ -62,4 +62,40 @@ OMF_SELDOM void shift_entries(const B a, const B of_rows, const B of_columns) {
   }
 }
 
+template <class B>
+OMF_SELDOM void multiply_columns(const B a, const B factors) {
+  for (int32_t j = 0; j < a.columns; ++j) multiply(a.column(j), factors(0, j));
+}
+
+namespace detail {
+
+template <class B, class V = typename B::Value>
+OMF_SELDOM void raise_by_sizes(const B a, const B sizes) {
+  using T = typename V::Scalar;
+  for (int32_t j = 0; j < a.columns; ++j) {
+    const V size = sizes(0, j);
+    const V exponent = select(size < Limits<T>::kEpsilon, normal_exponent(size), T(0));
+    multiply(a.column(j), two_to(-exponent));
+    sizes.set(0, j, two_to(exponent));
+  }
+}
+
+}  // namespace detail
+
+// Brings every column but a zero one to at least eps: gradients have many that would underflow in
+// a solve. If it gives true, multiply_columns by the row `units` undoes that.
+template <class Group, class B, class V = typename B::Value>
+OMF_INLINE bool raise_tiny_columns(Group& group, const B& a, const B& units) {
+  if (a.columns == 0) return false;
+  V least = group.splat(1);
+  for (int32_t j = 0; j < a.columns; ++j) {
+    const V size = largest(a.column(j).transposed());
+    units.set(0, j, size);
+    least = select(size < least, size, least);
+  }
+  if (!group.any(least < Limits<typename V::Scalar>::kEpsilon)) return false;
+  detail::raise_by_sizes(a, units);
+  return true;
+}
+
 }  // namespace omf::matrix

@@ -25,15 +25,19 @@ enum class Equation { kTriangular, kGram };
 
 namespace detail {
 
-// With a diagonal within this factor of 1 and a side of at least eps, what underflows is below
-// rounding, even in two substitutions.
-template <class T>
-constexpr T kOrdinaryDiagonal = T(sizeof(T) == 4 ? 0x1p48 : 0x1p450);
-
+// Of the diagonal and the number 1.
 template <class V>
 struct DiagonalSizes {
+  using T = typename V::Scalar;
   V least, greatest;
   V poison;  // 0, or NaN if an entry is not finite
+
+  // Then, for a side of at least eps, what underflows is below rounding.
+  OMF_INLINE typename V::Mask are_ordinary(Equation equation) const {
+    constexpr T kRoot = T(kIsFloat<V> ? 0x1p51 : 0x1p450), kSpread = kRoot * kRoot;
+    if (equation == Equation::kTriangular) return greatest <= least * kSpread;
+    return (least * kRoot >= T(1)) & (greatest <= kRoot);
+  }
 };
 
 template <class B, class V = typename B::Value>
@@ -47,18 +51,6 @@ OMF_INLINE DiagonalSizes<V> measure_diagonal(const Triangle<B>& t, const V& one)
     found.poison = fma(size, T(0), found.poison);
   }
   return found;
-}
-
-// Turns each column's size into its unit, and divides a tiny column by that. Gradients have many.
-template <class B, class V = typename B::Value>
-OMF_SELDOM void raise_tiny_columns(const B x, const B units) {
-  using T = typename V::Scalar;
-  for (int32_t j = 0; j < x.columns; ++j) {
-    const V size = units(0, j);
-    const V exponent = select(size < Limits<T>::kEpsilon, normal_exponent(size), T(0));
-    multiply(x.column(j), two_to(-exponent));
-    units.set(0, j, two_to(exponent));
-  }
 }
 
 template <class B>
@@ -121,25 +113,17 @@ OMF_INLINE B solve_in_any_units(Group& group, const Triangle<B>& t, Equation equ
   using T = typename V::Scalar;
   const B x = group.block(b.rows, b.columns), units = group.block(1, b.columns);
   copy(x, b);
-  V least = group.splat(1);
-  const auto diagonal = detail::measure_diagonal(t, least);
-  for (int32_t j = 0; j < b.columns; ++j) {
-    const V size = largest(b.column(j).transposed());
-    units.set(0, j, size);
-    least = select(size < least, size, least);
-  }
-  const bool has_tiny_columns = group.any(least < Limits<T>::kEpsilon);
-  if (has_tiny_columns) detail::raise_tiny_columns(x, units);
+  const bool is_raised = raise_tiny_columns(group, x, units);
 
   const Triangle<B> last = equation == Equation::kGram ? t.transposed() : t;
   if (equation == Equation::kGram) detail::substitute(t, x);
   detail::substitute(last, x);
-  for (int32_t j = 0; has_tiny_columns && j < b.columns; ++j) multiply(x.column(j), units(0, j));
+  if (is_raised) multiply_columns(x, units);
 
-  constexpr T kGreatest = detail::kOrdinaryDiagonal<T>, kLeast = 1 / kGreatest;
-  const auto is_ordinary = (diagonal.least >= kLeast) & (diagonal.greatest <= kGreatest);
+  const auto diagonal = detail::measure_diagonal(t, group.splat(1));
+  const auto is_ordinary = diagonal.are_ordinary(equation);
   const V overflow = zero_if_finite(x.row(last.row_at(x.rows - 1)));  // made from all other rows
-  if (group.any(~(is_ordinary & (overflow == T(0))))) {
+  if (group.any(~(is_ordinary & (overflow + diagonal.poison == T(0))))) {
     detail::redo_doubtful_columns(group, t, equation, b, x, is_ordinary);
     if (spoils)
       multiply(x, select(diagonal.least == T(0), Limits<T>::kNan, diagonal.poison + T(1)));

@@ -5,37 +5,52 @@
 
 namespace omf::op_matmul {
 
-// A row of entries, or several that follow each other. As in torch, each term is rounded.
+// A line of entries, each `stride` after the last.
 template <class T>
-OMF_INLINE void combine(const Update<T>& job, T* to, int64_t to_stride, const T* addend,
-                        int64_t addend_stride, const T* __restrict products, int64_t count) {
+struct Line {
+  T* first;
+  int64_t stride;
+
+  T& operator[](int64_t i) const { return first[i * stride]; }
+};
+
+// As in torch, each term is rounded.
+template <class T>
+OMF_INLINE void combine(const Update<T>& job, Line<T> to, Line<const T> addend,
+                        Line<const T> products, int64_t count) {
   const T beta = job.beta, alpha = job.alpha;
-  if (!addend) {
-    for (int64_t j = 0; j < count; ++j) to[j * to_stride] = alpha * products[j];
+  if (!addend.first) {
+    for (int64_t j = 0; j < count; ++j) to[j] = alpha * products[j];
     return;
   }
 #pragma GCC ivdep
-  for (int64_t j = 0; j < count; ++j) {
-    to[j * to_stride] = beta * addend[j * addend_stride] + alpha * products[j];
-  }
+  for (int64_t j = 0; j < count; ++j) to[j] = beta * addend[j] + alpha * products[j];
 }
 
+// Along the longest lines that the layouts allow. Short rows would be all overhead, so there a line
+// is one entry of every product.
 template <class T>
 void store(const Update<T> job, const T* products) {
+  constexpr int64_t kLongRow = 8;
   const int64_t m = job.products.m, n = job.products.n, size = m * n, count = job.products.count;
   const Matrices<T> to = job.to;
   const Matrices<const T> addend = job.addend;
   const bool are_flat = to.are_flat(m, n) && (!addend.first || addend.are_flat(m, n));
   if (are_flat && to.step == size && (!addend.first || addend.step == size)) {
-    return combine(job, to.first, 1, addend.first, 1, products, count * size);
+    return combine<T>(job, {to.first, 1}, {addend.first, 1}, {products, 1}, count * size);
   }
-  for (int64_t index = 0; index < count; ++index, products += size) {
-    T* const own = to.after(index).first;
-    const T* const added = addend.after(index).first;
-    if (are_flat) combine(job, own, 1, added, 1, products, size);
-    for (int64_t i = 0; !are_flat && i < m; ++i) {
-      combine(job, own + i * to.down, to.across, added + i * addend.down, addend.across,
-              products + i * n, n);
+  const bool by_rows = n >= std::min(kLongRow, count);
+  for (int64_t outer = 0; outer < (by_rows ? count : n); ++outer) {
+    T* const own = to.first + outer * (by_rows ? to.step : to.across);
+    const T* const added = addend.first + outer * (by_rows ? addend.step : addend.across);
+    for (int64_t i = 0; i < m; ++i) {
+      if (by_rows) {
+        combine<T>(job, {own + i * to.down, to.across}, {added + i * addend.down, addend.across},
+                   {products + outer * size + i * n, 1}, n);
+      } else {
+        combine<T>(job, {own + i * to.down, to.step}, {added + i * addend.down, addend.step},
+                   {products + outer + i * n, size}, count);
+      }
     }
   }
 }

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .. import _torch
 from .._host.layout import require_strided
+from .._host.npu_formats import in_plain_format
 from .._transforms.scripting import scripted_as_operator
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "column_major",
     "empty_column_major",
     "hermitian_part",
+    "in_plain_format",
     "is_tie",
     "is_transformed",
     "may_be_differentiated",

@@ -114,7 +114,10 @@ def _noise(values: Tensor, row: Tensor, slopes: Tensor) -> Tensor:
     return errors + errors.mT
 
 
-def _diagonal(table: Tensor) -> Tensor:
+def diagonal(table: Tensor) -> Tensor:
+    """As a row."""
+    if hasattr(table, "placements"):  # a DTensor, which would gather its shards for the view
+        return table.masked_fill(~ties.on_diagonal(table), 0).sum(-2, keepdim=True)
     return table.diagonal(0, -2, -1).unsqueeze(-2)
 
 
@@ -143,7 +146,7 @@ def sample(f: Elementwise, values: Tensor, row: Tensor) -> tuple[Tensor, Tensor,
         half = half + slopes[..., n:, :] * rule[1][1]
     mean, rise = half + half.mT, ties.half_gaps(values)
 
-    ends, size = _diagonal(mean.detach()), mean.detach().abs()
+    ends, size = diagonal(mean.detach()), mean.detach().abs()
     miss = (rise.detach() - mean.detach() * gaps).abs()
     agrees = miss <= _noise(values.detach(), row, ends)
     # An f such as exp(w) - 1 has more noise than its size shows. A step would miss by far more.
@@ -154,7 +157,7 @@ def sample(f: Elementwise, values: Tensor, row: Tensor) -> tuple[Tensor, Tensor,
 
 
 def _any_second(values: Tensor, first: Tensor, row: Tensor, bends: Tensor) -> tuple[Tensor, Tensor]:
-    gaps, slopes, eps = ties.half_gaps(row), _diagonal(first), torch.finfo(row.dtype).eps
+    gaps, slopes, eps = ties.half_gaps(row), diagonal(first), torch.finfo(row.dtype).eps
     mean = torch.zeros_like(first)
     parts = zip(_gauss_rule(row.dtype), bends.split(row.shape[-1], -2), strict=True)
     for (node, weight), part in parts:

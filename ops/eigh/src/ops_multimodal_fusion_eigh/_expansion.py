@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, Operator, matrices, ties
 
-from ._curves import ANY, LOG, SQRT, Curve
+from ._curves import ANY, LOG, SQRT, Curve, diagonal
 
 _product, _hermitian_part = matrices.product, matrices.hermitian_part
 _ours = torch.ops.ops_multimodal_fusion
@@ -31,7 +31,7 @@ def _out_of_basis(vectors: Tensor, x: Tensor) -> Tensor:
 
 
 def _real_diagonal(x: Tensor) -> Tensor:
-    return torch.real(x.diagonal(0, -2, -1)).unsqueeze(-2)
+    return torch.real(diagonal(x))
 
 
 def portable_compose(vectors: Tensor, values: Tensor) -> Tensor:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,8 +48,9 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
     matrices.check_squares("matrix_function", a)
     if _leaves_npu("matrix_function", a):
         return _on_host(lambda host: matrix_function(host, lambda w: f(w.to(a.device)).cpu()), a)
-    wide = matrices.widened(a)
-    w, vectors = _ours.eigh.default(wide.detach())
+    wide = matrices.widened(matrices.in_plain_format(a))
+    may_vary = _curves.may_vary(a)
+    w, vectors = _ours.eigh.default(wide.detach() if may_vary else wide)
     values = f(w)
     if not isinstance(values, Tensor) or not _keeps_shape(values, w):
         got = f"shape {tuple(values.shape)}" if isinstance(values, Tensor) else repr(values)
@@ -60,7 +63,7 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
 
     def of_part(part: Callable[[Tensor], Tensor]) -> Tensor:
         row, found = w.unsqueeze(-2), part(values).to(w.dtype).unsqueeze(-2)
-        if a.numel() and _curves.may_vary(a) and not _is_exported():
+        if a.numel() and may_vary and not _is_exported():
             samples = _curves.sample(lambda x: part(f(x)).to(w.dtype), found, row)
         else:  # should a graph that was traced here be differentiated in a after all
             unknown = torch.full_like(row, torch.nan).expand_as(vectors)
@@ -81,7 +84,7 @@ def _leaves_npu(name: str, a: Tensor) -> bool:
 
 def _on_host(function: Callable[[Tensor], Tensor], a: Tensor) -> Tensor:
     # torch_npu's copies to the host miss a lazy negation, and may conjugate twice.
-    return function(a.resolve_conj().resolve_neg().cpu()).to(a.device)
+    return function(matrices.in_plain_format(a).resolve_conj().resolve_neg().cpu()).to(a.device)
 
 
 def _keeps_shape(values: Tensor, w: Tensor) -> bool:
@@ -108,9 +111,9 @@ def _decomposed(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
     u is 1 unless the eigenvalues might overflow or be subnormal, though their roots are not.
     """
-    a = a.detach()
+    a = matrices.widened(a)
     limits = torch.finfo(a.dtype)
-    trace = torch.real(a.diagonal(0, -2, -1)).sum(-1)[..., None, None]
+    trace = torch.real(_curves.diagonal(a)).sum(-1, keepdim=True)
     units = torch.ones_like(trace).masked_fill(trace > limits.max / 4, 256)
     units = units.masked_fill(trace < math.sqrt(limits.tiny), limits.eps**2)
     w, vectors = _ours.eigh.default(a * units.square().reciprocal())
@@ -124,35 +127,44 @@ def _rounding(a: Tensor) -> float:
     return of_solver + 2 * torch.finfo(a.dtype).eps * is_half
 
 
-def _sqrt(a: Tensor) -> Tensor:
-    matrices.check_squares("matrix_sqrt", a)
-    if _leaves_npu("matrix_sqrt", a):
-        return _on_host(_sqrt, a)
-    wide = matrices.widened(a)
-    row, vectors, units = _decomposed(wide)
+def _sqrt_parts(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    row, vectors, units = _decomposed(a)
     is_indefinite = row[..., :1] < row[..., -1:] * -_rounding(a)
     roots = row.clamp(min=0).sqrt() * units.masked_fill(is_indefinite, torch.nan)
-    return _narrowed(_ours._matrix_sqrt.default(wide, roots, vectors, roots), a)
+    return roots.clone(), vectors, roots
 
 
-def _log(a: Tensor) -> Tensor:
-    matrices.check_squares("matrix_log", a)
-    if _leaves_npu("matrix_log", a):
-        return _on_host(_log, a)
-    wide = matrices.widened(a)
-    row, vectors, units = _decomposed(wide)
-    values, roots = row.log() + units.square().log(), row.sqrt() * units
-    return _narrowed(_ours._matrix_log.default(wide, values, vectors, roots), a)
+def _log_parts(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    row, vectors, units = _decomposed(a)
+    return row.log() + units.square().log(), vectors, row.sqrt() * units
 
 
-OPERATORS = [
-    Operator(
-        schema=f"{function.__name__}(Tensor a) -> Tensor",
-        compute=compute,
-        fake=compute,
-        function=function,
-        core_dims=2,
-        composite=True,
-    )
-    for function, compute in [(matrix_sqrt, _sqrt), (matrix_log, _log)]
-]
+def _from_parts(name: str, a: Tensor) -> Tensor:
+    matrices.check_squares(name, a)
+    if _leaves_npu(name, a):
+        return _on_host(partial(_from_parts, name), a)
+    parts = getattr(_ours, f"_{name}_parts").default(a.detach())
+    wide = matrices.widened(matrices.in_plain_format(a))
+    return _narrowed(getattr(_ours, f"_{name}").default(wide, *parts), a)
+
+
+def _operators(function: Callable[..., Tensor], parts: Callable[..., Any]) -> list[Operator]:
+    """The parts have an operator of their own, so that DTensor and vmap see one step."""
+    name, whole = function.__name__, partial(_from_parts, function.__name__)
+    results = "(Tensor values, Tensor vectors, Tensor roots)"
+    return [
+        Operator(
+            schema=f"_{name}_parts(Tensor a) -> {results}", compute=parts, fake=parts, core_dims=2
+        ),
+        Operator(
+            schema=f"{name}(Tensor a) -> Tensor",
+            compute=whole,
+            fake=whole,
+            function=function,
+            core_dims=2,
+            composite=True,
+        ),
+    ]
+
+
+OPERATORS = [*_operators(matrix_sqrt, _sqrt_parts), *_operators(matrix_log, _log_parts)]

@@ -1,11 +1,11 @@
-"""Under `override()`, torch's Gamma, Beta and Dirichlet stay on the NPU, forward and backward."""
+"""Under `override()`, these of torch's distributions stay on the NPU, forward and backward."""
 
 import importlib
 from pathlib import Path
 
 import pytest
 import torch
-from torch.distributions import Beta, Dirichlet, Gamma, kl_divergence
+from torch.distributions import Beta, Dirichlet, Gamma, MultivariateNormal, kl_divergence
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
@@ -86,3 +86,24 @@ def test_reparameterised_samples_have_the_mean_and_its_gradient(family):
     exact = [mean.detach(), *torch.autograd.grad(mean.sum(), (a, b))]
     for ours, expected in zip(measured, exact, strict=True):
         torch.testing.assert_close(ours, expected, rtol=0.04, atol=1e-3)
+
+
+@pytest.mark.parametrize("given", ["scale_tril", "covariance_matrix", "precision_matrix"])
+def test_the_multivariate_normal(given):
+    mean, x = torch.randn(5, 6).double(), torch.randn(300, 5, 6).double()
+    root = (torch.randn(5, 6, 6).tril(-1) / 4 + torch.eye(6)).double()
+
+    def make(mean, root):
+        matrix = root.tril() if given == "scale_tril" else root @ root.mT
+        return MultivariateNormal(mean, **{given: matrix})
+
+    def job(mean, root, x):
+        p, q = make(mean, root), make(mean.flip(0), root.flip(0))
+        return p.log_prob(x).mean(0) + kl_divergence(p, q) + p.precision_matrix.sum((-2, -1))
+
+    leaves = mean.clone().requires_grad_(), root.clone().requires_grad_()
+    exact = job(*leaves, x)
+    exact = [exact.detach(), *torch.autograd.grad(exact.sum(), leaves)]
+    torch.testing.assert_close(without_the_host(job, mean, root, x), exact, rtol=1e-4, atol=1e-3)
+    _, of_mean, _ = without_the_host(lambda *p: make(*p).rsample((7,)), mean, root)
+    assert (of_mean == 7).all()

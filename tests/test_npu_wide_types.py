@@ -32,13 +32,19 @@ def matrix_cases(*dtypes):
     return pytest.mark.parametrize(("f", "dtype"), cases, ids=lambda x: getattr(x, "__name__", x))
 
 
+def required_flags(f):
+    given = inspect.signature(f).parameters.values()
+    return [True for p in given if p.annotation is bool and p.default is p.empty]
+
+
 def loss_of(f, device):
     """Of a CPU tensor, which makes a positive definite matrix. No vector's phase matters to it."""
     count = sum(p.annotation is torch.Tensor for p in inspect.signature(f).parameters.values())
+    flags = required_flags(f)
 
     def loss(x):
         a = x + x.mH + torch.tensor([5.0, 10.0, 20.0]).diag()
-        results = [y.cpu() for y in tree_leaves(f(*[b.to(device) for b in (a, x)[:count]]))]
+        results = [y.cpu() for y in tree_leaves(f(*[b.to(device) for b in (a, x)[:count]], *flags))]
         return sum(((y * y.conj()).real + 1).log().flatten().cumsum(0).sum() for y in results)
 
     return loss
@@ -83,7 +89,9 @@ def test_conjugate_views_reach_the_host_as_they_are(f, dtype):
 
     def results(device):
         leaf = x.to(device).requires_grad_()
-        y = tree_leaves(f(*[leaf.mH] * count))[0 if f.__name__ in ("svd", "slogdet") else -1]
+        y = tree_leaves(f(*[leaf.mH] * count, *required_flags(f)))[
+            0 if f.__name__ in ("svd", "slogdet") else -1
+        ]
         if f.__name__ in ("svd", "eigh"):  # whose vectors take no gradient along their phase
             return y
         weights = torch.linspace(1, 2, y.numel()).view(y.shape) * (1 + 2j if y.is_complex() else 1)

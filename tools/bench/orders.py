@@ -65,6 +65,8 @@ CALLS: dict[str, Callable[[Tensor, Tensor], Call]] = {
 
 
 def _seconds(call: Call, repeats: int) -> float:
+    if repeats > 1:
+        call()  # the first after a switch finds cold caches
     start = time.thread_time()
     for _ in range(repeats):
         call()

@@ -1,10 +1,12 @@
 """Times torch's matrix functions with and without override(), at every order."""
 
 import argparse
+import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from functools import partial
+from concurrent.futures import Executor, ProcessPoolExecutor
+from functools import lru_cache, partial
+from multiprocessing import get_context
 from typing import Any
 
 import torch
@@ -14,7 +16,7 @@ from ops_multimodal_fusion import override
 
 from .report import figure, table
 
-BATCHES, LEAST, ROUNDS, TURN = (1, 4, 1000), 0.9, 5, 3e-4
+BATCHES, LEAST, TURNS, TURN = (1, 4, 1000), 0.9, 20, 3e-4
 Call = Callable[[], Any]
 
 
@@ -64,40 +66,47 @@ CALLS: dict[str, Callable[[Tensor, Tensor], Call]] = {
 }
 
 
-def _seconds(call: Call, repeats: int) -> float:
-    if repeats > 1:
-        call()  # the first after a switch finds cold caches
-    start = time.thread_time()
-    for _ in range(repeats):
-        call()
-    return (time.thread_time() - start) / repeats
+@lru_cache(1)
+def _call(name: str, batch: int, n: int, dtype: torch.dtype) -> Call:
+    torch.manual_seed(n)
+    return CALLS[name](*torch.randn(2, batch, n, n, dtype=dtype))
 
 
-def _speed_ups(calls: Sequence[Call], rounds: int) -> list[float]:
-    """Switching takes milliseconds, so a turn covers all the calls."""
-    repeats = [int(TURN / min(_seconds(call, 1), _seconds(call, 1))) + 1 for call in calls]
-    best = [[float("inf")] * len(calls) for _ in range(2)]
-    contexts: list[Any] = [nullcontext, partial(override, "cpu")]
-    for _ in range(rounds):
-        for times, context in zip(best, contexts, strict=True):
-            with context():
-                times[:] = map(min, times, map(_seconds, calls, repeats))
-    return [theirs / ours for theirs, ours in zip(*best, strict=True)]
+def _start(is_routed: bool) -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    torch.set_num_threads(1)
+    if is_routed:
+        override("cpu")
 
 
-def _cell(name: str, batch: int, orders: Sequence[int], dtype: torch.dtype) -> tuple[str, int]:
-    calls = [CALLS[name](*torch.randn(2, batch, n, n, dtype=dtype)) for n in orders]
-    found = _speed_ups(calls, ROUNDS if batch < 100 else 1)
-    # Noise can pass for a loss, so each is timed again, for longer.
-    if doubtful := [i for i, x in enumerate(found) if x < LEAST]:
-        for i, x in zip(
-            doubtful, _speed_ups([calls[i] for i in doubtful], 3 * ROUNDS), strict=True
-        ):
-            found[i] = x
-    least, order = min(zip(found, orders, strict=True))
-    below = [n for n, x in zip(orders, found, strict=True) if x < LEAST]
+def _turn(*point: Any) -> float:
+    call, clock = _call(*point), time.thread_time
+
+    def seconds(repeats: int) -> float:
+        start = clock()
+        for _ in range(repeats):
+            call()
+        return (clock() - start) / repeats
+
+    first = seconds(1)
+    return first if first > 10 * TURN else seconds(int(TURN / seconds(2)) + 1)
+
+
+def _speed_up(sides: Sequence[Executor], *point: Any) -> float:
+    """Noise can pass for a loss, so one is timed for longer."""
+    best = [float("inf")] * 2
+    for turn in range(TURNS):
+        best[:] = map(min, best, (side.submit(_turn, *point).result() for side in sides))
+        if best[0] > best[1] * (1.5 if turn < 2 else LEAST + 0.05):
+            break
+    return best[0] / best[1]
+
+
+def _cell(found: dict[int, float]) -> str:
+    order = min(found, key=found.__getitem__)
+    below = [n for n, x in found.items() if x < LEAST]
     others = f"; {len(below)} under {LEAST}, from {below[0]} to {below[-1]}" if below else ""
-    return f"{figure(least)} at {order}{others}", len(below)
+    return f"{figure(found[order])} at {order}{others}"
 
 
 def main(words: Sequence[str]) -> None:
@@ -111,15 +120,21 @@ def main(words: Sequence[str]) -> None:
     arguments = parser.parse_args(words)
     if unknown := set(arguments.names) - set(CALLS):
         parser.error(f"there is no function {unknown.pop()!r}; there are {'; '.join(CALLS)}")
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
     dtype = torch.float64 if arguments.float64 else torch.float32
-    cells = {
-        name: [_cell(name, batch, arguments.orders, dtype) for batch in arguments.batches]
-        for name in arguments.names or CALLS
-    }
+    # An override leaves a little behind, so torch is timed in a process that never had one.
+    theirs, ours = (
+        ProcessPoolExecutor(1, get_context("spawn"), _start, (x,)) for x in (False, True)
+    )
+    with theirs, ours:
+        found = {
+            name: [
+                {n: _speed_up((theirs, ours), name, batch, n, dtype) for n in arguments.orders}
+                for batch in arguments.batches
+            ]
+            for name in arguments.names or CALLS
+        }
     print("The least speed-up under override(), and the order at which it lies.\n")
     head = ["Function", *(f"Batch of {batch:,}" for batch in arguments.batches)]
-    print(table(head, [[name, *(text for text, _ in row)] for name, row in cells.items()]))
-    points = len(cells) * len(arguments.batches) * len(arguments.orders)
-    print(f"\n{sum(n for row in cells.values() for _, n in row)} of {points} are under {LEAST}.")
+    print(table(head, [[name, *map(_cell, row)] for name, row in found.items()]))
+    values = [x for row in found.values() for cell in row for x in cell.values()]
+    print(f"\n{sum(x < LEAST for x in values)} of {len(values)} are under {LEAST}.")

@@ -130,6 +130,9 @@ def _any_requires_grad(*arguments: Any, **keywords: Any) -> bool:
 any_requires_grad: Callable[..., bool] = getattr(torch._C, "_any_requires_grad", _any_requires_grad)
 
 
+profiler_may_watch = getattr(ctypes.CDLL("libtorch_cpu.so"), "_ZN2at12hasCallbacksEv", None)
+
+
 def unhooked(overload: Any) -> Callable[..., Any]:
     """Calls the dispatcher directly: torch.ops would look for __torch_function__ a second time."""
     try:

@@ -97,6 +97,7 @@ class Slot:
             torch.Tag.pointwise not in functional.tags,
             _torch.backward_pass_in_cpp if follows_nodes else None,
             self._tally_of if tally.folder() else None,
+            _torch.profiler_may_watch,
         )
         if self._index < 0:
             raise RuntimeError(f"override: {route.aten}'s plugin routes over 64 overloads")

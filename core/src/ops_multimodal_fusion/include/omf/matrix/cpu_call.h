@@ -38,7 +38,9 @@ class Call : public TensorTests<Tensor> {
   // With a `route`, results go where its caller wants them.
   explicit Call(const char* name, engine::RouteCall* route = nullptr,
                 const char* name_in_profiles = "")
-      : name_(name), name_in_profiles_(name_in_profiles), route_(route) {}
+      : name_(name), name_in_profiles_(name_in_profiles), route_(route) {
+    batch_.clear();
+  }
 
   // Input 0 comes first, and sets the type of all floats.
   [[nodiscard]] Refusal input(int slot, const Tensor& tensor, View view, Holds holds) {
@@ -164,6 +166,12 @@ class Call : public TensorTests<Tensor> {
     int parts;
   };
 
+  // A thread has one call at a time, and allocating shows in a small one.
+  static std::vector<int64_t>& reused_batch() {
+    static thread_local std::vector<int64_t> batch;
+    return batch;
+  }
+
   static ScalarType real_type_of(ScalarType type) {
     if (type == ScalarType::ComplexFloat) return ScalarType::Float;
     return type == ScalarType::ComplexDouble ? ScalarType::Double : type;
@@ -200,7 +208,7 @@ class Call : public TensorTests<Tensor> {
   ScalarType type_{}, real_type_{};
   CpuTask task_{};
   Input inputs_[kMaxInputs]{};
-  std::vector<int64_t> batch_;
+  std::vector<int64_t>& batch_ = reused_batch();
   std::vector<Tensor> results_;  // unused by a route, whose call holds them
   void* data_[kMaxOutputs]{};
   bool has_unfit_output_ = false, announced_ = false;

@@ -145,11 +145,16 @@ class CpuGroup {
   __attribute__((noinline)) void write_as(int output, const CpuBlock<V> a, int64_t start) const {
     const Operand& operand = task().outputs[output];
     Stored* const data = static_cast<Stored*>(task_.outputs[output]) + start;
-    if (count_ == 1 || task_.output_walks[output].steps_by(0)) {
-      Stored* to = data + task_.output_walks[output].offset(first_);
-      for (int32_t i = 0; i < a.rows; ++i) {
-        for (int32_t j = 0; j < a.columns; ++j)
-          to[i * operand.down + j * operand.across] = Stored(a.place(i, j).entry->registers[0][0]);
+    const int count = task_.output_walks[output].steps_by(0) ? 1 : count_;
+    if (count == 1 || (count <= std::min(4, V::kPerRegister) && a.rows * a.columns <= 16)) {
+      for (int lane = 0; lane < count; ++lane) {
+        Stored* to = data + task_.output_walks[output].offset(first_ + lane);
+        for (int32_t i = 0; i < a.rows; ++i) {
+          for (int32_t j = 0; j < a.columns; ++j) {
+            to[i * operand.down + j * operand.across] =
+                Stored(a.place(i, j).entry->registers[0][lane]);
+          }
+        }
       }
       return;
     }

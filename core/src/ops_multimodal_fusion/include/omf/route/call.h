@@ -13,6 +13,9 @@ namespace omf::engine {
 
 constexpr int kMaxRouteArguments = 10;
 
+// If given, it spares each call the profiler's event while nothing would see it.
+inline bool (*profiler_may_watch)() = nullptr;
+
 inline bool address_ranges_overlap(const cpu::Tensor& x, const cpu::Tensor& out) {
   if (x.numel() == 0 || out.numel() == 0) return false;
   const auto range = [](const cpu::Tensor& tensor) {
@@ -111,6 +114,7 @@ class RouteCall {
 
   // Shows the kernel to torch's profiler, as the dispatcher would have.
   void announce(const char* kernel) {
+    if (profiler_may_watch && !profiler_may_watch()) return;
     aoti_record_function_start(kernel, nullptr, nullptr, 0, &event_);
   }
 

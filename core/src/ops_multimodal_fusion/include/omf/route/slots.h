@@ -37,7 +37,7 @@ inline bool offer_route(const std::string& name, Route* route, Decline* decline 
   return known_routes().emplace(name, Offer{route, decline}).second;
 }
 
-// Only the last two change once it is filled, since a call may outlast the override.
+// Only the last three change once it is filled, since a call may outlast the override.
 struct RouteSlot {
   Offer offer;
   std::string overload, fallback, roles;
@@ -49,6 +49,7 @@ struct RouteSlot {
   int64_t* (*tally_of)(const char* reason);  // of declined calls; null if nobody counts
   TorchLibraryHandle registration;
   void* torchs_kernel;  // null if it was not found
+  bool is_resting;      // it stays on the operator after an override, for backward passes alone
 };
 
 constexpr int kRouteSlots = 64;
@@ -97,11 +98,12 @@ class Declining {
 
 inline void serve(const RouteSlot& slot, StableIValue* stack, size_t returns) {
   RouteCall call(slot.roles, slot.fixed, slot.row_major, stack);
-  const bool python_decides = routes_paused || (slot.backward_pass && slot.backward_pass() != -1);
-  const bool was_declined = Declining::current == slot.offer.route;
-  const char* const reason = was_declined     ? "another form was declined"
-                             : python_decides ? kForPython
-                                              : slot.offer.route(call);
+  const bool is_torchs = routes_paused || Declining::current == slot.offer.route;
+  const bool python_decides = !is_torchs && slot.backward_pass && slot.backward_pass() != -1;
+  const bool is_off = is_torchs || __atomic_load_n(&slot.is_resting, __ATOMIC_RELAXED);
+  const char* const reason = python_decides ? kForPython
+                             : is_off       ? "the route is off"
+                                            : slot.offer.route(call);
   if (reason == kRouted) {
     if (slot.tally_of) count(slot.tally, call);
     return call.finish(returns);
@@ -111,7 +113,7 @@ inline void serve(const RouteSlot& slot, StableIValue* stack, size_t returns) {
   if (!*reason || !torchs_kernel || !slot.offer.decline) {
     return fall_back(slot, call, reason, stack, returns);
   }
-  if (slot.tally_of && !was_declined) count_declined(slot, reason, call);
+  if (slot.tally_of && !is_off) count_declined(slot, reason, call);
   call.withdraw();
   slot.offer.decline(torchs_kernel, call);
   call.finish(returns);
@@ -134,7 +136,9 @@ OMF_ROUTE_API bool omf_route_exists(const char* name) { return known_routes().co
 OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const char* fallback,
                                 const char* roles, const double* fixed, int fixed_count,
                                 int64_t* tally, void (*raise)(AtenTensorHandle), bool row_major,
-                                int (*backward_pass)(), int64_t* (*tally_of)(const char*)) {
+                                int (*backward_pass)(), int64_t* (*tally_of)(const char*),
+                                bool (*may_watch)()) {
+  profiler_may_watch = may_watch;
   if (route_slots_used == kRouteSlots) return -1;
   route_slots[route_slots_used] = {known_routes().at(name),
                                    overload,
@@ -147,13 +151,15 @@ OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const ch
                                    backward_pass,
                                    tally_of,
                                    nullptr,
-                                   nullptr};
+                                   nullptr,
+                                   false};
   return route_slots_used++;
 }
 
 OMF_ROUTE_API bool omf_route_on(int index, void* torchs_kernel) {
   RouteSlot& slot = route_slots[index];
   __atomic_store_n(&slot.torchs_kernel, torchs_kernel, __ATOMIC_RELAXED);
+  if (__atomic_exchange_n(&slot.is_resting, false, __ATOMIC_RELAXED)) return true;
   const auto kernel = slot_kernels(std::make_index_sequence<kRouteSlots>())[index];
   const std::string space = slot.overload.substr(0, slot.overload.find(':'));
   return !aoti_torch_library_init_impl(space.c_str(), "CPU", __FILE__, __LINE__,
@@ -162,7 +168,9 @@ OMF_ROUTE_API bool omf_route_on(int index, void* torchs_kernel) {
 }
 
 OMF_ROUTE_API void omf_route_off(int index) {
-  aoti_torch_delete_library_object(std::exchange(route_slots[index].registration, nullptr));
+  RouteSlot& slot = route_slots[index];
+  if (slot.backward_pass) return __atomic_store_n(&slot.is_resting, true, __ATOMIC_RELAXED);
+  aoti_torch_delete_library_object(std::exchange(slot.registration, nullptr));
 }
 
 OMF_ROUTE_API void omf_route_pause(bool paused) { routes_paused = paused; }

@@ -31,8 +31,8 @@ OMF_INLINE void subtract_square(const B& rest, const B& column) {
   if constexpr (B::Value::kOnTile) {  // twice the entries, but a third of the calls
     subtract_outer(rest, column, column.transposed());
   } else {
-    for (int32_t i = 0; i < rest.rows; ++i) {
-      subtract_outer(rest.part(i, 0, 1, i + 1), column.row(i), column.above(i + 1).transposed());
+    for (int32_t j = 0; j < rest.rows; ++j) {
+      subtract_outer(rest.column(j).below(j - 1), column.below(j - 1), column.row(j));
     }
   }
 }
@@ -79,6 +79,8 @@ struct InvertFactor {
 
 // Only the lower triangle counts.
 struct Factor {
+  static bool is_quicker_alone(const matrix::Task& task) { return task.inputs[in::kA].rows > 4; }
+
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;

@@ -203,6 +203,8 @@ OMF_INLINE void eliminate(Group& group, const B& a, const V& largest_entry, cons
 }
 
 struct Solver {
+  static bool is_quicker_alone(const matrix::Task& task) { return task.inputs[in::kA].rows > 4; }
+
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;

@@ -6,16 +6,11 @@
 #include <utility>
 
 #include "omf/matrix/cpu_batch.h"
+#include "omf/matrix/cpu_lone.h"
 #include "omf/matrix/cpu_spans.h"
 #include "omf/matrix/cpu_transfer.h"
 
 namespace omf::matrix {
-
-// A member named `any` would hide the lanes' own.
-template <class Mask>
-OMF_INLINE bool any_lane(const Mask& mask) {
-  return any(mask);
-}
 
 // With a kOrder, input 0 is square and of that order, so that the solver's loops unroll.
 template <class V, int kOrder = 0>
@@ -193,6 +188,9 @@ template <class Solver, class T>
 void solve_in_type(const CpuTask& task, int64_t begin, int64_t end) {
   using One = BatchLanes<T>;
   const int64_t count = end - begin;
+  if constexpr (simd::kFused && requires { Solver::is_quicker_alone(task.task); }) {
+    if (end == 1 && Solver::is_quicker_alone(task.task)) return solve_alone<Solver, T>(task, 0);
+  }
   const int64_t bytes = (entries_in_lanes(task.task) - task.task.needs.seldom_used) * sizeof(One);
   if (count > One::kSize && 2 * bytes <= kFirstCache) {
     solve_in_lanes<Solver, BatchLanes<T, 2>>(task, begin, end);

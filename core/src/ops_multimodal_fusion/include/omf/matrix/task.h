@@ -12,6 +12,7 @@
 //   write(out::kX, block)        stores the output, if it is wanted
 //   splat(x), any(mask)          as in a formula, but blind to lanes that are not in use
 //   of_any_order()               the group for a last, rare step, which all fixed orders then share
+// With `static bool is_quicker_alone(const Task&)`, the CPU may give it a cpu_lone.h group.
 // The names come from binding/kernels.toml, and tiling/tiling.h has each solver's
 //   constexpr Needs needs_of(Tag<Solver>, const Task&)
 #pragma once

@@ -21,9 +21,7 @@ def _tally_of(aten: bytes, reason: bytes | None) -> int:
 
 
 @cache
-def _library(native: Native) -> ctypes.CDLL | None:
-    if getattr(native, "_cpu_library", None) is None or not native.has_unboxed_routes:
-        return None
+def _library(native: Native) -> ctypes.CDLL:
     library = ctypes.CDLL(str(native._unboxed_library))
     library.omf_unboxed_exists.restype = library.omf_unboxed_on.restype = ctypes.c_bool
     kernels = ctypes.c_void_p(vars(native._cpu_library)["_handle"])
@@ -49,8 +47,9 @@ class Slot:
 
 def slots(native: Native, overloads: Iterable[Any]) -> list[Slot]:
     """For all of a route's overloads, or for none, as where another library has replaced one."""
-    if (library := _library(native)) is None:
+    if getattr(native, "_cpu_library", None) is None or not native.has_unboxed_routes:
         return []
+    library = _library(native)
     found = [Slot(library, overload) for overload in overloads]
     is_complete = all(
         library.omf_unboxed_exists(slot._name)

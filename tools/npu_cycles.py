@@ -15,6 +15,7 @@ from collections.abc import Iterator
 import torch
 
 from _omf_cli.flags import package_folders
+from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import Benchmark
 
 from .bench.plan import cases
@@ -28,6 +29,8 @@ def samples(
 ) -> Iterator[tuple[Benchmark, str, list[torch.Tensor]]]:
     """Each case with each kind of input, since one value can send a whole tile down a branch."""
     for plugin in plugins or sorted(package_folders()):
+        if registry.loaded[plugin].plugin.native._is_for_another_chip:
+            continue
         for name, case in cases(plugin, quick=False).items():
             if (case.sweep or case.hard) if text is None else text in name:
                 for kind, draw in {"ordinary": case.draw, **case.hard}.items():

@@ -77,7 +77,9 @@ def test_a_plugin_for_one_chip_is_built_for_no_other(
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pyproject.toml").write_text('tool.omf.chips = ["dav-3510"]')
     assert version() == f"1.0+{label}torchnpu2.12.0.post1"
-    for wrong in ('"dav-3510"', '["950"]', "[]"):
+    (tmp_path / "pyproject.toml").write_text("tool.omf.chips = []")
+    assert version() == "1.0+torchnpu2.12.0.post1"
+    for wrong in ('"dav-3510"', '["950"]'):
         (tmp_path / "pyproject.toml").write_text(f"tool.omf.chips = {wrong}")
         with pytest.raises(SystemExit, match="chips is a list among dav-3510, dav-2201; got"):
             version()

@@ -66,7 +66,7 @@ def written_for(folder: Path) -> list[str]:
     path = folder / "pyproject.toml"
     project = tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
     named = project.get("tool", {}).get("omf", {}).get("chips", list(CHIPS))
-    if not (isinstance(named, list) and named and all(chip in CHIPS for chip in named)):
+    if not (isinstance(named, list) and all(chip in CHIPS for chip in named)):
         _stop(f"{path}: tool.omf.chips is a list among {', '.join(CHIPS)}; got {named!r}.")
     return named
 

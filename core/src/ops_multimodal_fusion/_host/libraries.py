@@ -116,7 +116,8 @@ class Native:
             return "this wheel was built without CANN"
         soc = torch_npu.npu.get_device_name()
         if self._is_for_another_chip:
-            return f"its kernels are written for {', '.join(build['written_for'])}, not {soc}"
+            chips = ", ".join(build["written_for"]) or "the CPU alone"
+            return f"its kernels are written for {chips}, not {soc}"
         if release_of(build["torch_npu"]) != release_of(torch_npu.__version__):
             return (
                 f"this wheel was built for torch_npu {build['torch_npu']}, whose C++ interface "

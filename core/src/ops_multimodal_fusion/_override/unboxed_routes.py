@@ -14,10 +14,12 @@ from .._host.libraries import Native
 from . import state
 
 
-@ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p)
-def _tally_of(aten: bytes, reason: bytes | None) -> int:
+def _counters(aten: bytes, reason: bytes | None) -> int:
     outcome, why = (tally.LEFT, reason.decode()) if reason else (tally.ROUTED, "")
     return ctypes.addressof(tally.counters(tally.Key(outcome, aten.decode(), "cpu", why), "C++"))
+
+
+_tally_of = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p)(_counters)
 
 
 @cache

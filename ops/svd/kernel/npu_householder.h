@@ -6,15 +6,11 @@
 #pragma once
 
 #include "kernel/npu_jacobi.h"
+#include "omf/matrix/npu_long.h"
 
 namespace omf::op_svd {
 
-struct Columns {
-  Floats first;
-  int32_t length, count, stride;
-
-  OMF_INLINE Floats operator[](int32_t j) const { return first[j * stride]; }
-};
+using matrix::Columns;
 
 class PivotedQr {
  public:

@@ -6,37 +6,21 @@
 
 namespace omf::op_svd {
 
-// A batch of long matrices in memory, as runs of short problems for a Reader or a Writer. A matrix
-// is one run of rows if it is row-major, and otherwise a run of numbers for each column.
-struct Runs {
-  OMF_INLINE explicit Runs(const Operand& matrix)
-      : width(matrix.down == 1 ? 1 : matrix.columns),
-        per_matrix(matrix.columns / width),
-        length(matrix.rows),
-        problem{1, width, width, 1, matrix.type} {}
-
-  OMF_INLINE Progress start(int64_t run) const {
-    return Progress(run * length, (run + 1) * length, kChunk / width / kLaneStep * kLaneStep);
-  }
-
-  int32_t width, per_matrix, length;
-  Operand problem;
-};
+using matrix::LongReader, matrix::Runs;
 
 class LongSolver {
  public:
   OMF_INLINE LongSolver(AscendC::TPipe& pipe, const Plan& plan)
       : plan_(plan),
         slots_(plan.task),
-        in_(plan.task.inputs[in::kA]),
         pool_(pipe, plan.tile, kLiveTiles),
         buffers_{pool_, {}, {}, kLaneStep},
         writer_(pipe, plan.output_bytes) {
     pipe.InitBuffer(work_, uint32_t((plan.staged + plan.scratch + plan.blocks) * kFloatBytes));
     staged_ = work_.Get<float>();
     buffers_.scratch = staged_[plan.staged];
-    a_ = {buffers_.scratch[plan.scratch], in_.length, plan.task.inputs[in::kA].columns,
-          int32_t(whole_repeats(in_.length))};
+    const Operand& a = plan.task.inputs[in::kA];
+    a_ = {buffers_.scratch[plan.scratch], a.rows, a.columns, int32_t(whole_repeats(a.rows))};
     buffers_.blocks = a_[a_.count];
   }
 
@@ -48,10 +32,11 @@ class LongSolver {
     const int32_t n = a_.count, long_columns = plan_.task.outputs[slots_.of_long].columns;
     const NpuBlock r{{&buffers_, 0}, n, n, n, 1};
     const Group group(r, {r.first + n * n, plan_.task.needs.blocks, 1, 1, 1}, long_columns);
-    reader_.start(pipe, plan_.input_bytes[in::kA], a, in_.problem,
-                  in_.start(first * in_.per_matrix));
+    const int64_t size = a_.length * n;
+    reader_.start(pipe, a, plan_.task.inputs[in::kA], kChunk, first * size);
     for (int64_t index = first; index < end; ++index) {
-      read(index, end);
+      const int64_t next = index + 1 < end ? (index + 1) * size : LongReader::kNone;
+      reader_.read(index * size, next, a_, buffers_.scratch, buffers_.blocks, staged_);
       scale(group);
       const PivotedQr qr(a_, group);
       const Factors factors(group);
@@ -64,19 +49,6 @@ class LongSolver {
   }
 
  private:
-  // Up to a whole block, the last row is repeated.
-  OMF_INLINE void read(int64_t index, int64_t end) {
-    for (int32_t j = 0; j < in_.per_matrix; ++j) {
-      const int64_t run = index * in_.per_matrix + j;
-      int32_t top = 0;
-      for (Progress rows = in_.start(run); rows.count > 0; top += rows.count, rows.advance()) {
-        reader_.read(rows, buffers_.scratch, buffers_.blocks, staged_);
-        copy({a_[j][top], a_.stride}, {buffers_.scratch, rows.lanes}, in_.width, rows.lanes);
-      }
-      if (run + 1 < end * in_.per_matrix) reader_.fetch(in_.start(run + 1));
-    }
-  }
-
   // Sizes are compared as whole numbers, among which NaN is the largest.
   OMF_INLINE void scale(const Group& group) {
     const int32_t blocks = (a_.length + kLaneStep - 1) / kLaneStep, padded = blocks * kLaneStep;
@@ -109,9 +81,9 @@ class LongSolver {
   }
 
   OMF_INLINE void write_long(int64_t index, GM_ADDR to) {
-    const Runs runs(plan_.task.outputs[slots_.of_long]);
+    const Runs runs(plan_.task.outputs[slots_.of_long], kChunk);
     for (int32_t j = 0; j < runs.per_matrix; ++j) {
-      Progress rows = runs.start(index * runs.per_matrix + j);
+      Progress rows = runs.start(index * a_.length * a_.count, j);
       for (int32_t top = 0; rows.count > 0; top += rows.count, rows.advance()) {
         writer_.write(rows, to, runs.problem, a_[j][top], 0, a_.stride, buffers_.scratch, staged_);
       }
@@ -120,10 +92,9 @@ class LongSolver {
 
   const Plan& plan_;
   const FactorSlots slots_;
-  const Runs in_;
   npu::Pool pool_;
   Buffers buffers_;
-  Reader reader_;
+  LongReader reader_;
   Writer writer_;
   AscendC::TBuf<AscendC::TPosition::VECCALC> work_;
   Floats staged_;

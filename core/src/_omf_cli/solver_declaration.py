@@ -240,6 +240,8 @@ def _check_consistency(where: str, kernel: Kernel) -> None:
     require(optional == sorted(optional), f"{where}'s options with defaults must come last")
     own = [output.own_batch for output in kernel.outputs]
     require(kernel.is_route or not any(own), f"{where} is no route, so it cannot have own_batch")
+    longs = [output.name for output in kernel.outputs if output.type == "long"]
+    require(len(longs) <= 1, f"{where} may have one output of type long, got {longs}")
     is_padded = any(output.padded_rows for output in kernel.outputs)
     require(kernel.is_route or not is_padded, f"{where} is no route, so it cannot have padded_rows")
     require(own == sorted(own), f"{where}'s outputs with own_batch must come last")

@@ -14,6 +14,7 @@ from .._host.spec import Route
 # Takes the arguments of one form. Gives its result, or else None or a reason to leave it to torch.
 Attempt = Callable[..., Any]
 _REFUSED = "torch refuses this output"
+_RESIZE_BY_OWN_RULES = frozenset({"linalg_lstsq"})
 
 
 def attempts(route: Route) -> dict[Any, Attempt]:
@@ -76,6 +77,8 @@ def _compute_into(
             return _REFUSED
         if out.shape != result.shape and not _has_its_storage_alone(out, [*inputs, *outs]):
             return _REFUSED
+        if route.aten in _RESIZE_BY_OWN_RULES and out.shape not in (result.shape, (0,)):
+            return "an output has another shape"
     for out, result in pairs:
         if out.shape != result.shape:
             by_rows = route.resizes_to_row_major(out)

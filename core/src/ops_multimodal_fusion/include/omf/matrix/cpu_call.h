@@ -85,8 +85,9 @@ class Call : public TensorTests<Tensor> {
     Operand& operand = task_.task.outputs[slot] = form.operand(element_named_by(real_type_));
     // A solver writes an int64 as its lower half.
     const int parts = type == ScalarType::Long ? 2 : parts_of(type);
-    if (type == ScalarType::Long && data_[index]) {
-      std::fill_n(static_cast<int64_t*>(data_[index]), count() * form.size(), 0);
+    if (type == ScalarType::Long) {
+      longs_ = {static_cast<int64_t*>(data_[index]),
+                size_t(data_[index] ? count() * form.size() : 0)};
     }
     const int64_t step = parts * (form.is_interleaved && !batch_.empty() ? batch_.back() : 1);
     operand.down *= step, operand.across *= step;
@@ -105,6 +106,7 @@ class Call : public TensorTests<Tensor> {
   template <class Solver>
   [[nodiscard]] Refusal run(Tag<Solver> tag, int32_t solver) {
     if (has_unfit_output_) return engine::kForPython;
+    std::ranges::fill(std::exchange(longs_, {}), 0);
     task_.task.solver = solver;
     solve(tag);
     return nullptr;
@@ -211,6 +213,7 @@ class Call : public TensorTests<Tensor> {
   std::vector<int64_t>& batch_ = reused_batch();
   std::vector<Tensor> results_;  // unused by a route, whose call holds them
   void* data_[kMaxOutputs]{};
+  std::span<int64_t> longs_;  // the one result of that type, until it is cleared
   bool has_unfit_output_ = false, announced_ = false;
 };
 

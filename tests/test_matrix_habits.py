@@ -35,7 +35,8 @@ def required(f):
 def other_choices(f):
     """For each option, the value that is not its default. TorchScript has no slices."""
     options = [p for p in parameters(f) if p.default not in (p.empty, None)]
-    return [f"{p.name}={'U' if p.default == 'L' else not p.default!r}" for p in options]
+    texts = {"L": "U", "reduced": "r"}
+    return [f"{p.name}={texts.get(p.default, not p.default)!r}" for p in options]
 
 
 @pytest.mark.parametrize("tracer", [torch.jit.script, torch.fx.symbolic_trace])

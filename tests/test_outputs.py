@@ -174,7 +174,7 @@ def out_cases(aten):
     for place, y in enumerate(results):
         cases |= {(place, name): partial(case, make, place, 0) for name, make in OUTPUTS.items()}
         for target, x in enumerate([*given, *results]):
-            if torch.is_tensor(x) and x.dtype is y.dtype and target != len(given) + place:
+            if torch.is_tensor(x) and x.dtype is y.dtype and x.numel() and x is not y:
                 kind = "input" if target < len(given) else "output"
                 for name, make in ALIASES.items():
                     cases[place, name, kind, target] = partial(case, make, place, target)

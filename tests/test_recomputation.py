@@ -27,6 +27,7 @@ CALLS = {
     "_linalg_svd": lambda a: torch.linalg.svd(a).U,
     "_linalg_eigh": lambda a: torch.linalg.eigh(a + a.mT).eigenvectors,
     "linalg_lu_factor_ex": lambda a: torch.linalg.lu_factor(a).LU,
+    "linalg_qr": lambda a: torch.linalg.qr(a[..., :1] * a[..., :1, :]).Q,  # of rank 1
     "_standard_gamma": seeded_gamma,
 }
 ROUTED = {route.aten for entry in registry.loaded.values() for route in entry.plugin.routes}

@@ -63,7 +63,7 @@ def assert_near(actual: Any, expected: Any, dtype: torch.dtype, ulps: float = 20
     """Relative to each tensor's largest entry."""
     for x, exact in zip(tensors_of(actual), tensors_of(expected), strict=True):
         eps = torch.finfo(dtype).eps * (4 if dtype in HALVES else ulps)
-        size = exact.abs().max().item()
+        size = exact.abs().max().item() if exact.numel() else 0
         torch.testing.assert_close(x.cpu().to(exact.dtype), exact, rtol=0, atol=eps * size)
 
 
@@ -77,6 +77,8 @@ class MatrixCase(StructuredCase):
     """One for each of the kernel's paths."""
     is_routed: bool | None = True
     """Whether `override()` sends `torch` to our kernel. None if torch lacks the function."""
+    takes_any_shape: bool = False
+    """Whether matrices need not be square. Its own tests then have the other shapes."""
     hermitian: bool = False
     """Whether derivatives are defined for Hermitian changes only."""
     triangular: bool = False

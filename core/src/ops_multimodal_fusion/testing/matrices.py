@@ -209,6 +209,8 @@ class MatrixSuite(StructuredSuite):
         ],
     )
     def test_bad_input(self, case: MatrixCase, spoil: Any, message: str) -> None:
+        if case.takes_any_shape and "square" in message:
+            pytest.skip("it takes such matrices")
         a, *others = case.inputs((), 3, torch.float32)
         with pytest.raises(RuntimeError, match=f"^{case.name}: takes .*{message}"):
             case.ours(spoil(a), *others)
@@ -303,7 +305,7 @@ class MatrixSuite(StructuredSuite):
             case.inputs(2, case.max_order + 1, torch.float32),
             *(case.inputs(2, 3, dtype) for dtype in (torch.complex64, torch.half, torch.int64)),
             case.inputs(0, 3, torch.float32),
-            (a[:, :2], *rest),
+            *[(a[:, :2], *rest)] * (not case.takes_any_shape),
             (a[0, 0], *rest),
         ]:
             assert_left_to_torch(lambda inputs=inputs: case.torch(*inputs))  # type: ignore[misc]

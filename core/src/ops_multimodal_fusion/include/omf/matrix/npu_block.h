@@ -164,9 +164,14 @@ OMF_INLINE void weigh_rows(const NpuBlock& y, const NpuBlock& x, const NpuBlock&
   for (int32_t left = 0; left < a.columns; left += fitting) {
     const int32_t columns = a.columns - left < fitting ? a.columns - left : fitting;
     const NpuBlock strip = a.right_of(left - 1);
-    for (int32_t i = 0; i < a.rows; ++i) {
+    for (int32_t i = 0; a.rows <= a.columns && i < a.rows; ++i) {
       apply<Op::kMul>({terms[i * columns * lanes], lanes}, detail::entries_of_row(strip, i),
                       {x.place(0, i).floats(), 0}, columns, lanes);
+    }
+    for (int32_t j = 0; a.rows > a.columns && j < columns; ++j) {  // the same in fewer calls
+      apply<Op::kMul>({terms[j * lanes], columns * lanes},
+                      detail::entries_of_row(strip.transposed(), j), detail::entries_of_row(x, 0),
+                      a.rows, lanes);
     }
     fold<Op::kAdd>(terms, a.rows, columns * lanes);
     copy(detail::entries_of_row(y.right_of(left - 1), 0), {terms, lanes}, columns, lanes);

@@ -91,7 +91,7 @@ class NpuGroup {
   int32_t used_ = 0;  // entries
 };
 
-template <class Solver>
+template <class Solver, class Group>
 __global__ __vector__ void solver_kernel(GM_ADDR in0, GM_ADDR in1, GM_ADDR in2, GM_ADDR out0,
                                          GM_ADDR out1, GM_ADDR out2, GM_ADDR out3, GM_ADDR out4,
                                          GM_ADDR out5, GM_ADDR out6, GM_ADDR out7, Plan plan) {
@@ -99,18 +99,24 @@ __global__ __vector__ void solver_kernel(GM_ADDR in0, GM_ADDR in1, GM_ADDR in2, 
   const npu::UnsaturatedCasts casts;
   GM_ADDR inputs[kMaxInputs] = {in0, in1, in2};
   GM_ADDR outputs[kMaxOutputs] = {out0, out1, out2, out3, out4, out5, out6, out7};
-  NpuGroup group(pipe, plan, inputs, outputs);
-  group.solve_all<Solver>();
+  Group group(pipe, plan, inputs, outputs);
+  group.template solve_all<Solver>();
 }
 
-// A solver with a kernel of its own overloads this for its tag.
-template <class Solver>
-void launch_solver(Tag<Solver>, const Launch& launch, void* stream) {
+template <class Solver, class Group>
+void launch_group(const Launch& launch, void* stream) {
   uint8_t* const* in = launch.inputs;
   uint8_t* const* out = launch.outputs;
   const auto cores = static_cast<uint32_t>(launch.plan.share.cores);
-  solver_kernel<Solver><<<cores, 0, stream>>>(in[0], in[1], in[2], out[0], out[1], out[2], out[3],
-                                              out[4], out[5], out[6], out[7], launch.plan);
+  solver_kernel<Solver, Group><<<cores, 0, stream>>>(in[0], in[1], in[2], out[0], out[1], out[2],
+                                                     out[3], out[4], out[5], out[6], out[7],
+                                                     launch.plan);
+}
+
+// A solver with a kernel or a group of its own overloads this for its tag.
+template <class Solver>
+void launch_solver(Tag<Solver>, const Launch& launch, void* stream) {
+  launch_group<Solver, NpuGroup>(launch, stream);
 }
 
 }  // namespace omf::matrix

@@ -24,10 +24,10 @@ constexpr bool is_alone(const matrix::Task& task) {
   const int32_t n = task.inputs[in::kA].rows, m = task.inputs[in::kA].columns;
   const int32_t widest = std::max(n, task.outputs[out::kQ].rows);
   if (task.on_npu) return m > 64 || m * widest > 512;  // so that eight fit a core
-  return m > 112 || m * n > 1024 || m * widest * std::min(m, n) >
-                        (task.outputs[out::kR].rows
-                             ? 14000
-                             : 33000);  // so that one matrix costs no more than in LAPACK
+  // So that one matrix costs no more than in LAPACK, whose least squares are the slower.
+  const int32_t work = m * widest * std::min(m, n);
+  if (task.outputs[out::kR].rows > 0) return m > 112 || m * n > 768 || work > 14000;
+  return m > 112 || m * n > 1024 || work > 33000;
 }
 
 }  // namespace omf::op_qr

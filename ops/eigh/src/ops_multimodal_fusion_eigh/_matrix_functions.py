@@ -139,6 +139,13 @@ def _log_parts(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return row.log() + units.square().log(), vectors, row.sqrt() * units
 
 
+def _checked(name: str, parts: Callable[..., Any], a: Tensor) -> Any:
+    matrices.check_squares(name, a)
+    if _leaves_npu(name, a):
+        return tuple(x.to(a.device) for x in parts(a.cpu()))
+    return parts(a)
+
+
 def _from_parts(name: str, a: Tensor) -> Tensor:
     matrices.check_squares(name, a)
     if _leaves_npu(name, a):
@@ -151,6 +158,7 @@ def _from_parts(name: str, a: Tensor) -> Tensor:
 def _operators(function: Callable[..., Tensor], parts: Callable[..., Any]) -> list[Operator]:
     """The parts have an operator of their own, so that DTensor and vmap see one step."""
     name, whole = function.__name__, partial(_from_parts, function.__name__)
+    parts = partial(_checked, name, parts)
     results = "(Tensor values, Tensor vectors, Tensor roots)"
     return [
         Operator(

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 #include <vector>
 
 #include "declared/names.h"
@@ -35,30 +35,29 @@ class Factor {
 
   // False unless the matrix is safely definite, but for lines of zeros.
   bool find(double* l) {
+    std::fill_n(l, n_ * n_ + V::kSize, 0.0);
     double left[kMaxOrder], sum = 0;  // of the diagonal
     for (int i = 0; i < n_; ++i) sum += a_(lane_, i, i) * kScale<T>;
     scale_ = std::copysign(kScale<T>, sum);
     for (int i = 0; i < n_; ++i) left[i] = a_(lane_, i, i) * scale_;
     double is_left[kMaxOrder];
     std::fill_n(is_left, n_, 1.0);
-    std::iota(pivots_, pivots_ + n_, 0);
     for (int k = 0; k < n_; ++k) {
-      std::iter_swap(pivots_ + k, std::max_element(pivots_ + k, pivots_ + n_, [&](int i, int j) {
-                       return left[i] < left[j];
-                     }));
-      const int p = pivots_[k];
+      const int p = pivots_[k] = matrix::index_of_largest(0, n_, [&](int i) { return left[i]; });
+      const double pivot = std::exchange(left[p], -INFINITY);
+      is_left[p] = 0;
       double* const column = l + k * n_;
-      if (!(left[p] > std::max(kLeastPivot, a_(lane_, p, p) * scale_ * kLeastShare))) {
+      if (!(pivot > -INFINITY)) return false;
+      if (!(pivot > std::max(kLeastPivot, a_(lane_, p, p) * scale_ * kLeastShare))) {
         for (int i = 0; i < n_; ++i) {
           if (a_(lane_, p, i) != 0) return false;
         }
-        std::fill_n(column, n_, 0.0);
+        std::fill_n(column, n_, 0.0);  // the column before may have run over
         continue;
       }
       for (int i = 0; i < n_; ++i) column[i] = a_(lane_, p, i) * scale_;
       subtract_earlier(l, k, p);
-      const double root = std::sqrt(left[p]), inverse = 1 / root;
-      is_left[p] = 0;
+      const double root = std::sqrt(pivot), inverse = 1 / root;
       for (int i = 0; i < n_; ++i) {
         column[i] = column[i] * is_left[i] * inverse;
         left[i] -= column[i] * column[i];
@@ -69,7 +68,11 @@ class Factor {
   }
 
   // From the orthogonal columns.
-  void write(const double* l, const double* squares, const InLanes<T>& vectors) const {
+  void write(const double* l, const InLanes<T>& vectors) const {
+    double squares[kMaxOrder] = {};
+    for (int i = 0; i < n_; ++i) {
+      for (int k = 0; k < n_; ++k) squares[k] += l[k * n_ + i] * l[k * n_ + i];
+    }
     for (int k = 0; k < n_; ++k) a_(lane_, k, k) = T(squares[k] / scale_);
     for (int k = 0; vectors.entries && k < n_; ++k) {
       const double inverse = squares[k] > 0 ? 1 / std::sqrt(squares[k]) : 0;
@@ -94,18 +97,27 @@ class Factor {
   int pivots_[kMaxOrder];
 };
 
-template <class T>
-void finish(const std::vector<Factor<T>>& factors, V* w, double* l, const InLanes<T>& vectors) {
+// The factors lie one after another in `l`.
+template <class W, class T>
+void finish(const std::vector<Factor<T>>& factors, double* l, const InLanes<T>& vectors) {
   const int n = vectors.order, count = int(factors.size());
-  matrix::orthogonalize_group<V>(w, nullptr, n, count, matrix::SkewBeyondRounding<double, T>());
-  V squares[kMaxOrder];
-  for (int k = 0; k < n; ++k) squares[k] = matrix::short_dot(w + k * n, w + k * n, n);
-  for (int lane = 0; lane < count; ++lane) {
-    double own[kMaxOrder];
-    for (int k = 0; k < n; ++k) own[k] = matrix::lane_of(squares[k], lane);
-    for (int i = 0; vectors.entries && i < n * n; ++i) l[i] = matrix::lane_of(w[i], lane);
-    factors[lane].write(l, own, vectors);
+  const matrix::SkewBeyondRounding<double, T> rule;
+  if (matrix::is_quicker_in_turn(n, count)) {
+    for (int k = 0; k < count; ++k)
+      matrix::orthogonalize_alone<double>(l + k * n * n, nullptr, n, rule);
+  } else {
+    const matrix::Workspace<W> room(n * n);
+    W* const w = room.get();
+    std::copy_n(l, n * n, w);  // so that spare lanes need no more sweeps
+    for (int k = 1; k < count; ++k) {
+      for (int i = 0; i < n * n; ++i) w[i].registers[0][k] = l[k * n * n + i];
+    }
+    matrix::orthogonalize<W>(w, nullptr, n, rule);
+    for (int k = 0; k < count; ++k) {
+      for (int i = 0; i < n * n; ++i) l[k * n * n + i] = w[i].registers[0][k];
+    }
   }
+  for (int k = 0; k < count; ++k) factors[k].write(l + k * n * n, vectors);
 }
 
 }  // namespace
@@ -113,22 +125,19 @@ void finish(const std::vector<Factor<T>>& factors, V* w, double* l, const InLane
 template <class T>
 void diagonalize_definite(const InLanes<T>& a, const InLanes<T>& vectors, T* marks, int in_use) {
   const int n = a.order;
-  const matrix::Workspace<V> w(n * n);
-  double l[kMaxOrder * kMaxOrder + V::kSize];
-  std::fill_n(l, n * n + V::kSize, 0.0);
+  const matrix::Workspace<double> l(std::min(in_use, V::kSize) * n * n + V::kSize);
   std::vector<Factor<T>> factors;
-  factors.reserve(V::kSize);
+  factors.reserve(std::min(in_use, V::kSize));
   for (int lane = 0; lane < in_use; ++lane) {
     Factor<T> factor(a, lane);
-    if (marks[lane] > 0 && factor.find(l)) {
-      const int place = int(factors.size());
-      if (place == 0) std::copy_n(l, n * n, w.get());  // so that spare lanes need no more sweeps
-      for (int i = 0; place > 0 && i < n * n; ++i) w[i].registers[0][place] = l[i];
+    if (marks[lane] > 0 && factor.find(l.get() + factors.size() * n * n)) {
       factors.push_back(factor);
       marks[lane] = 0;
     }
     if (factors.size() == V::kSize || (lane + 1 == in_use && !factors.empty())) {
-      finish(factors, w.get(), l, vectors);
+      using Narrow = matrix::SolverLanes<double>;
+      (factors.size() > Narrow::kSize ? finish<V, T> : finish<Narrow, T>)(factors, l.get(),
+                                                                          vectors);
       factors.clear();
     }
   }

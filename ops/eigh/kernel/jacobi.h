@@ -8,6 +8,18 @@
 
 namespace omf::op_eigh {
 
+template <class V>
+struct Turn {
+  V tangent, cosine;
+};
+
+// Neither division waits for the other.
+template <class V>
+OMF_INLINE Turn<V> turn_for(const V& entry, const V& first, const V& second) {
+  const V side = adjacent_side(entry, first, second);
+  return {entry / side, abs(side) / sqrt(fma(side, side, entry * entry))};
+}
+
 // The quick way to find a rotation, which squares entries.
 struct BySquares {
   static constexpr int kPatientSweeps = 0;
@@ -18,8 +30,8 @@ struct BySquares {
     return couples(entry, first, second, Limits<T>::kMinNormal / Limits<T>::kEpsilon);
   }
   template <class V>
-  OMF_INLINE static V turn(const V& entry, const V& first, const V& second) {
-    return tangent(entry, first, second);
+  OMF_INLINE static Turn<V> turn(const V& entry, const V& first, const V& second) {
+    return turn_for(entry, first, second);
   }
 };
 
@@ -35,9 +47,9 @@ struct ByRatios {
     return abs(entry) > max(sqrt(abs(first)) * sqrt(abs(second)) * kRounding, kLeast);
   }
   template <class V>
-  OMF_INLINE static V turn(const V& entry, const V& first, const V& second) {
+  OMF_INLINE static Turn<V> turn(const V& entry, const V& first, const V& second) {
     const V gap = second - first, size = max(abs(gap), abs(entry));
-    return tangent(entry / size, splat(gap, typename V::Scalar(0)), gap / size);
+    return turn_for(entry / size, splat(gap, typename V::Scalar(0)), gap / size);
   }
 };
 
@@ -65,13 +77,14 @@ OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Ma
   Mask active = lanes & Rule::matters(entry, first, second);
   if (!group.any(active)) return false;
 
-  V t = Rule::turn(entry, first, second);
+  auto [t, c] = Rule::turn(entry, first, second);
   if (is_patient) active = active & ~swamps(a, p, q, t);
   t = select(active, t, T(0));
   a.set(p, p, first - t * entry);
   a.set(q, q, second + t * entry);
   a.set(q, p, select(active, T(0), entry));
-  V c = select(active, T(1) / sqrt(fma(t, t, T(1))), T(1)), s = t * c;
+  c = select(active, c, T(1));
+  V s = t * c;
   if (a.rows > kMaxJacobiOrder) renormalize(c, s);
   const V minus_s = -s;
   const B across = a.transposed();

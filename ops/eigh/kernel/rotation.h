@@ -31,14 +31,14 @@ OMF_INLINE typename V::Mask couples(const V& entry, const V& first, const V& sec
   return entry * entry > fma(abs(first * second), kRounding * kRounding, least_square);
 }
 
-// t such that [first entry; entry second] has the eigenvalues first - t entry and second + t entry.
-// It is the tangent of the smaller rotation that makes the matrix diagonal.
+// The smaller rotation that makes [first entry; entry second] diagonal points along (this, entry).
+// With t = entry / this, its tangent, the eigenvalues are first - t entry and second + t entry.
 template <class V>
-OMF_INLINE V tangent(const V& entry, const V& first, const V& second) {
+OMF_INLINE V adjacent_side(const V& entry, const V& first, const V& second) {
   using T = typename V::Scalar;
   const V half_gap = (second - first) * T(0.5f);
   const V radius = sqrt(fma(half_gap, half_gap, entry * entry));
-  return entry / (half_gap + select(half_gap < T(0), -radius, radius));
+  return half_gap + select(half_gap < T(0), -radius, radius);
 }
 
 }  // namespace omf::op_eigh

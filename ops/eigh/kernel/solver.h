@@ -58,10 +58,14 @@ OMF_INLINE void solve_by_qr_or_jacobi(Group& group, const B& a, const B& values,
     matrix::fill_with_identity(turns);
     diagonalize_graded(group, a, turns, is_graded);
     copy(values, a.diagonal().transposed());
+    if (!group.any(~is_graded)) {
+      if (group.wants(out::kEigenvectors)) copy(a, turns);
+      return;
+    }
     multiply(a, select(is_graded, T(0), group.splat(1)));
     copy(a.diagonal().transposed(), values);
   }
-  if (!any_graded || group.any(~is_graded)) solve_by_qr(group, a, values, spare);
+  solve_by_qr(group, a, values, spare);
   if (!any_graded || !group.wants(out::kEigenvectors)) return;
   const V keeps = select(is_graded, T(0), group.splat(1)), takes = T(1) - keeps;
   for (int32_t i = 0; i < a.rows; ++i) mix(a.row(i), turns.row(i), keeps, takes, takes);
@@ -99,6 +103,8 @@ OMF_INLINE void sort(Group& group, const B& values, const B& vectors) {
 }
 
 struct Solver {
+  static constexpr bool kWaitsForRoots = true;
+
   template <class Group>
   OMF_INLINE static void solve(Group& group) {
     using V = typename Group::Value;
@@ -109,7 +115,7 @@ struct Solver {
     const V finish = matrix::zero_if_finite(a, values, spare);
     const Scaling<V> scaling = choose_scaling(group, a);
     const bool any_graded = group.any(scaling.is_graded);
-    matrix::shift_all(a, scaling.shift);
+    matrix::multiply_by(a, matrix::power_of_two(scaling.shift));
 
     const auto vectors = n <= kMaxJacobiOrder ? group.block(n, n) : a;
     if (n <= kMaxJacobiOrder) {
@@ -123,7 +129,7 @@ struct Solver {
     sort(group, values, vectors);
 
     // Adding `finish` turns -0 into 0, and everything into NaN for a matrix that is not finite.
-    matrix::shift_all(values, -scaling.shift);
+    matrix::multiply_by(values, matrix::power_of_two(-scaling.shift));
     add(values, finish);
     group.write(out::kEigenvalues, values.transposed());
     if (!group.wants(out::kEigenvectors)) return;

@@ -121,7 +121,7 @@ OMF_INLINE void diagonalize_by_qr(Group& group, const Tridiagonal<B>& t, const B
       const V entry = t.beside(0, last - 1), before = t.diagonal(0, last - 1);
       const auto active = couples(entry, before, shift, kNegligible<typename V::Scalar>);
       if (!group.any(active)) break;
-      shift = fma(tangent(entry, before, shift), entry, shift);
+      shift = fma(entry / adjacent_side(entry, before, shift), entry, shift);
       chase_bulge(group, t, vectors, last, shift, active);
     }
   }

@@ -31,11 +31,6 @@ constexpr CpuMethod cpu_method_for(const matrix::Task& task) {
 }
 static_assert(kMaxDoubleOrder <= kMaxOrder && 2 * kMaxComplexSide <= kMaxOrder, "it sizes arrays");
 
-// These have code of their own, on two registers, since they wait on square roots and divisions.
-constexpr bool is_small_square(const matrix::Operand& a) {
-  return a.rows == a.columns && a.rows >= 2 && a.rows <= 4;
-}
-
 constexpr int32_t kMaxLaneRows = 240;  // with those of R, no more than an instruction's repeats
 
 // Whether a matrix has an NPU core to itself. The factors do not count, so that svdvals gives the

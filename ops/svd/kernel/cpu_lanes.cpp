@@ -13,9 +13,26 @@ namespace {
 
 using matrix::CpuGroup;
 
-template <class V>
-OMF_INLINE V* room_for(CpuGroup<V>& group, int entries) {
+template <class V, int kOrder>
+OMF_INLINE V* room_for(CpuGroup<V, kOrder>& group, int entries) {
   return group.block(1, entries).first.entry;
+}
+
+// The engine moves a square of a fixed order quickest by rows, so it passes through a spare block,
+// which this returns.
+template <class V, int kOrder>
+OMF_INLINE CpuBlock<V> read_columns(CpuGroup<V, kOrder>& group, const CpuBlock<V> a) {
+  if constexpr (kOrder == 0) return group.read_into(in::kA, a), a;
+  const CpuBlock<V> spare = group.read(in::kA);
+  copy(a, spare);
+  return spare;
+}
+
+template <class V, int kOrder>
+OMF_INLINE void write_columns(CpuGroup<V, kOrder>& group, int output, const CpuBlock<V> a,
+                              const CpuBlock<V> spare) {
+  if constexpr (kOrder > 0) copy(spare, a);
+  group.write(output, kOrder > 0 ? spare : a);
 }
 
 // A constant for kOrder above 0, so that loops over it unroll.
@@ -53,10 +70,11 @@ void write_long_factor(CpuGroup<V>& group, const Reflectors<T, V>& q, const V* w
   }
 }
 
-template <int kOrder>
 struct Decomposition {
-  template <class V>
-  static void solve(CpuGroup<V>& group) {
+  static constexpr bool kWaitsForRoots = true;
+
+  template <class V, int kOrder>
+  static void solve(CpuGroup<V, kOrder>& group) {
     using T = typename V::Scalar;
     const matrix::Operand& given = group.task().inputs[in::kA];
     const auto m = size_or_order<kOrder>(given.rows), n = size_or_order<kOrder>(given.columns);
@@ -67,9 +85,10 @@ struct Decomposition {
     V* const a = is_tall ? room_for(group, n * stride) : w;
     const Reflectors<T, V> q{a, room_for(group, n), m, stride, n};
 
-    group.read_into(in::kA, by_columns(a, m, n, stride));
+    const CpuBlock<V> spare = read_columns(group, by_columns(a, m, n, stride));
     const Scaling<V> scaling(a, m, n, stride);
-    const auto is_plainly_graded = find_plainly_graded(group, scaling.least_entry, scaling.unit);
+    const auto is_plainly_graded =
+        find_plainly_graded(group.of_any_order(), scaling.least_entry, scaling.unit);
     if (!any(~is_plainly_graded)) {
       for (int lane = 0; lane < group.count(); ++lane) {
         solve_graded(problem_at<T>(group.batch(), group.first() + lane));
@@ -84,9 +103,14 @@ struct Decomposition {
     for (int j = 0; j < n; ++j) s[j] = s[j] * T(1 / kScale) * scaling.unit;
     group.write(out::kS, scaling.poisoned(by_columns(s, n, 1, 0)));
     if (with_vectors) {
-      group.write(short_factor_of(group.task()), scaling.poisoned(by_columns(v, n, n, n)));
-      is_tall ? write_long_factor(group, q, w, scaling)
-              : group.write(long_factor_of(group.task()), scaling.poisoned(by_columns(w, n, n, n)));
+      const auto write = [&](int output, V* square) __attribute__((always_inline)) {
+        write_columns(group, output, scaling.poisoned(by_columns(square, n, n, n)), spare);
+      };
+      write(short_factor_of(group.task()), v);
+      if (!is_tall) write(long_factor_of(group.task()), w);
+      if constexpr (kOrder == 0) {
+        if (is_tall) write_long_factor(group, q, w, scaling);
+      }
     }
     redo_graded_lanes<T>(group.batch(), group.first(), group.count(), largest, least, scaling.unit,
                          is_tall);
@@ -106,17 +130,18 @@ void take_graded_vectors(const CpuGroup<V>& group, int lane, V* u, V* v) {
 }
 
 // The rotation or, given a direction, its derivative along that.
-template <int kOrder>
 struct Projection {
-  template <class V>
-  static void solve(CpuGroup<V>& group) {
+  static constexpr bool kWaitsForRoots = true;
+
+  template <class V, int kOrder>
+  static void solve(CpuGroup<V, kOrder>& group) {
     using T = typename V::Scalar;
     const auto n = size_or_order<kOrder>(group.task().inputs[in::kA].rows);
     V *const u = room_for(group, n * n), *const v = room_for(group, n * n);
     V *const spare = room_for(group, n * n), *const s = room_for(group, n);
-    const CpuBlock<V> result = group.block(n, n);
 
-    group.read_into(in::kA, by_columns(u, n, n, n));
+    const CpuBlock<V> as_read = read_columns(group, by_columns(u, n, n, n));
+    const CpuBlock<V> result = kOrder > 0 ? as_read : group.block(n, n);
     const Scaling<V> scaling(u, n, n, n);
     decompose_square(u, s, v, n, group.count());
     // One small value alone does no harm, since its vectors follow from the others.
@@ -124,7 +149,7 @@ struct Projection {
                               zero_unless_uneven(s[0], scaling));
     for_graded_lanes<T>(group.batch(), group.first(), group.count(), in_doubt, s[n - 1],
                         scaling.unit, false,
-                        [&](int lane) { take_graded_vectors(group, lane, u, v); });
+                        [&](int lane) { take_graded_vectors(group.of_any_order(), lane, u, v); });
     orient(u, s, v, spare, n);
     if (group.has(in::kDirection)) {
       group.read_into(in::kDirection, result);
@@ -138,20 +163,14 @@ struct Projection {
   }
 };
 
-template <template <int> class Method, class T>
-void solve_in_lanes(const CpuTask& batch, int64_t begin, int64_t end) {
-  using Two = matrix::BatchLanes<T, 2>;
-  const matrix::Operand& a = batch.task.inputs[in::kA];
-  if (!is_small_square(a)) return matrix::solve_in_type<Method<0>, T>(batch, begin, end);
-  if (a.rows == 2) return matrix::solve_in_lanes<Method<2>, Two>(batch, begin, end);
-  if (a.rows == 3) return matrix::solve_in_lanes<Method<3>, Two>(batch, begin, end);
-  matrix::solve_in_lanes<Method<4>, Two>(batch, begin, end);
-}
+using FixedOrders = Orders<2, 3, 4>;
 
 template <class T>
 void decompose(const CpuTask& batch, int64_t begin, int64_t end) {
   const CpuMethod method = cpu_method_for(batch.task);
-  if (method == CpuMethod::kInLanes) return solve_in_lanes<Decomposition, T>(batch, begin, end);
+  if (method == CpuMethod::kInLanes) {
+    return matrix::solve_batch(Tag<Decomposition>(), FixedOrders(), batch, begin, end);
+  }
   if (method == CpuMethod::kLong) return solve_long<T>(batch, begin, end);
   if (method == CpuMethod::kComplex) return solve_complex(batch, begin, end);
   (batch.task.is_complex ? solve_by_lapack<std::complex<T>> : solve_by_lapack<T>)(batch, begin,
@@ -167,8 +186,7 @@ void solve_batch(Tag<Solver>, Orders<>, const CpuTask& batch, int64_t begin, int
 }
 
 void solve_batch(Tag<NearestRotation>, Orders<>, const CpuTask& batch, int64_t begin, int64_t end) {
-  (is_single(batch) ? solve_in_lanes<Projection, float>
-                    : solve_in_lanes<Projection, double>)(batch, begin, end);
+  matrix::solve_batch(Tag<Projection>(), FixedOrders(), batch, begin, end);
 }
 
 }  // namespace omf::op_svd

@@ -9,6 +9,7 @@
 
 #include "kernel/cpu_columns.h"
 #include "kernel/cpu_problem.h"
+#include "omf/matrix/cpu_one_sided.h"
 
 namespace omf::op_svd {
 
@@ -107,7 +108,8 @@ class PivotedQr {
       };
       S::store(long_sum<Value>(m_ - k, add_square), squares + j);
     }
-    const int longest = index_of_largest(k, n_, [&](int j) { return std::real(squares[j]); });
+    const int longest =
+        matrix::index_of_largest(k, n_, [&](int j) { return std::real(squares[j]); });
     square_ = std::real(squares[longest]);
     if (square_ < kLeastSquare<Real>) return false;
     std::swap(columns[k], columns[longest]);
@@ -117,21 +119,9 @@ class PivotedQr {
       other[i * kWidth] = own[i * kWidth];
       own[i * kWidth] = i < k ? y[i] : E(0);
     }
-    swapped_rows_[k] = index_of_largest(k, m_, [y](int i) { return std::norm(y[i]); });
+    swapped_rows_[k] = matrix::index_of_largest(k, m_, [y](int i) { return std::norm(y[i]); });
     std::swap(y[k], y[swapped_rows_[k]]);
     return true;
-  }
-
-  template <class F>
-  OMF_INLINE static int index_of_largest(int begin, int end, const F& size) {
-    int best = begin;
-    Real largest = size(begin);
-    for (int i = begin + 1; i < end; ++i) {
-      const Real own = size(i);
-      best = own > largest ? i : best;
-      largest = std::max(largest, own);
-    }
-    return best;
   }
 
   void reflect(int k) {

@@ -132,8 +132,15 @@ class Call : public TensorTests<Tensor> {
   [[nodiscard]] Refusal check_for_nan(int slot) const {
     const Operand& output = task_.task.outputs[slot];
     const auto finds = [&](const auto* data) {
+      const int64_t end = count(), step = entries_of(output);
+      if (output.columns == 1 && task_.output_walks[slot].steps_by(step)) {
+        int64_t found = 0;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < end; ++i) found += std::isnan(data[i * step]);
+        return found > 0;
+      }
       bool found = false;
-      for (int64_t i = 0, end = count(); i < end; ++i) {
+      for (int64_t i = 0; i < end; ++i) {
         const auto* row = data + task_.output_walks[slot].offset(i);
         for (int32_t j = 0; j < output.columns; ++j) found |= std::isnan(row[j * output.across]);
       }

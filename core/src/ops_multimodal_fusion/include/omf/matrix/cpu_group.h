@@ -205,12 +205,15 @@ template <int... kOrders>
 struct Orders {};
 
 // Whether it took the batch. Machines without AVX2 are too few to be worth the compiler's time.
+// A solver that declares kWaitsForRoots gets twice the registers, to fill those waits.
 template <class Solver, class T, int kOrder>
 bool solve_at_order(const CpuTask& task, int64_t begin, int64_t end) {
   if constexpr (simd::kFused && (sizeof(T) == 4 || kOrder <= 4)) {
     const Operand& a = task.task.inputs[0];
     if (a.rows != kOrder || a.columns != kOrder) return false;
-    solve_in_lanes<Solver, BatchLanes<T, 2>, kOrder>(task, begin, end);
+    constexpr bool kWaits = requires { requires Solver::kWaitsForRoots; };
+    if (kWaits && end - begin <= BatchLanes<T>::kSize) return false;
+    solve_in_lanes<Solver, BatchLanes<T, kWaits ? 4 : 2>, kOrder>(task, begin, end);
     return true;
   }
   return false;

@@ -15,6 +15,20 @@ namespace omf::matrix {
 
 constexpr int kMaxColumns = 32;
 
+// For the pivots of a factorisation that prepares a matrix. It takes the first of equals, and does
+// not branch on the data.
+template <class F>
+OMF_INLINE int index_of_largest(int begin, int end, const F& size) {
+  int best = begin;
+  auto largest = size(begin);
+  for (int i = begin + 1; i < end; ++i) {
+    const auto own = size(i);
+    best += (i - best) & -int(own > largest);
+    largest = std::max(largest, own);
+  }
+  return best;
+}
+
 // A rule for work in the type Real, whose results will be rounded to Given.
 template <class Real, class Given>
 struct SkewBeyondRounding {
@@ -104,8 +118,10 @@ OMF_INLINE void orthogonalize(V* w, V* v, Size n, const Rule& needs_turning) {
 }
 
 template <class V, class Size>
-OMF_INLINE void swap_where(const typename V::Mask& mask, V* x, V* y, Size n) {
-  for (int i = 0; i < n; ++i) {
+OMF_INLINE void swap_where(const typename V::Mask mask, V* __restrict x, V* __restrict y, Size n) {
+  const int length = n;
+#pragma GCC unroll 4
+  for (int i = 0; i < length; ++i) {
     const V first = select(mask, y[i], x[i]);
     y[i] = select(mask, x[i], y[i]);
     x[i] = first;

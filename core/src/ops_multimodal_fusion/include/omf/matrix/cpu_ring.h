@@ -43,15 +43,12 @@ class Ring {
   template <class Rule>
   void orthogonalize(const Rule& needs_turning) {
     const int sweep = 2 * seats_, last_sum = 2 * n_ - 3;
-    int quiet_steps = 0;
+    int quiet_steps = 0, next_idle = 0;
     for (int step = 1; step <= last_sum || quiet_steps < sweep; ++step) {
       // At an even step two columns have no partner. They share a seat, and then change sides.
-      const int idle = step % 2 ? -1 : seats_ - 1 - (step / 2 - 1) % seats_;
+      if (step % 2) next_idle = (next_idle > 0 ? next_idle : seats_) - 1;
+      const int idle = step % 2 ? -1 : next_idle;
       quiet_steps = turn(step, idle, needs_turning) ? 0 : quiet_steps + 1;
-      if (idle >= 0) {
-        const int r = idle % registers_;
-        swap_where(seat_numbers_[r] == T(idle), staying_[r], moving_[r], height_ + 1);
-      }
       move_down();
     }
     for_each_entry([](T& stored, V& entry, int lane) { stored = entry.registers[0][lane]; });
@@ -76,6 +73,10 @@ class Ring {
       const Rotation<V> by = rotation(pair, active);
       rotations[count] = {by.cos, select(in_order, by.sin, -by.sin)};
       turned[count++] = r;
+    }
+    if (idle >= 0) {  // here it fills the wait for the square roots
+      const int r = idle % registers_;
+      swap_where(seat_numbers_[r] == T(idle), staying_[r], moving_[r], height_ + 1);
     }
     for (int i = 0; i < count; ++i) {
       rotate_columns(staying_[turned[i]], moving_[turned[i]], height_, rotations[i]);
@@ -149,11 +150,14 @@ OMF_SELDOM void orthogonalize_in_turn(V* w, V* v, int n, int in_use, const Rule&
   }
 }
 
+// Whether this many matrices take less time one after another than side by side.
+constexpr bool is_quicker_in_turn(int n, int count) { return n >= 4 + 8 * count; }
+
 // As `orthogonalize`, by the quicker way for a group with this many matrices.
 template <class V, class Size, class Rule>
 OMF_INLINE void orthogonalize_group(V* w, V* v, Size n, int in_use, const Rule& needs_turning) {
   if constexpr (std::is_integral_v<Size>) {
-    if (n >= 4 + 8 * in_use) return orthogonalize_in_turn(w, v, n, in_use, needs_turning);
+    if (is_quicker_in_turn(n, in_use)) return orthogonalize_in_turn(w, v, n, in_use, needs_turning);
   }
   orthogonalize(w, v, n, needs_turning);
 }

@@ -47,10 +47,14 @@ OMF_INLINE V shifted(const V& x, const V& shift) {
 }
 
 template <class B>
-OMF_SELDOM void shift_all(const B a, const typename B::Value shift) {
-  const auto power = power_of_two(shift);
+OMF_INLINE void multiply_by(const B& a, const Power<typename B::Value>& power) {
   multiply(a, power.first);
   multiply(a, power.second);
+}
+
+template <class B>
+OMF_SELDOM void shift_all(const B a, const typename B::Value shift) {
+  multiply_by(a, power_of_two(shift));
 }
 
 // Shifts entry (i, j) by of_rows(i) + of_columns(j) at once: either alone could leave the range.

@@ -68,7 +68,7 @@ def _case(batch: int, n: int, over_torch: float | None = None, **fields: Any) ->
         "torch": _values_second(torch.linalg.eigh),
         "scipy": _values_second(np.linalg.eigh),
         "jax": lambda jax, a: jax.numpy.linalg.eigh(a),
-        "over_torch": {"float32": over_torch} if over_torch else {},
+        "over_torch": {"float32": over_torch, "float64": over_torch / 2} if over_torch else {},
     }
     return Benchmark(draw=_symmetric(n), size=batch, **shared | fields)
 
@@ -106,8 +106,8 @@ def _function_cases(batch: int, n: int) -> list[Benchmark]:
 FUNCTIONS: list[Function] = []
 OPINFO = dict.fromkeys(["linalg.eigh", "linalg.eigvalsh"])
 BENCHMARKS = [
-    _case(100_000, 3, 25, sweep=True),
-    _case(10_000, 8, 6),
+    _case(100_000, 3, 70, sweep=True),
+    _case(10_000, 8, 20),
     _case(10_000, 9),
     _case(2_000, 16, 3),
     _case(500, 32),
@@ -136,7 +136,7 @@ ROUTED = [
         torch=torch.linalg.eigh,
         draw=_symmetric(n),
         size=1,
-        over_torch=0.85 if n <= 8 else None,
+        over_torch=0.9,
     )
     for n in (2, 3, 4, 8, 16, 32)
 ]

@@ -1,6 +1,7 @@
 """svd's error bound, how it is measured, the benchmark cases and the demo."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -87,7 +88,7 @@ def _case(batch: int, m: int, n: int, over_torch: float | None = None, **fields:
         "draw": _gaussian(m, n),
         "size": batch,
         "other_sizes": tuple(size for size in (1, 8, 64) if size < batch),
-        "over_torch": {"float32": over_torch} if over_torch else {},
+        "over_torch": {"float32": over_torch, "float64": over_torch / 2} if over_torch else {},
         "batches_over_torch": 0.9,
     }
     return Benchmark(**shared | fields)
@@ -96,11 +97,11 @@ def _case(batch: int, m: int, n: int, over_torch: float | None = None, **fields:
 FUNCTIONS: list[Function] = []
 OPINFO = dict.fromkeys(["linalg.svd", "linalg.svdvals", "svd"])
 BENCHMARKS = [
-    _case(100000, 3, 3, 40, sweep=True, two_threads=1.6, other_sizes=(1, 8, 64, 1000000)),
+    _case(100000, 3, 3, 100, sweep=True, two_threads=1.6, other_sizes=(1, 8, 64, 1000000)),
     _case(10000, 4, 4, 25),
     _case(2000, 8, 8, 12),
     _case(1000, 16, 16, 5, sweep=True, two_threads=1.6),
-    _case(1000, 32, 32, 2),
+    replace(_case(1000, 32, 32), over_torch={"float32": 2}),  # float64 is LAPACK's
     _case(64, 64, 64),
     _case(8, 256, 256),
     _case(8716, 3, 2),
@@ -134,9 +135,7 @@ def _routed(n: int, size: int = 1, name: str = "", **targets: Any) -> Routed:
 
 
 ROUTED = [
-    *(_routed(n, over_torch=0.85) for n in (2, 3, 4, 6, 8, 12, 16)),
-    _routed(24),
-    _routed(32),
+    *(_routed(n, over_torch=0.9) for n in (2, 3, 4, 6, 8, 12, 16, 24, 32)),
     _routed(3, 100000, ", a batch", compiled_cost=1.3),
     _routed(33, name=", fallback"),
 ]

@@ -143,10 +143,11 @@ struct Mover {
           continue;
         }
       } else if constexpr (sizeof(Stored) == sizeof(T)) {
-        for (; inner.stride == 1 && done + kSide <= length; done += kSide) {
+        done = inner.stride == 1 ? length - length % kSide : 0;
+        for (int at = 0; at < done; at += kSide) {
           V* some[kSide];
           for (V*& entry : some) entry = next();
-          adjacent(some, run * outer.stride + done);
+          adjacent(some, run * outer.stride + at);
         }
       }
       for (; done < length; ++done) one(next(), run * outer.stride + done * inner.stride);

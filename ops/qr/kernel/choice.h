@@ -17,7 +17,7 @@ constexpr int32_t kCpuRowStep = 16;  // its rows are padded to a multiple of thi
 constexpr int32_t kChunk = kMaxRows, kLine = kMaxRows + 64;
 constexpr int32_t kMostLines = 32;  // in one block
 constexpr int32_t kScratch = 2 * kLine + kMostLines * (64 + 8), kTables = kLine + 64;
-static_assert(kScratch >= 3 * kChunk && kChunk >= kMostLines * kMaxColumns);
+static_assert(kScratch >= 3 * kChunk && kChunk >= kMostLines * kMaxNpuColumns);
 
 // For the host.
 constexpr bool is_alone(const matrix::Task& task) {

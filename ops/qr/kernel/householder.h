@@ -100,7 +100,7 @@ template <class B>
 struct Reflectors {
   B a, weights, images, places, spare;
   int32_t count;
-  uint32_t exchanges = 0;  // a bit for each step at which some lane has exchanged equations
+  uint64_t exchanges = 0;  // a bit for each step at which some lane has exchanged equations
 
   template <class Group>
   OMF_INLINE static Reflectors of(Group& group, const B& a) {
@@ -115,6 +115,8 @@ struct Reflectors {
             group.block(1, longer > sides ? longer : sides),
             count};
   }
+
+  static_assert(kMaxColumns <= 64);
 
   OMF_INLINE B vector(int32_t k) const { return a.row(k).right_of(k - 1); }
 
@@ -132,7 +134,7 @@ struct Reflectors {
     const auto is_light = abs(a(k, k)) * T(16) < top;
     if (!group.any(is_light)) return;
     places.set(0, k, select(is_light, place_of_size(vector(k), top), T(0)));
-    exchanges |= uint32_t(1) << k;
+    exchanges |= uint64_t(1) << k;
     exchange(k, a);
   }
 

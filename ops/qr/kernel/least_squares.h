@@ -17,7 +17,7 @@ struct LeastNorm {
 
   // Also makes the equations past the rank say that their unknown is 0.
   template <class Group>
-  OMF_SELDOM void fold(Group& group, const B& r, const B& x, const V& rank) const {
+  OMF_SELDOM void fold(Group& group, const B& r, const B& x, const V& rank) {
     const B rest = z.right_of(0);
     copy(rest, r);
     for (int32_t k = 0; k < r.rows; ++k) {
@@ -27,7 +27,8 @@ struct LeastNorm {
       multiply(x.row(k), keeps);
       r.set(k, k, select(rank > T(k), r(k, k), T(1)));
     }
-    for (int32_t k = r.rows - 1; k >= 0; --k) {
+    while (z.rows > 0 && !group.any(rank >= T(z.rows))) z = z.above(z.rows - 1);
+    for (int32_t k = z.rows - 1; k >= 0; --k) {
       const B own = r.column(k).above(k + 1), place = z.column(0).above(k + 1);
       copy(place, own);
       const auto reflection = make_reflection(group, z.row(k));
@@ -121,8 +122,7 @@ struct LeastSquares {
   template <class Group, class B, class V>
   OMF_INLINE static void substitute(Group& group, const Reflectors<B>& factors, const B& r,
                                     const B& x, const V& rank) {
-    const LeastNorm<B> least_norm{group.block(r.rows, r.columns + 1), factors.weights,
-                                  factors.spare};
+    LeastNorm<B> least_norm{group.block(r.rows, r.columns + 1), factors.weights, factors.spare};
     const bool has_choice = group.any(rank < typename V::Scalar(r.columns));
     if (has_choice) least_norm.fold(group, r, x, rank);
     matrix::solve_upper(r.part(0, 0, r.rows, r.rows), matrix::Diagonal::kStored, x.above(r.rows));

@@ -83,6 +83,7 @@ class TestAsAnyMatrixFunction(MatrixSuite):
 
     # These compare with torch's results, which change from call to call.
     test_structured_matrices_at_every_scale = test_other_input_is_left_to_torch = None
+    test_our_kernel_runs_up_to_its_limit = None  # the CPU takes more columns
 
 
 class TestOnStructuredMatrices(StructuredSuite):
@@ -111,6 +112,16 @@ def test_every_rank_has_the_shortest_solution(m, n, device):
         assert_close(found.solution, exact, contract.bound(a))
         assert contract.lstsq_error(a, b, found.solution).max() <= contract.bound(a)
         assert_same(lstsq(a[-1].to(device), b[-1].to(device)), found.solution[-1])
+
+
+@pytest.mark.parametrize("shape", [(70, 64), (3, 64), (40, 64)], ids=str)
+def test_the_cpu_takes_64_columns(shape):
+    ranks = [2, min(shape) - 1, min(shape)]
+    a, b = of_ranks(ranks, *shape), torch.randn(3, shape[0], 2)
+    found = routed(lambda: torch.linalg.lstsq(a, b))
+    assert found.rank.tolist() == ranks
+    assert_close(found.solution, torch.linalg.pinv(a.double(), rtol=1e-10) @ b.double(), 1e-4)
+    assert kernels_run(lambda: lstsq(a, b))
 
 
 @pytest.mark.parametrize("shape", [(12, 8), (6, 9), (130, 8)], ids=str)
@@ -159,7 +170,7 @@ def test_constraints_by_heavy_weights_keep_the_light_equations(light, device):
     assert_close(torch.autograd.grad(x[:, 2].sum(), b)[0][:, :light], inverse, 1e-5)
 
 
-@pytest.mark.parametrize("shape", [(7, 4), (4, 7), (130, 4), (34, 33)], ids=str)
+@pytest.mark.parametrize("shape", [(7, 4), (4, 7), (130, 4), (66, 65)], ids=str)
 def test_any_scale(shape, device):
     a, b = of_ranks([3, min(shape)], *shape), torch.randint(-9, 10, (2, shape[0], 1)).float()
     exact = torch.linalg.pinv(a.double(), rtol=1e-10) @ b.double()
@@ -170,7 +181,7 @@ def test_any_scale(shape, device):
         assert_close(lstsq(*scaled).cpu().double() * 2.0 ** (of_a - of_b), exact, 1e-4)
 
 
-@pytest.mark.parametrize("shape", [(6, 3), (3, 6), (130, 3), (34, 33)], ids=str)
+@pytest.mark.parametrize("shape", [(6, 3), (3, 6), (130, 3), (66, 65)], ids=str)
 def test_what_is_not_finite_spoils_only_its_own(shape, device):
     a, b = torch.eye(*shape).repeat(5, 1, 1), torch.ones(5, shape[0], 2)
     a[0, -1, -1], a[1, -1, -1], b[2, -1, 1], b[3, -1, 1] = [torch.nan, torch.inf] * 2
@@ -276,7 +287,7 @@ def test_what_the_route_leaves_to_torch():
         assert_left_to_torch(partial(torch.linalg.lstsq, a, b, driver=driver))
     for pair in (a, b[0, :, 0]), (a[0], b), (a, b[0]), (a, b.double()), (a, b[:, :4]):
         assert_left_to_torch(partial(torch.linalg.lstsq, *pair))
-    for other in torch.eye(33), torch.eye(1025, 1), torch.eye(2) * 1j, torch.eye(2).half():
+    for other in torch.eye(65), torch.eye(1025, 1), torch.eye(2) * 1j, torch.eye(2).half():
         assert_left_to_torch(partial(torch.linalg.lstsq, other, other))
 
 

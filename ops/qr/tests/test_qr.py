@@ -43,6 +43,9 @@ class TestAsAnyMatrixFunction(MatrixSuite):
             error=lambda a, q, r: contract.qr_error(a, q, r) / contract.bound(a),
         )
 
+    # The CPU takes more columns, which test_the_limits covers.
+    test_our_kernel_runs_up_to_its_limit = test_other_input_is_left_to_torch = None
+
 
 @pytest.mark.parametrize(("m", "n"), SHAPES)
 @pytest.mark.parametrize("mode", MODES)
@@ -98,13 +101,35 @@ def test_nan_spares_the_columns_before_it(shape, device):
     assert r[2, 2:].isnan().all()
 
 
-def test_the_limits_on_rows(device):
-    def runs(m, n):
-        a = torch.randn(m, n)
-        assert contract.qr_error(a, *qr(a.to(device))) <= contract.bound(a)
-        return bool(kernels_run(lambda: qr(a.to(device))))
+@pytest.mark.parametrize(
+    ("m", "n", "is_ours"),
+    [
+        (1024, 16, True),
+        (1025, 4, False),
+        (512, 32, True),
+        (513, 32, False),
+        (70, 64, True),
+        (9, 65, False),
+    ],
+)
+def test_the_limits(m, n, is_ours, device):
+    a = torch.randn(m, n)
+    assert contract.qr_error(a, *qr(a.to(device))) <= contract.bound(a)
+    for dtype in torch.float32, torch.float64, torch.bfloat16:
+        assert bool(kernels_run(partial(qr, a.to(dtype).to(device)))) == is_ours
+    if not is_ours:
+        assert_left_to_torch(partial(torch.linalg.qr, a))
 
-    assert [runs(1024, 16), runs(512, 32), runs(1025, 1), runs(513, 32)] == [True] * 2 + [False] * 2
+
+def test_other_input_is_left_to_torch():
+    for a in (
+        torch.eye(2) * 1j,
+        torch.eye(2).half(),
+        torch.ones(3),
+        torch.ones(0, 2, 2),
+        torch.ones(513, 3),
+    ):
+        assert_left_to_torch(partial(torch.linalg.qr, a))
 
 
 @pytest.mark.parametrize("shape", [(4, 2), (2, 4)], ids=str)

@@ -97,7 +97,7 @@ BENCHMARKS = [
 ]
 ROUTED = [
     Routed(name=f"torch.linalg.{name} {m}x{n}", torch=call, draw=draw, size=1, over_torch=0.9)
-    for m, n in [(3, 3), (24, 24), (300, 32), (40, 40)]
+    for m, n in [(3, 3), (24, 24), (300, 32), (70, 70)]
     for name, call, draw in [
         ("qr", torch.linalg.qr, _gaussian((m, n))),
         ("lstsq", _torchs_solution, _gaussian((m, n), (m,))),

@@ -176,7 +176,7 @@ def scaled_lines(n, dtype):
         (zero, ramp),
         (zero, shuffled),
         (ramp / 4, zero),
-        (ramp.sign(), zero),
+        (ramp.round(decimals=9).sign(), zero),
     ]
     rows, columns = (
         torch.stack(side).double().mul(top).round().exp2() for side in zip(*pairs, strict=True)

@@ -56,7 +56,7 @@ class Native:
 
     @property
     def has_unboxed_routes(self) -> bool:
-        """Whether the plugin's `binding/unboxed.cpp` was compiled against this build of torch."""
+        """Whether the plugin has a library that was compiled against this build of torch."""
         return self._unboxed_library.exists()
 
     def kernel(self, schema: str) -> Callable[..., Any]:

@@ -61,7 +61,7 @@ def _put_for_good(route: Route, device: str, library: Any) -> list[cpp_routes.Sl
     return slots
 
 
-Slot = cpp_routes.Slot | unboxed_routes.Slot
+Slot = cpp_routes.Slot | unboxed_routes.Slot | unboxed_routes.Gate
 
 
 def _resolving_negation(
@@ -93,6 +93,7 @@ class Installation:
         with _quietly():
             for route in plugin.routes:
                 if self._device in route.devices and not self._add_unboxed(plugin, route):
+                    self._add_derivative(plugin, route)
                     self._add_route(
                         route, library if cpp_routes.has_route(library, route) else None
                     )
@@ -113,11 +114,15 @@ class Installation:
             self._turn_on(slot)
         return bool(slots)
 
-    def _add_route(self, route: Route, library: Any) -> None:
+    def _add_derivative(self, plugin: Plugin, route: Route) -> None:
+        key = "Autograd" + self._key
         for overload, run in derivative.kernels(route, self._device).items():
-            key = "Autograd" + self._key
+            gate = unboxed_routes.gate(plugin.native, overload) if self._device == "cpu" else None
             self._put(overload, key, partial(run, torch.library.get_kernel(overload, key)))
+            if gate:
+                self._turn_on(gate, key)
 
+    def _add_route(self, route: Route, library: Any) -> None:
         for overload in out_forms.attempts(route):
             if overload.has_kernel_for_dispatch_key(torch.DispatchKey.Negative):
                 self._put(overload, "Negative", partial(_resolving_negation, overload))
@@ -147,10 +152,10 @@ class Installation:
         original = torch.library.get_kernel(overload, self._key)
         self._put(overload, self._key, partial(_pass_on, original))
 
-    def _turn_on(self, slot: Slot) -> None:
+    def _turn_on(self, slot: Slot, key: str = "CPU") -> None:
         self._slots.append(slot)
         slot.on()
-        self._kernels.append(torch.library.get_kernel(slot.overload, self._key))
+        self._kernels.append(torch.library.get_kernel(slot.overload, key))
 
     def _put(self, overload: Any, key: str, run: Callable[..., Any]) -> None:
         self._library.impl(overload, dispatched(run), key, with_keyset=True, allow_override=True)

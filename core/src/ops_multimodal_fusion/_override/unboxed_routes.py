@@ -33,6 +33,11 @@ def _library(native: Native) -> ctypes.CDLL:
     return library
 
 
+def _library_of(native: Native) -> ctypes.CDLL | None:
+    is_there = getattr(native, "_cpu_library", None) is not None and native.has_unboxed_routes
+    return _library(native) if is_there else None
+
+
 class Slot:
     """One overload's route, which gives torch's own kernel the calls that it declines."""
 
@@ -47,11 +52,31 @@ class Slot:
         self._library.omf_unboxed_off(self._name)
 
 
+class Gate:
+    """omf/route/gate.cpp. Make it before the Python kernel is put on the autograd key."""
+
+    def __init__(self, library: ctypes.CDLL, overload: Any) -> None:
+        self.overload, self._library = overload, library
+        name, _, variant = overload.name().encode().partition(b".")
+        library.omf_gate_new.restype = ctypes.c_void_p
+        self._handle = ctypes.c_void_p(library.omf_gate_new(name, variant))
+
+    def on(self) -> None:
+        self._library.omf_gate_on(self._handle)
+
+    def off(self) -> None:
+        self._library.omf_gate_off(self._handle)
+
+
+def gate(native: Native, overload: Any) -> Gate | None:
+    library = _library_of(native)
+    return Gate(library, overload) if library and hasattr(library, "omf_gate_new") else None
+
+
 def slots(native: Native, overloads: Iterable[Any]) -> list[Slot]:
     """For all of a route's overloads, or for none, as where another library has replaced one."""
-    if getattr(native, "_cpu_library", None) is None or not native.has_unboxed_routes:
+    if (library := _library_of(native)) is None:
         return []
-    library = _library(native)
     found = [Slot(library, overload) for overload in overloads]
     is_complete = all(
         library.omf_unboxed_exists(slot._name)

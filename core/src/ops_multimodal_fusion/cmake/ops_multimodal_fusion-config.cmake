@@ -110,7 +110,7 @@ function(_omf_add_unboxed_library package generated)
   set(release "${CMAKE_MATCH_1}")
   string(REGEX MATCH "git_version = '([^']+)" found "${about}")
   string(SUBSTRING "${CMAKE_MATCH_1}" 0 7 commit)
-  add_library(cpu_unboxed MODULE binding/unboxed.cpp)
+  add_library(cpu_unboxed MODULE ${ARGN})
   set_target_properties(cpu_unboxed PROPERTIES OUTPUT_NAME "cpu_torch-${release}-${commit}")
   _omf_configure_cpu_binding(cpu_unboxed "${generated}")
   target_link_libraries(cpu_unboxed PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so" ${CMAKE_DL_LIBS})
@@ -119,13 +119,14 @@ endfunction()
 
 include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 
-# omf_add_operator(<name> [AVX512]) builds the package ops_multimodal_fusion_<name> from
+# omf_add_operator(<name> [AVX512] [ROUTES_DERIVATIVES]) builds the package ops_multimodal_fusion_<name> from
 # - the elementwise or matrix kernels that binding/kernels.toml declares, and
 # - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc and
 #   binding/npu.cpp. AVX512 says that they are ready for 64-byte registers, as they must be beside
 #   declared kernels. The CPU's files may be left out.
+# ROUTES_DERIVATIVES spares Python the calls of such routes that need no derivative.
 function(omf_add_operator name)
-  cmake_parse_arguments(PARSE_ARGV 1 given AVX512 "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 given "AVX512;ROUTES_DERIVATIVES" "" "")
   set(package ops_multimodal_fusion_${name})
   _omf_find_python_package(torch OMF_TORCH_DIR)
   if(NOT OMF_TORCH_DIR)
@@ -145,8 +146,12 @@ function(omf_add_operator name)
     install(PROGRAMS ${built} DESTINATION "${package}/lib")
   else()
     _omf_add_cpu_libraries(${package} "${generated}" ${given_AVX512})
-    if(EXISTS "${PROJECT_SOURCE_DIR}/binding/unboxed.cpp")
-      _omf_add_unboxed_library(${package} "${generated}")
+    file(GLOB unboxed CONFIGURE_DEPENDS binding/unboxed.cpp)
+    if(given_ROUTES_DERIVATIVES)
+      list(APPEND unboxed "${OMF_INCLUDE_DIR}/omf/route/gate.cpp")
+    endif()
+    if(unboxed)
+      _omf_add_unboxed_library(${package} "${generated}" ${unboxed})
     endif()
   endif()
 

@@ -63,13 +63,13 @@ def multivariate_normal(count: int, device: str) -> Step:
     raw = (0.3 * torch.randn(count, 6, 6)).to(device)
     parameters = [mean.requires_grad_(), raw.requires_grad_()]
     spread = 0.3 * torch.randn(2, count, 6, 6)
-    of_prior, of_noise = (spread @ spread.mT + torch.eye(6)).to(device)
+    covariances = (spread @ spread.mT + torch.eye(6)).to(device)
+    prior, noise = (MultivariateNormal(torch.zeros_like(mean), c) for c in covariances)
+    floor = 0.1 * torch.eye(6, device=device)
 
     def step() -> Sequence[Tensor]:
-        factor = raw.tril(-1) + torch.diag_embed(raw.diagonal(dim1=1, dim2=2).exp())
-        posterior = MultivariateNormal(mean, scale_tril=factor)
-        prior = MultivariateNormal(torch.zeros_like(mean), of_prior)
-        fit = MultivariateNormal(posterior.rsample(), of_noise).log_prob(observed)
+        posterior = MultivariateNormal(mean, raw @ raw.mT + floor)
+        fit = noise.log_prob(observed - posterior.rsample())
         divergence = kl_divergence(posterior, prior)
         return fit, divergence, *torch.autograd.grad((divergence - fit).mean(), parameters)
 

@@ -143,6 +143,21 @@ def test_the_derivatives_of_an_upper_factor(dtype):
         assert gradgradcheck(partial(f, upper=True), inputs, fast_mode=True)
 
 
+@pytest.mark.parametrize("unit", [1e-11, 1e11])
+def test_the_factors_gradient_where_that_of_its_square_leaves_the_range(unit, device):
+    lower, b = system((2,), 3)
+    ours, wide = (lower * unit).to(device), (lower * unit).double().requires_grad_()
+    inverse = torch.linalg.inv(wide.tril() @ wide.tril().mT)
+    cases = (
+        (cholesky_inverse, inverse),
+        (partial(cholesky_solve, b.to(device)), inverse @ b.double()),
+    )
+    for f, exact in cases:
+        (found,) = torch.autograd.grad(f(ours.requires_grad_()).sum(), ours)
+        (expected,) = torch.autograd.grad(exact.sum(), wide, retain_graph=True)
+        torch.testing.assert_close(found.cpu() * unit**3, (expected * unit**3).float())
+
+
 @pytest.mark.parametrize("upper", [False, True])
 def test_the_routes(upper, device):
     for batch, n in [((), 1), ((2, 3), 4), ((3,), 32)]:

@@ -1,7 +1,8 @@
 """The derivatives of cholesky_solve and cholesky_inverse. Half types take them in float32.
 
 With A = L Lᴴ, A dx = db - (dL Lᴴ + L dLᴴ) x, and the inverse is the x of a constant identity. The
-triangle that is not read has no gradient.
+triangle that is not read has no gradient. The gradient of A is never formed, since it may leave the
+range where that of L does not.
 """
 
 from typing import Any
@@ -25,8 +26,8 @@ def _change_of_a(factor: Tensor, d_factor: Tensor, upper: bool) -> Tensor:
     return half + half.mH
 
 
-def _gradient_of_factor(factor: Tensor, of_a: Tensor, upper: bool) -> Tensor:
-    of_lower = _product(of_a + of_a.mH, _lower(factor, upper)).tril()
+def _gradient_of_factor(factor: Tensor, pulled: Tensor, upper: bool) -> Tensor:
+    of_lower = -pulled.sum_to_size(factor.shape).tril()
     return (of_lower.mH.resolve_conj() if upper else of_lower).to(factor.dtype)
 
 
@@ -56,26 +57,29 @@ def _solve_forward(saved: Saved, db: Tensor | None, d_factor: Tensor | None) -> 
 
 def _solve_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor, Tensor]:
     _, factor, upper, shape = saved
-    of_b = _solve(saved, gradient)
-    of_a = -_product(of_b, _solution(saved).mH).sum_to_size(factor.shape)
+    of_b, x, lower = _solve(saved, gradient), _solution(saved), _lower(factor, upper)
+    pulled = _product(of_b, _product(x.mH, lower)) + _product(x, _product(of_b.mH, lower))
     of_b = of_b.sum_to_size(shape or of_b.shape).to(gradient.dtype)
-    return of_b, _gradient_of_factor(factor, of_a, upper)
+    return of_b, _gradient_of_factor(factor, pulled, upper)
 
 
-def _between_inverses(saved: Saved, middle: Tensor) -> Tensor:
+def _inverse(saved: Saved) -> Tensor:
     factor, upper, inverse = saved
     if factor.dtype in matrices.HALVES:
-        inverse = _OURS.cholesky_inverse.default(factor.float(), upper)
-    return -_product(_product(inverse, _widened(middle)), inverse)
+        return _OURS.cholesky_inverse.default(factor.float(), upper)
+    return inverse
 
 
 def _inverse_forward(saved: Saved, d_factor: Tensor) -> Tensor:
-    moved = _between_inverses(saved, _change_of_a(saved[0], d_factor, saved[1]))
-    return matrices.column_major(moved).to(d_factor.dtype)
+    inverse, change = _inverse(saved), _change_of_a(saved[0], d_factor, saved[1])
+    return matrices.column_major(-_product(_product(inverse, change), inverse)).to(d_factor.dtype)
 
 
 def _inverse_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor]:
-    return (_gradient_of_factor(saved[0], _between_inverses(saved, gradient), saved[1]),)
+    (factor, upper, _), g = saved, _widened(gradient)
+    inverted = _OURS._cholesky_inverse_factor.default(_lower(factor, upper))
+    pulled = _product(_inverse(saved), _product(g + g.mH, inverted.mH))
+    return (_gradient_of_factor(factor, pulled, upper),)
 
 
 SOLVE = Derivative(

@@ -300,3 +300,11 @@ def test_a_first_derivative_is_one_kernel():
 def test_f_must_be_elementwise(f):
     with pytest.raises(RuntimeError, match=r"matrix_function: takes an elementwise f, got .*2, 3"):
         matrix_function(tied(), f)
+
+
+def test_f_may_work_in_place():
+    (a,) = definite((2,), 3)
+    a.requires_grad_()
+    results = matrix_function(a, torch.exp_), torch.linalg.matrix_exp(a)
+    found, exact = ((y, *torch.autograd.grad(y.square().sum(), a)) for y in results)
+    torch.testing.assert_close(found, exact)

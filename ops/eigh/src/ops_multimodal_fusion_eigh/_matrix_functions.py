@@ -51,7 +51,7 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
     wide = matrices.widened(matrices.in_plain_format(a))
     may_vary = _curves.may_vary(a)
     w, vectors = _ours.eigh.default(wide.detach() if may_vary else wide)
-    values = f(w)
+    values = f(w.clone())  # f may work in place
     if not isinstance(values, Tensor) or not _keeps_shape(values, w):
         got = f"shape {tuple(values.shape)}" if isinstance(values, Tensor) else repr(values)
         raise RuntimeError(
@@ -64,7 +64,7 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
     def of_part(part: Callable[[Tensor], Tensor]) -> Tensor:
         row, found = w.unsqueeze(-2), part(values).to(w.dtype).unsqueeze(-2)
         if a.numel() and may_vary and not _is_exported():
-            samples = _curves.sample(lambda x: part(f(x)).to(w.dtype), found, row)
+            samples = _curves.sample(lambda x: part(f(x.clone())).to(w.dtype), found, row)
         else:  # should a graph that was traced here be differentiated in a after all
             unknown = torch.full_like(row, torch.nan).expand_as(vectors)
             samples = unknown, row, unknown

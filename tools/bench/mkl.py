@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, files
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,16 +31,16 @@ def compact(job: str, a: Tensor) -> Callable[[], Tensor]:
     result, (packed, work) = torch.empty_like(a), a.new_empty(2, count + 16, n, n)
     sources, targets = (x.data_ptr() + torch.arange(count) * x[0].nbytes for x in (a, result))
     info = torch.zeros((), dtype=torch.int32)
-    steps = {
+    jobs: dict[str, list[tuple[Any, ...]]] = {
         "cholesky": [("potrf", _LOWER, n, packed, n, info)],
         "inv": [
             ("getrfnp", n, n, packed, n, info),
             ("getrinp", n, packed, n, work, work.numel(), info),
         ],
-    }[job]
+    }
     steps = [
         ("gepack", n, n, sources, n, packed, n),
-        *steps,
+        *jobs[job],
         ("geunpack", n, n, targets, n, packed, n),
     ]
 

@@ -1,3 +1,4 @@
+import sys
 from functools import partial
 
 import pytest
@@ -225,3 +226,28 @@ def test_the_routes_never_wait(sides):
     with omf.override(), never_waiting():
         linalg.det(a), a.det(), linalg.slogdet(a), linalg.inv_ex(a), linalg.solve_ex(a, b)
         linalg.lu_solve(*linalg.lu_factor_ex(a)[:2], b)
+
+
+def python_frames_of(call):
+    frames = []
+    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
+    try:
+        call()
+    finally:
+        sys.setprofile(None)
+    return frames
+
+
+@pytest.mark.parametrize("n", [3, 40])
+def test_a_call_runs_no_python_whether_it_is_taken_or_declined(n):
+    a, out = shuffled(2, n, n), torch.empty(2, n, n).mT
+    calls = [partial(f, a) for f in (linalg.inv, linalg.slogdet, linalg.lu_factor)]
+    calls += [
+        partial(linalg.solve, a, a),
+        partial(linalg.inv_ex, a, out=(out, torch.empty(2).int())),
+    ]
+    if registry.loaded["lu"].plugin.native.has_unboxed_routes:
+        calls.append(partial(linalg.det, a))
+    with omf.override():
+        assert not any(map(python_frames_of, calls))
+    assert not any(map(python_frames_of, calls))

@@ -1,4 +1,6 @@
+import ctypes
 import itertools
+import mmap
 from functools import partial
 
 import mpmath
@@ -141,6 +143,20 @@ def test_the_right_side_may_be_the_output(device):
     out = b.mT.contiguous().to(device).mT
     routed(lambda: torchs(a.to(device), out, upper=True, out=out))
     torch.testing.assert_close(out.cpu(), torchs(a, b, upper=True))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_an_output_may_end_where_memory_does(dtype):
+    """Stores take whole registers, and mask what lies past the end."""
+    page, count = mmap.PAGESIZE, 16
+    memory = torch.frombuffer(mmap.mmap(-1, 2 * page), dtype=dtype).view(2, -1)
+    no_access = ctypes.c_void_p(memory[1].data_ptr()), ctypes.c_size_t(page), 0
+    assert ctypes.CDLL(None).mprotect(*no_access) == 0
+    for n in range(1, 21):
+        a, b = (x.to(dtype) for x in system((count,), n, k=1))
+        out = memory[0, -count * n :].view(count, n, 1)
+        routed(partial(torchs, a, b, upper=True, out=out))
+        torch.testing.assert_close(out, torchs(a, b, upper=True))
 
 
 @pytest.mark.parametrize(("of_b", "left"), [((4, 2), True), ((3, 2), False), ((3,), True)])

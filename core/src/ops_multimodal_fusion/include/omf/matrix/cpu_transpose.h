@@ -131,8 +131,12 @@ OMF_INLINE void store_masked(R values, void* low, void* high, int words) {
   const auto mask = __mmask16((1u << words) - 1);
   const auto all = simd::bit_cast<simd::F32>(values);
   if (!kHalves) return _mm512_mask_storeu_ps(low, mask, all);
-  _mm256_mask_storeu_ps(low, __mmask8(mask), _mm512_maskz_extractf32x8_ps(0xff, all, 0));
-  _mm256_mask_storeu_ps(high, __mmask8(mask), _mm512_maskz_extractf32x8_ps(0xff, all, 1));
+  __m256 lower = _mm512_maskz_extractf32x8_ps(0xff, all, 0);
+  __m256 upper = _mm512_maskz_extractf32x8_ps(0xff, all, 1);
+  // Or GCC extracts straight to memory, which faults at an unmapped page even under the mask.
+  asm("" : "+v"(lower), "+v"(upper));
+  _mm256_mask_storeu_ps(low, __mmask8(mask), lower);
+  _mm256_mask_storeu_ps(high, __mmask8(mask), upper);
 }
 
 #endif

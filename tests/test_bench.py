@@ -111,7 +111,7 @@ def test_a_simulated_run_says_that_its_times_mean_nothing(tmp_path):
 
 @pytest.mark.slow
 def test_the_sweep_over_orders_counts_its_points(capsys):
-    orders.main(["inv", "--orders", "2", "40", "--batches", "4"])
+    orders.main(["linalg.inv", "--orders", "2", "40", "--batches", "4"])
     assert "of 2 are under 0.9" in capsys.readouterr().out
 
 

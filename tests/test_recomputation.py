@@ -160,10 +160,21 @@ def test_each_way_to_recompute(way, run_forward, svd, device):
     check(WAYS[way], svd, device, run_forward)
 
 
+def remembering(function):
+    """Gives its first result again, where `function` would recompute."""
+    results = []
+
+    def call(a):
+        results.append(results[0].detach() if results else function(a))
+        return results[-1]
+
+    return call
+
+
 def test_other_hooks(svd, device):
     for way, (forward, backward) in product([by_one_tensors_hooks, by_a_gradient_hook], CROSSINGS):
         found = gradient(way, svd, device, forward, backward)
-        assert_same(found, gradient(way, svd, device, forward, forward))
+        assert_same(found, gradient(way, remembering(svd), device, forward, backward))
 
 
 def test_a_thread_is_not_judged_by_anothers_node_numbers(svd, device):

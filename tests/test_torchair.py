@@ -32,7 +32,9 @@ for name in registry.loaded:
     with pytest.raises(Exception, match=ADVICE):
         torch.compile(lambda *x: case.ours(*x), backend="npu")(*inputs)
     outside = torch.compiler.disable(case.ours)
-    assert count_npu_launches(lambda: torch.compile(lambda *x: outside(*x), backend="npu")(*inputs))
+    compiled = torch.compile(lambda *x: outside(*x), backend="npu")
+    has_kernel = registry.loaded[name].plugin.native.serves(inputs[0])
+    assert bool(count_npu_launches(lambda: compiled(*inputs))) == has_kernel, name
 if "add" in registry.loaded:  # a composite outside our namespace, which CANN's Add would replace
     import ascend_ops
 

@@ -37,32 +37,34 @@ CALLS: dict[str, Callable[[Tensor, Tensor], Call]] = {
     "bmm": lambda a, b: partial(torch.bmm, a, b),
     "bmm, vector": lambda a, b: partial(torch.bmm, a, b[..., :1].contiguous()),
     "baddbmm": lambda a, b: partial(torch.baddbmm, a, a, b),
-    "cholesky": lambda a, _: partial(linalg.cholesky, _covariance(a)),
+    "linalg.cholesky": lambda a, _: partial(linalg.cholesky, _covariance(a)),
     "cholesky_inverse": lambda a, _: partial(torch.cholesky_inverse, _lower(a)),
     "cholesky_solve": lambda a, b: partial(torch.cholesky_solve, b, _lower(a)),
-    "det": lambda a, _: partial(linalg.det, a),
-    "eigh": lambda a, _: partial(linalg.eigh, _covariance(a)),
-    "eigvalsh": lambda a, _: partial(linalg.eigvalsh, _covariance(a)),
-    "inv": lambda a, _: partial(linalg.inv, a),
-    "lstsq": lambda a, b: partial(
+    "linalg.det": lambda a, _: partial(linalg.det, a),
+    "linalg.eigh": lambda a, _: partial(linalg.eigh, _covariance(a)),
+    "linalg.eigvalsh": lambda a, _: partial(linalg.eigvalsh, _covariance(a)),
+    "linalg.inv": lambda a, _: partial(linalg.inv, a),
+    "linalg.lstsq": lambda a, b: partial(
         linalg.lstsq, torch.cat([a, b], 1), torch.cat([b, a], 1)[..., :1]
     ),
-    "lu": lambda a, _: partial(linalg.lu, a),
-    "lu_factor": lambda a, _: partial(linalg.lu_factor, a),
-    "lu_solve": lambda a, b: partial(linalg.lu_solve, *linalg.lu_factor(a), b),
+    "linalg.lu": lambda a, _: partial(linalg.lu, a),
+    "linalg.lu_factor": lambda a, _: partial(linalg.lu_factor, a),
+    "linalg.lu_solve": lambda a, b: partial(linalg.lu_solve, *linalg.lu_factor(a), b),
     "lu_unpack": lambda a, _: partial(torch.lu_unpack, *linalg.lu_factor(a)),
-    "matrix_exp": lambda a, _: partial(linalg.matrix_exp, a / a.shape[-1] ** 0.5),
-    "qr": lambda a, _: partial(linalg.qr, a),
-    "slogdet": lambda a, _: partial(linalg.slogdet, a),
-    "solve": lambda a, b: partial(linalg.solve, a, b),
-    "solve, vector": lambda a, b: partial(linalg.solve, a, b[..., 0].contiguous()),
-    "solve_triangular": lambda a, b: partial(linalg.solve_triangular, _lower(a), b, upper=False),
-    "solve_triangular, vector": lambda a, b: partial(
+    "linalg.matrix_exp": lambda a, _: partial(linalg.matrix_exp, a / a.shape[-1] ** 0.5),
+    "linalg.qr": lambda a, _: partial(linalg.qr, a),
+    "linalg.slogdet": lambda a, _: partial(linalg.slogdet, a),
+    "linalg.solve": lambda a, b: partial(linalg.solve, a, b),
+    "linalg.solve, vector": lambda a, b: partial(linalg.solve, a, b[..., 0].contiguous()),
+    "linalg.solve_triangular": lambda a, b: partial(
+        linalg.solve_triangular, _lower(a), b, upper=False
+    ),
+    "linalg.solve_triangular, vector": lambda a, b: partial(
         linalg.solve_triangular, _lower(a), b[..., :1].contiguous(), upper=False
     ),
-    "svd": lambda a, _: partial(linalg.svd, a),
-    "svd, graded": lambda a, _: partial(linalg.svd, _graded(a)),
-    "svdvals": lambda a, _: partial(linalg.svdvals, a),
+    "linalg.svd": lambda a, _: partial(linalg.svd, a),
+    "linalg.svd, graded": lambda a, _: partial(linalg.svd, _graded(a)),
+    "linalg.svdvals": lambda a, _: partial(linalg.svdvals, a),
 }
 
 

@@ -78,6 +78,7 @@ SOLUTION = Derivative(
     save=lambda arguments, x: (*arguments[:2], x, arguments[2]),
     backward=_backward,
     forward=_forward,
+    by_shard=True,
 )
 INVERSE = Derivative(
     save=lambda arguments, results: (arguments[0], *results),

@@ -1,23 +1,16 @@
 // On the CPU, graded matrices are solved in float64. Jacobi in float32 keeps the small values of a
-// definite matrix, but those of an indefinite one can be left by cancellation.
+// definite matrix, but those of an indefinite one can be left by cancellation. It is the last
+// resort here, after the quick ways of cpu_sorted.cpp and cpu_definite.cpp.
 #pragma once
 
 #include <vector>
 
-#include "kernel/cpu_definite.h"
-#include "kernel/cpu_rows.h"
+#include "kernel/cpu_in_lanes.h"
+#include "kernel/cpu_wide_group.h"
 #include "kernel/jacobi.h"
 #include "omf/matrix/cpu_group.h"
 
 namespace omf::op_eigh {
-
-// What Jacobi asks of a group, for lanes of any type.
-struct WideGroup {
-  bool wants_vectors;
-
-  bool wants(int) const { return wants_vectors; }
-  OMF_INLINE bool any(const auto& mask) const { return matrix::any_lane(mask); }
-};
 
 template <int K, int Bytes, class Mask>
 OMF_SELDOM void diagonalize_in_double(WideGroup wide, const CpuBlock<Lanes<double, K, Bytes>> a,
@@ -52,20 +45,23 @@ OMF_SELDOM void diagonalize_in_double(WideGroup wide, const CpuBlock<Lanes<float
   }
 }
 
-constexpr int kLeastOrderByCholesky = 9;  // below it, a batch is quicker by plain Jacobi
+constexpr int kLeastQuickOrder = 6;  // below it, plain Jacobi is as quick
 
 // Returns the lanes that are left.
 template <class V, class Mask>
-OMF_SELDOM Mask take_definite(const CpuBlock<V> a, const CpuBlock<V> vectors, bool wants_vectors,
-                              const Mask lanes, int in_use) {
+OMF_SELDOM Mask take_quick_ways(const CpuBlock<V> a, const CpuBlock<V> vectors, bool wants_vectors,
+                                const Mask lanes, int in_use) {
   using T = typename V::Scalar;
   const int32_t n = a.rows;
   T marks[V::kSize], is_spare[V::kSize] = {};
   select(lanes, V(1), V(0)).store(marks);
   const bool was_last_marked = marks[in_use - 1] > 0;
   T* const of_vectors = wants_vectors ? reinterpret_cast<T*>(vectors.first.entry) : nullptr;
-  diagonalize_definite<T>({reinterpret_cast<T*>(a.first.entry), n, V::kSize},
-                          {of_vectors, n, V::kSize}, marks, in_use);
+  const InLanes<T> given{reinterpret_cast<T*>(a.first.entry), n, V::kSize};
+  const InLanes<T> found{of_vectors, n, V::kSize};
+  if (sizeof(T) == 4) diagonalize_sorted(given, found, marks, in_use, true);
+  diagonalize_definite(given, found, marks, in_use);
+  diagonalize_sorted(given, found, marks, in_use, false);
   if (in_use < V::kSize && was_last_marked && marks[in_use - 1] == 0) {
     std::fill(marks + in_use, marks + V::kSize, T(0));
     std::fill(is_spare + in_use, is_spare + V::kSize, T(1));
@@ -83,8 +79,8 @@ template <class Group, class V, class Mask>
 OMF_INLINE void diagonalize_graded(Group& group, const CpuBlock<V> a, const CpuBlock<V> vectors,
                                    Mask lanes) {
   const WideGroup wide{group.wants(out::kEigenvectors)};
-  if (a.rows >= kLeastOrderByCholesky) {
-    lanes = take_definite(a, vectors, wide.wants_vectors, lanes, group.count());
+  if (a.rows >= kLeastQuickOrder) {
+    lanes = take_quick_ways(a, vectors, wide.wants_vectors, lanes, group.count());
   }
   if (wide.any(lanes)) diagonalize_in_double(wide, a, vectors, lanes);
 }

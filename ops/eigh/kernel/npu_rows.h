@@ -30,4 +30,19 @@ OMF_INLINE NpuBlock pack_rows(const Group&, const NpuBlock& a) {
 
 OMF_INLINE void unpack_rows(const NpuBlock&, const NpuBlock&) {}
 
+template <class V>
+struct Corners {
+  template <class Group, class B>
+  OMF_INLINE Corners(const Group&, const B&) {}
+
+  template <class B>
+  OMF_INLINE void weigh(const B& w, const B& v, const B& corner) const {
+    weigh_rows(w, v, corner);
+  }
+  template <class B>
+  OMF_INLINE void subtract(const B& corner, const B& v, const B& w) const {
+    subtract_both_outers(corner, v, w);
+  }
+};
+
 }  // namespace omf::op_eigh

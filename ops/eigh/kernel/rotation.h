@@ -3,6 +3,7 @@
 //   subtract_both_outers(a, x, y)   a -= x^T y + y^T x
 //   pack_rows(group, a)             a's rows, in a's room, in the form that is quickest to mix
 //   unpack_rows(packed, a)          the way back
+//   Corners(group, a)               weigh_rows and subtract_both_outers on a's shrinking corners
 // A lane that is at rest is mixed by exactly (1, 0, 0). That changes only the sign of a zero, which
 // no decision reads and which the solver clears, so neighbours leave no trace.
 #pragma once

@@ -7,13 +7,6 @@
 
 namespace omf::op_eigh {
 
-template <class B>
-OMF_INLINE void mirror_lower_triangle(const B& a) {
-  for (int32_t k = 0; k < a.rows - 1; ++k) {
-    copy(a.row(k).right_of(k), a.column(k).below(k).transposed());
-  }
-}
-
 template <class V>
 struct Scaling {
   V shift;
@@ -33,20 +26,7 @@ OMF_INLINE Scaling<V> choose_scaling(Group& group, const B& a) {
   return {select(is_graded, higher, select(beside > T(0), shift, T(0))), is_graded};
 }
 
-// Leaves the eigenvalues in `values`, and the vectors in the rows of `a`.
-template <class Group, class B>
-OMF_INLINE void solve_by_qr(Group& group, const B& a, const B& values, const B& spare) {
-  const Tridiagonal<B> t{values, group.block(1, a.rows)};
-  const B weights = a.below(0).diagonal().transposed();  // the reduction has done with these
-  reduce(a, t, weights, spare);
-  const bool with_vectors = group.wants(out::kEigenvectors);
-  if (with_vectors) multiply_out(a, weights, spare);
-  const B vectors = with_vectors ? pack_rows(group, a) : a;
-  diagonalize_by_qr(group, t, vectors);
-  unpack_rows(vectors, a);
-}
-
-// The same for a group that may hold graded matrices. Jacobi leaves the other lanes as they are,
+// As solve_by_qr, for a group with graded matrices. Jacobi leaves the other lanes as they are,
 // and QR then sees the graded ones as diagonal, so it leaves those.
 template <class Group, class B, class Mask>
 OMF_INLINE void solve_by_qr_or_jacobi(Group& group, const B& a, const B& values, const B& spare,
@@ -65,7 +45,7 @@ OMF_INLINE void solve_by_qr_or_jacobi(Group& group, const B& a, const B& values,
     multiply(a, select(is_graded, T(0), group.splat(1)));
     copy(a.diagonal().transposed(), values);
   }
-  solve_by_qr(group, a, values, spare);
+  solve_by_qr(group, a, {values, group.block(1, a.rows)}, spare);
   if (!any_graded || !group.wants(out::kEigenvectors)) return;
   const V keeps = select(is_graded, T(0), group.splat(1)), takes = T(1) - keeps;
   for (int32_t i = 0; i < a.rows; ++i) mix(a.row(i), turns.row(i), keeps, takes, takes);

@@ -20,16 +20,25 @@ struct Tridiagonal {
 };
 
 template <class B>
+OMF_INLINE void mirror_lower_triangle(const B& a) {
+  for (int32_t k = 0; k < a.rows - 1; ++k) {
+    copy(a.row(k).right_of(k), a.column(k).below(k).transposed());
+  }
+}
+
+template <class B>
 OMF_INLINE B corner_after(const B& a, int32_t k) {
   return a.below(k).right_of(k);
 }
 
 // For a symmetric `a`. Reflection k is I - weight v v^T, with v left in row k past the diagonal.
-template <class B>
-OMF_INLINE void reduce(const B& a, const Tridiagonal<B>& t, const B& weights, const B& spare) {
+template <class Group, class B>
+OMF_INLINE void reduce(const Group& group, const B& a, const Tridiagonal<B>& t, const B& weights,
+                       const B& spare) {
   using V = typename B::Value;
   using T = typename V::Scalar;
   const int32_t n = a.rows;
+  Corners<V> corners(group, a);
   for (int32_t k = 0; k < n - 2; ++k) {
     const B v = a.row(k).right_of(k), tail = v.right_of(0), w = spare.right_of(k);
     const V head = v(0, 0), rest = dot(tail, tail), length = sqrt(fma(head, head, rest));
@@ -43,12 +52,12 @@ OMF_INLINE void reduce(const B& a, const Tridiagonal<B>& t, const B& weights, co
     fill(v.column(0), 1);
 
     const B corner = corner_after(a, k);
-    weigh_rows(w, v, corner);
+    corners.weigh(w, v, corner);
     multiply(w, weight);
     const B share = t.diagonal.column(0);
     share.set(0, 0, dot(w, v) * weight * T(0.5f));
     subtract_outer(w, share, v);
-    subtract_both_outers(corner, v, w);
+    corners.subtract(corner, v, w);
   }
   t.beside.set(0, n - 2, a(n - 2, n - 1));
   copy(t.diagonal, a.diagonal().transposed());
@@ -74,7 +83,7 @@ OMF_INLINE void multiply_out(const B& a, const B& weights, const B& spare) {
 // One QR step on rows 0 to `last`, in the `active` lanes. Where a lane's matrix splits, the bulge
 // ends and a new one starts, so every lane can take the same path. The diagonal changes by
 // corrections that cancel in pairs, which spares converged eigenvalues further rounding.
-template <class Group, class B, class V = typename Group::Value>
+template <class Group, class B, class V = typename B::Value>
 OMF_INLINE void chase_bulge(Group& group, const Tridiagonal<B>& t, const B& vectors, int32_t last,
                             const V& shift, const typename V::Mask& active) {
   using T = typename V::Scalar;
@@ -114,7 +123,7 @@ OMF_INLINE void chase_bulge(Group& group, const Tridiagonal<B>& t, const B& vect
 // Leaves the eigenvalues in the diagonal. The shift is Wilkinson's, with which QR always converges.
 template <class Group, class B>
 OMF_INLINE void diagonalize_by_qr(Group& group, const Tridiagonal<B>& t, const B& vectors) {
-  using V = typename Group::Value;
+  using V = typename B::Value;
   for (int32_t last = t.diagonal.columns - 1; last > 0; --last) {
     for (int32_t sweep = 0; sweep < kMaxSweeps; ++sweep) {
       V shift = t.diagonal(0, last);
@@ -125,6 +134,18 @@ OMF_INLINE void diagonalize_by_qr(Group& group, const Tridiagonal<B>& t, const B
       chase_bulge(group, t, vectors, last, shift, active);
     }
   }
+}
+
+// Leaves the eigenvalues in t's diagonal, and the vectors in the rows of `a`.
+template <class Group, class B>
+OMF_INLINE void solve_by_qr(Group& group, const B& a, const Tridiagonal<B>& t, const B& spare) {
+  const B weights = a.below(0).diagonal().transposed();  // the reduction has done with these
+  reduce(group, a, t, weights, spare);
+  const bool with_vectors = group.wants(out::kEigenvectors);
+  if (with_vectors) multiply_out(a, weights, spare);
+  const B vectors = with_vectors ? pack_rows(group, a) : a;
+  diagonalize_by_qr(group, t, vectors);
+  unpack_rows(vectors, a);
 }
 
 }  // namespace omf::op_eigh

@@ -226,6 +226,57 @@ def test_large_graded_matrices_of_every_sign_alone_and_together(n, dtype):
         assert_same(eigvalsh(a[part]), together.eigenvalues[part])
 
 
+def users_matrices(n):
+    """A Hessian, a KKT system, a singular covariance, a weakly joined graph, and pairs of ±s.
+
+    The last is a Hessian with flat directions.
+    """
+    x, k = torch.randn(n, n, dtype=torch.float64), n // 3
+    kkt = x @ x.T
+    kkt[-k:, -k:] = 0
+    weights = (x + x.T).abs().fill_diagonal_(0)
+    weights[2] *= 1e-5
+    weights[:, 2] *= 1e-5
+    pairs = x + x.T
+    pairs[::2, ::2] = pairs[1::2, 1::2] = 0
+    laplacian = weights.sum(0).diag() - weights
+    tall = x[:, :-k]
+    flat = tall * (-1) ** torch.arange(n - k) @ tall.T
+    return torch.stack([x + x.T, kkt, tall @ tall.T, laplacian, pairs, flat])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("n", [6, 12, 32])
+def test_indefinite_and_singular_matrices_in_mixed_units(n, dtype):
+    """The spreads take in each of the CPU's ways. Rounding moves a singular one's small values."""
+    spreads = torch.tensor([2.0, 5, 8, 14]).double()[:, None, None]
+    roots = 10 ** (spreads * (torch.rand(4, 6, n).argsort(-1) / (n - 1) - 0.5))
+    a = (users_matrices(n) * roots[..., None] * roots[..., None, :]).flatten(0, 1)
+    a = (a.tril() + a.tril(-1).mT).to(dtype)
+    values, vectors = eigh(a)
+    assert worst_error(a, values, vectors).max() <= 1
+    assert_same(eigvalsh(a), values)
+    for part in [*range(len(a)), slice(3, 6)]:
+        for alone, among in zip(eigh(a[part]), (values, vectors), strict=True):
+            assert_same(alone, among[part])
+    for i in range(len(a) if n < 32 else 0):
+        with mpmath.workprec(300):
+            exact = torch.tensor([*map(float, exact_values(mpmath.matrix(a[i].tolist())))])
+        is_singular = i % 6 in (2, 3, 5)
+        judged = exact.abs() >= is_singular * 2**16 * torch.finfo(dtype).eps * exact[-1]
+        torch.testing.assert_close(values[i, judged].float(), exact[judged], rtol=1e-3, atol=0)
+
+
+def test_a_repeated_feature_leaves_the_small_values_in_their_places():
+    x = torch.randint(-4, 5, (8, 24)).float()
+    x[0] = x[4]
+    x *= torch.tensor([30.0, 20, 10, 0, -10, -21, -22, -23]).exp2()[:, None]
+    a = x @ x.T
+    with mpmath.workprec(600):
+        exact = [*map(float, exact_values(mpmath.matrix(a.tolist())))]
+    assert eigvalsh(a)[1:].tolist() == pytest.approx(exact[1:], rel=1e-5, abs=0)
+
+
 def test_a_diagonal_matrix_is_solved_exactly_at_every_order(device):
     for n in range(1, 33):
         entries = torch.randn(8, n) * 10 ** (74 * torch.rand(8, n) - 37)

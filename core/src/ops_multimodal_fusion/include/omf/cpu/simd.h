@@ -122,18 +122,12 @@ OMF_INLINE F32 max(F32 x, F32 y) { return _mm512_max_ps(y, x); }
 OMF_INLINE F64 max(F64 x, F64 y) { return _mm512_max_pd(y, x); }
 OMF_INLINE F32 round(F32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_NO_EXC); }
 OMF_INLINE F64 round(F64 x) { return _mm512_roundscale_pd(x, _MM_FROUND_NO_EXC); }
-// GCC would make a & b a comparison under a's mask, and a chain of those waits 6 cycles for each.
-template <class Mask>
-OMF_INLINE Mask apart(Mask mask) {
-  asm("" : "+k"(mask));
-  return mask;
-}
-OMF_INLINE __mmask16 less(F32 a, F32 b) { return apart(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ)); }
-OMF_INLINE __mmask8 less(F64 a, F64 b) { return apart(_mm512_cmp_pd_mask(a, b, _CMP_LT_OQ)); }
-OMF_INLINE __mmask16 at_most(F32 a, F32 b) { return apart(_mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)); }
-OMF_INLINE __mmask8 at_most(F64 a, F64 b) { return apart(_mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)); }
-OMF_INLINE __mmask16 equal(F32 a, F32 b) { return apart(_mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ)); }
-OMF_INLINE __mmask8 equal(F64 a, F64 b) { return apart(_mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ)); }
+OMF_INLINE __mmask16 less(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+OMF_INLINE __mmask8 less(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+OMF_INLINE __mmask16 at_most(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
+OMF_INLINE __mmask8 at_most(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+OMF_INLINE __mmask16 equal(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+OMF_INLINE __mmask8 equal(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ); }
 OMF_INLINE F32 select(__mmask16 m, F32 a, F32 b) { return _mm512_mask_blend_ps(m, b, a); }
 OMF_INLINE F64 select(__mmask8 m, F64 a, F64 b) { return _mm512_mask_blend_pd(m, b, a); }
 OMF_INLINE F64 widen_low(F32 x) { return _mm512_cvtps_pd(_mm512_castps512_ps256(x)); }

@@ -14,13 +14,14 @@ def _gain(name: str, result: cpu.Result | None) -> list[str]:
     job = JOBS[name]
     if result is None:
         return [job.title, "-", "-", f"skipped: needs {job.library}", f"{job.target}", "-", "-"]
+    profiled = [" → ".join(f"{x:.0%}" for x in result.routable_shares), f"{result.ceiling:.1f}"]
+    is_inflated = max(result.routable_shares) > 0.9  # the profiler's own cost then decides
     return [
         job.title,
         *map(duration, result.seconds),
         f"**{result.gain:.2f}**",
         f"{job.target}" + ", missed" * (result.gain < job.target),
-        " → ".join(f"{share:.0%}" for share in result.routable_shares),
-        f"{result.ceiling:.1f}",
+        *(["-", "-"] if is_inflated else profiled),
     ]
 
 

@@ -25,7 +25,7 @@ CASES = {
     "lists": lambda x: (torch.cat([x, x]), torch._foreach_mul([x, x[0]], 2)),
     "in place": lambda x: (x[:, ::2].mul_(2), x[0].expand(2, 4).fill_(3), x.fill_diagonal_(1), x),
     "out": lambda x: torch.sort(x, out=(x.new_empty(0), x.new_empty(0, dtype=torch.long))),
-    "svd": lambda x: (torch.linalg.svd(x), torch.linalg.svdvals(x)),
+    "linalg.svd": lambda x: (torch.linalg.svd(x), torch.linalg.svdvals(x)),
     "softmax": lambda x: derivatives(lambda a: a.softmax(1), x),
     "products": lambda x: derivatives(lambda a: a.expand(2, 3, 4) @ a.t() / 4, x),
     "products of vectors": lambda x: derivatives(lambda a: (a[0] @ a.t()) @ (a @ a[1]) / 9, x),
@@ -101,7 +101,7 @@ def test_the_vendors_test_kit():
 
 REFUSED = {
     "bmm": lambda x: torch.bmm(x[None], x.mT[None]),
-    "products": lambda x: x @ x.mT,
+    "matmul": lambda x: x @ x.mT,
     "masked_fill_": lambda x: x.masked_fill_(torch.ones(3, 4, dtype=torch.bool).npu(), 0),
     "tanh": torch.tanh,
     "eye": lambda x: torch.eye(2, dtype=x.dtype, device="npu"),

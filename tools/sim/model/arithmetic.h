@@ -5,8 +5,13 @@
 
 #if defined(__x86_64__) && __GNUC__ >= 12
 #define OMF_SIM_VECTORISED [[gnu::target_clones("arch=x86-64-v3", "default"), gnu::flatten]]
+// A register is too short for a loop to hide much, so there the widest vectors are worth their
+// build.
+#define OMF_SIM_WIDELY_VECTORISED \
+  [[gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), gnu::flatten]]
 #else
 #define OMF_SIM_VECTORISED
+#define OMF_SIM_WIDELY_VECTORISED
 #endif
 
 namespace omf_sim {

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "arithmetic.h"
-#include "scalar_math.h"
+#include "operations.h"
 
 namespace omf_sim {
 namespace {
@@ -26,24 +26,9 @@ void pack_bits(uint8_t* dst, const T* a, const T* b, T scalar, int64_t count, F 
 template <class T>
 void compare_as(Relation relation, int arch, uint8_t* dst, const void* src0, const void* src1,
                 T scalar, int64_t count) {
-  const auto run = [&](auto holds) {
+  with_relation<T>(relation, arch, [&](auto holds) {
     pack_bits(dst, static_cast<const T*>(src0), static_cast<const T*>(src1), scalar, count, holds);
-  };
-  switch (relation) {
-    case Relation::kLess:
-      return run([](T a, T b) { return a < b; });
-    case Relation::kGreater:
-      return run([](T a, T b) { return a > b; });
-    case Relation::kEqual:
-      return run([](T a, T b) { return a == b; });
-    case Relation::kLessEqual:
-      return run([](T a, T b) { return a <= b; });
-    case Relation::kGreaterEqual:
-      return run([](T a, T b) { return a >= b; });
-    case Relation::kNotEqual:  // on the 910B a NaN is not unequal to anything
-      if (arch == 2201) return run([](T a, T b) { return (a < b) | (a > b); });
-      return run([](T a, T b) { return a != b; });
-  }
+  });
 }
 
 template <class T>

@@ -93,8 +93,9 @@ OMF_SIM_VECTORISED void narrow_lanes(Type type, bool saturates, void* dst, const
   saturates ? run(std::true_type()) : run(std::false_type());
 }
 
-OMF_SIM_VECTORISED static bool convert_quickly(const Instruction& instruction, Numerics numerics,
-                                               void* dst, const void* src, int64_t count) {
+OMF_SIM_WIDELY_VECTORISED static bool convert_quickly(const Instruction& instruction,
+                                                      Numerics numerics, void* dst, const void* src,
+                                                      int64_t count) {
   const Type to = instruction.type, from = instruction.source_type;
   const bool nearest = instruction.rounding <= Rounding::kNearestEven;
   if (from == Type::kU8 && to == Type::kHalf) {

@@ -125,12 +125,6 @@ void Core::start(int64_t block) {
   control = run.control;
 }
 
-// With bit 60 clear the 950 lets each instruction choose, and the vendor's casts saturate.
-Numerics Core::numerics() const {
-  const bool global = run.arch == 2201 || control >> 60 & 1;
-  return {run.arch, run.perturbs, !global || !(control >> 48 & 1), global && control >> 59 & 1};
-}
-
 void Core::issue(Pipe pipe, double cycles) {
   ++serial;
   learn(pipe, clocks[kScalar]);  // the scalar pipe issues every call

@@ -6,6 +6,7 @@
 // the vector pipe against itself and scalar accesses against everything.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <csetjmp>
 #include <cstdint>
@@ -161,6 +162,16 @@ struct Core : CoreState {
   // The same for the vector pipe and one block, of which the bytes in `mask` are written.
   char* read_block(const char* role, int64_t block);
   char* write_block(int64_t block, uint32_t mask);
+  // The same for whole blocks on the 950, once it is known that they are in order and, if read,
+  // clean.
+  template <int Blocks>
+  bool are_plainly_readable(uint64_t first) const;
+  template <int Blocks>
+  bool are_plainly_writable(uint64_t first) const;
+  template <int Blocks>
+  char* read_plainly(uint64_t first);
+  template <int Blocks>
+  char* write_plainly(uint64_t first);
 
   void poison(int64_t address, int64_t bytes);
   bool is_clean(int64_t address, int64_t bytes) const;
@@ -186,6 +197,12 @@ extern thread_local bool in_kernel;
 inline bool Core::compiler_syncs() const { return run.auto_sync && !out_of_line; }
 inline bool Core::vectors_keep_order() const { return run.arch == 3510 || compiler_syncs(); }
 
+// With bit 60 clear the 950 lets each instruction choose, and the vendor's casts saturate.
+inline Numerics Core::numerics() const {
+  const bool global = run.arch == 2201 || control >> 60 & 1;
+  return {run.arch, run.perturbs, !global || !(control >> 48 & 1), global && control >> 59 & 1};
+}
+
 inline bool Core::follows_vectors(int64_t block) const {
   const uint32_t access = last_vector_access[block];
   return access == serial || access <= clocks[kVector].finished[kVector] || vectors_keep_order();
@@ -199,6 +216,44 @@ inline char* Core::read_block(const char* role, int64_t block) {
   }
   last_vector_access[block] = serial;
   return memory + block * kBlock;
+}
+
+template <int Blocks>
+bool Core::are_plainly_readable(uint64_t first) const {
+  const auto& finished = clocks[kVector].finished;
+  uint32_t trouble = 0;
+#pragma GCC unroll 1
+  for (uint64_t block = first; block < first + Blocks; ++block) {
+    trouble |= ~clean[block] | (last_copy_in[block] > finished[kCopyIn]) |
+               (last_scalar_write[block] > finished[kScalar]);
+  }
+  return !trouble;
+}
+
+template <int Blocks>
+bool Core::are_plainly_writable(uint64_t first) const {
+  const auto& finished = clocks[kVector].finished;
+  uint32_t trouble = 0;
+#pragma GCC unroll 1
+  for (uint64_t block = first; block < first + Blocks; ++block) {
+    trouble |= (last_copy_in[block] > finished[kCopyIn]) |
+               (last_copy_out[block] > finished[kCopyOut]) |
+               (last_scalar_write[block] > finished[kScalar]);
+  }
+  return !trouble;
+}
+
+template <int Blocks>
+char* Core::read_plainly(uint64_t first) {
+  std::fill_n(&last_vector_access[first], Blocks, serial);
+  return memory + first * kBlock;
+}
+
+template <int Blocks>
+char* Core::write_plainly(uint64_t first) {
+  std::fill_n(&last_vector_write[first], Blocks, serial);
+  std::fill_n(&clean[first], Blocks, ~0u);
+  return read_plainly<Blocks>(first);
 }
 
 // Fails unless the two ranges are disjoint or, where `in_place` allows it, start together.

@@ -23,6 +23,7 @@ char message[1024];
     run.fault = "kernel " + run.kernel + ", core " + std::to_string(core.index) + ": " + core.call +
                 ": " + message + suffix;
   }
+  core.open_functions = 0;  // register calls take it as proof that a kernel is running
   std::longjmp(core.on_fault, 1);
 }
 

@@ -1,6 +1,7 @@
 // The register calls that compute. The arithmetic itself is that of the memory API.
 #include "arithmetic.h"
 #include "reg_function.h"
+#include "reg_general.h"
 #include "reg_lanes.h"
 
 namespace omf_sim::reg {
@@ -18,6 +19,12 @@ void check_shifts(int width, const Register& shifts, const Register& mask) {
 Register cast_lanes(const Instruction& cast, Numerics numerics, int part, const Register& src) {
   const int to = width_of(cast.type), from = width_of(cast.source_type), lane = std::max(to, from);
   const int to_at = to < lane ? part * to : 0, from_at = from < lane ? part * from : 0;
+  if (to == from) {
+    Register result;
+    compute(cast, numerics, result.bytes, src.bytes, nullptr, kBytes / lane);
+    inherit_doubts(result, lane, src);
+    return result;
+  }
   Register dense, converted, result;
   for (int i = 0; i < kBytes / lane; ++i)
     move_bytes(dense, i * from, src, i * lane + from_at, from);
@@ -67,8 +74,8 @@ int index_of_extreme(Op op, Type type, const Register& lanes, const Register& ma
 
 }  // namespace
 
-void lanewise(const Instruction& instruction, bool merges, Register& dst, const Register* a,
-              const Register* b, const Register* mask) {
+void general::lanewise(const Instruction& instruction, bool merges, Register& dst,
+                       const Register* a, const Register* b, const Register* mask) {
   const Op op = instruction.op;
   const int width = width_of(instruction.type);
   issue(instruction.call, time_of(op, instruction.type, instruction.source_type));
@@ -80,22 +87,19 @@ void lanewise(const Instruction& instruction, bool merges, Register& dst, const 
     if (instruction.scalar == UINT64_MAX) fail("the shift must not be negative");
   }
   const Register result = compute_lanes(instruction, a, b, reads_dst(op) ? &source(dst) : nullptr);
-  assign(dst, mask ? choose(width, result, merges ? source(dst) : kZeros, *mask) : result);
+  if (!mask || (width == 4 && mask->sets_all_words && !merges)) return assign(dst, result);
+  assign(dst, choose(width, result, merges ? source(dst) : kZeros, *mask));
 }
 
-void change_type(const Instruction& instruction, int part, bool saturates, Register& dst,
-                 const Register& a, const Register* b, const Register& mask) {
+void general::change_type(const Instruction& instruction, int part, bool saturates, Register& dst,
+                          const Register& a, const Register* b, const Register& mask) {
   const Type to = instruction.type, from = instruction.source_type;
   issue(instruction.call, time_of(instruction.op, to, from));
   Instruction cast = instruction, in_float = instruction;
   cast.op = Op::kCast;
   in_float.type = in_float.source_type = Type::kFloat;
-  Numerics casting = core.numerics();
-  // A cast's own choice counts only while control bit 60 is clear.
-  if (instruction.op == Op::kCast && !(core.control >> 60 & 1)) {
-    casting.saturates = saturates;
-    casting.wraps_integers = !saturates;
-  }
+  const Numerics casting =
+      instruction.op == Op::kCast ? numerics_of_cast(saturates) : core.numerics();
   const auto converted = [&](const Register& value) {
     return to == from ? value : cast_lanes(cast, casting, part, value);
   };
@@ -118,17 +122,20 @@ void change_type(const Instruction& instruction, int part, bool saturates, Regis
   assign(dst, choose(lane, result, kZeros, bits));
 }
 
-void compare(const Instruction& instruction, Relation relation, Register& dst, const Register& a,
-             const Register* b, const Register& mask) {
+void general::compare(const Instruction& instruction, Relation relation, Register& dst,
+                      const Register& a, const Register* b, const Register& mask) {
   issue(instruction.call, kPaired);
   const int width = width_of(instruction.type);
   const Register &left = source(a), &right = b ? source(*b) : kZeros;
   Register packed;
   compare_lanes(instruction.type, relation, run.arch, packed.bytes, left.bytes,
                 b ? right.bytes : nullptr, instruction.scalar, kBytes / width);
-  Register bits = spread_out({1, width, 1, true}, expand_bits(packed, 0, 32 / width));
-  for (int at = 0; at < kBytes; at += width) {
-    bits.doubts[at] = std::max(doubt_of(left, at, width), doubt_of(right, at, width));
+  Register doubted, bits;
+  inherit_doubts(doubted, width, left);
+  inherit_doubts(doubted, width, right);
+  for (int lane = 0, at = 0; at < kBytes; ++lane, at += width) {
+    bits.bytes[at] = packed.bytes[lane / 8] >> lane % 8 & 1;
+    bits.doubts[at] = doubted.doubts[at];
   }
   assign(dst, choose(1, bits, kZeros, source(mask)));
 }

@@ -15,18 +15,9 @@ namespace {
 constexpr char kScalarCall[] = "a __ubuf__ pointer";
 const size_t kPage = sysconf(_SC_PAGESIZE);
 
-// The instruction that last did so, for each byte.
-uint32_t last_load[kMaxBufferBytes], last_store[kMaxBufferBytes];
 std::vector<char*> scalar_reads;  // the first in each lent page
 
 char* page_of(char* pointer) { return pointer - uintptr_t(pointer) % kPage; }
-int64_t end_of(const Local& tensor) { return tensor.address + tensor.bytes; }
-
-OMF_SIM_VECTORISED bool any_after(uint32_t barrier, const uint32_t* instructions, int64_t count) {
-  uint32_t latest = 0;
-  for (int64_t i = 0; i < count; ++i) latest = std::max(latest, instructions[i]);
-  return latest > barrier && is_live(latest);
-}
 
 void check_physical(int64_t address, int64_t count) {
   if (address < 0 || address + count > physical_buffer_bytes(run.arch)) {
@@ -34,20 +25,16 @@ void check_physical(int64_t address, int64_t count) {
   }
 }
 
-void check_held(const Local& tensor) {
-  if (tensor.buffer < 0 || size_t(tensor.buffer) >= core.buffers.size()) return;
-  // A pointer stays good when its buffer is allocated again.
-  core.check("the tensor", core.buffers[tensor.buffer].view, 0);
-}
+}  // namespace
+
+LastAccess last_load, last_store;
 
 // Only a byte's latest access counts, since that was itself checked against the one before.
 void check_store_order(int64_t address, int64_t count) {
-  if (!any_after(function.load_to_store, last_load + address, count) &&
-      !any_after(function.store_to_store, last_store + address, count)) {
-    return;
-  }
+  if (!may_race_with_store(address, count)) return;
   uint32_t checked = 0;
-  for (int64_t at = address; at < address + count; ++at) {
+  for (int64_t at = address; at < address + count;
+       at = std::min(last_load.next_change(at), last_store.next_change(at))) {
     const bool is_load = last_load[at] > last_store[at];
     const uint32_t earlier = is_load ? last_load[at] : last_store[at];
     if (std::exchange(checked, earlier) == earlier || !is_live(earlier) ||
@@ -60,18 +47,6 @@ void check_store_order(int64_t address, int64_t count) {
            "between them",
            is_load ? "load" : "store", is_load ? "reading" : "writing", at,
            is_load ? "LOAD" : "STORE");
-  }
-}
-
-}  // namespace
-
-Target::Target(const void* pointer, int64_t alignment) : address_(buffer_address(pointer)) {
-  if (address_ % alignment) {
-    fail("the address must be aligned to %ld bytes; it is byte %ld", alignment, address_);
-  }
-  tensor_ = {address_, 0};
-  for (const Local& tensor : core.pointed_to) {
-    if (tensor.address <= address_ && end_of(tensor) > end_of(tensor_)) tensor_ = tensor;
   }
 }
 
@@ -96,13 +71,12 @@ void Target::read(int64_t offset, uint8_t* bytes, Doubt* doubts, int64_t count) 
     std::fill(doubts + inside, doubts + count, as_doubt(beyond));
     if (!inside) return;
   }
-  check_held(tensor_);
+  check_held();
   core.read(kVector, "src", first, inside);
 
   // Whole registers are loaded for the sake of a few lanes, so only the use of a lane can be wrong.
-  const uint32_t instruction = current_instruction();
   std::fill_n(doubts, inside, 0);
-  if (any_after(function.store_to_load, last_store + first, inside)) {
+  if (last_store.may_follow(function.store_to_load, first, inside)) {
     for (int64_t i = 0; i < inside; ++i) {
       const uint32_t store = last_store[first + i];
       if (is_live(store) && store > function.store_to_load && !shares_register_with(store)) {
@@ -110,13 +84,15 @@ void Target::read(int64_t offset, uint8_t* bytes, Doubt* doubts, int64_t count) 
       }
     }
   } else if (core.is_clean(first, inside)) {
-    return fill(last_load + first, 4, instruction, inside);
+    return last_load.record(first, inside);
   }
   Taint taints[2 * kBytes];
   core.load_taint("src", first, inside, taints);
-  for (int64_t i = 0; i < inside; ++i) {
-    doubts[i] = std::max(doubts[i], as_doubt(taints[i]));
-    if (!doubts[i]) last_load[first + i] = instruction;
+  for (int64_t i = 0; i < inside; ++i) doubts[i] = std::max(doubts[i], as_doubt(taints[i]));
+  for (const Doubt *run = doubts, *end = doubts + inside; (run = std::find(run, end, 0)) != end;) {
+    const Doubt* const stop = std::find_if(run, end, std::identity());
+    last_load.record(first + (run - doubts), stop - run);
+    run = stop;
   }
 }
 
@@ -124,17 +100,17 @@ void Target::write(int64_t offset, const uint8_t* bytes, const Doubt* doubts, in
   if (!count) return;
   const int64_t first = address_ + offset;
   check_bounds(offset, count);
-  check_held(tensor_);
+  check_held();
   check_store_order(first, count);
   std::memcpy(core.write(kVector, "dst", first, count), bytes, count);
-  fill(last_store + first, 4, current_instruction(), count);
+  last_store.record(first, count);
   Doubt any = 0;
   for (int64_t i = 0; i < count; ++i) any |= doubts[i];
-  for (int64_t i = 0; any && i < count; ++i) {
-    if (doubts[i] == kUnorderedLoad) require_certain("src", doubts[i]);
-    const Taint taint = as_taint(doubts[i]);
-    core.store_taint(first + i, 1, &taint);
-  }
+  if (!any) return;
+  if (std::count(doubts, doubts + count, kUnorderedLoad)) require_certain("src", kUnorderedLoad);
+  Taint taints[2 * kBytes];
+  std::transform(doubts, doubts + count, taints, as_taint);
+  core.store_taint(first, count, taints);
 }
 
 void remember_tensor(const Local& tensor) {
@@ -152,8 +128,8 @@ void remember_tensor(const Local& tensor) {
 }
 
 void forget_accesses() {
-  std::ranges::fill(last_load, 0);
-  std::ranges::fill(last_store, 0);
+  last_load.forget();
+  last_store.forget();
 }
 
 void lend_for_scalar_read(void* touched) {
@@ -164,6 +140,7 @@ void lend_for_scalar_read(void* touched) {
   }
   check_physical(buffer_address(pointer), 1);
   scalar_reads.push_back(pointer);
+  function.has_scalar_reads = true;
   mprotect(page, kPage, PROT_READ | PROT_WRITE);
   std::memcpy(page, core.memory + buffer_address(page), kPage);
   mprotect(page, kPage, PROT_READ);
@@ -176,7 +153,8 @@ void settle_scalar_reads() {
     target.check_bounds(0, 1);
     core.read(kVector, "the scalar", target.address(), 1);
     core.require_clean("the scalar", target.address(), 1);
-    if (any_after(function.store_to_scalar, last_store + target.address(), 1)) {
+    const uint32_t store = last_store[target.address()];
+    if (is_live(store) && store > function.store_to_scalar) {
       breach(Rule::kMemoryBarrier,
              "an earlier store may still be writing it: they need LocalMemBar<VEC_STORE, "
              "SCALAR_LOAD> between them");
@@ -188,6 +166,7 @@ void settle_scalar_reads() {
 void forget_scalar_reads() {
   for (char* pointer : scalar_reads) mprotect(page_of(pointer), kPage, PROT_NONE);
   scalar_reads.clear();
+  function.has_scalar_reads = false;
 }
 
 }  // namespace omf_sim::reg

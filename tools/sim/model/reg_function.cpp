@@ -1,6 +1,7 @@
 #include "reg_function.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "reg_buffer.h"
 
@@ -8,16 +9,7 @@ namespace omf_sim::reg {
 
 FunctionState function;
 
-namespace {
-
-struct Issued {
-  const void* moved[2];
-  uint32_t first_input;  // in `inputs`
-  uint32_t searched_by = 0;
-};
-// Not in `function`, so that they keep their capacity.
 std::vector<Issued> issued;
-std::vector<uint32_t> inputs;
 
 void require_function(const char* call) {
   enter_anywhere(call);
@@ -27,8 +19,6 @@ void require_function(const char* call) {
   core.call = call;
 }
 
-}  // namespace
-
 void begin_function(bool may_nest) {
   if (may_nest && core.open_functions) {
     ++core.open_functions;
@@ -37,13 +27,12 @@ void begin_function(bool may_nest) {
   enter(may_nest ? "__VEC_SCOPE__" : "asc_vf_call");
   core.issue_vector(Cost::kOneTensor, 0);
   core.open_functions = 1;
-  function = {.first = current_instruction() + 1};
+  function = {.first = function.current + 1, .current = function.current};
   if (function.first > INT32_MAX) {
-    function.first = 1;
+    function = {};
     forget_accesses();
   }
   issued.clear();
-  inputs.clear();
 }
 
 void end_function() {
@@ -80,21 +69,17 @@ int64_t squeezed_bytes(const char* call) {
   return *core.squeezed_bytes;
 }
 
-void issue(const char* call, Time time, const void* moved, const void* moved_too) {
-  require_function(call);
-  issued.push_back({{moved, moved_too}, uint32_t(inputs.size())});
-  function.time.arithmetic += time.arithmetic;
-  function.time.loads += time.loads;
-  function.time.stores += time.stores;
+void depend_on(uint32_t earlier) {
+  auto& inputs = issued.back().inputs;
+  *std::ranges::find_if(inputs, [=](uint32_t input) { return !input || input == earlier; }) =
+      earlier;
 }
 
-uint32_t current_instruction() { return function.first + issued.size() - 1; }
-
-void depend_on(uint32_t earlier) { inputs.push_back(earlier); }
-
-const Register& source(const Register& value) {
+OMF_SIM_WIDELY_VECTORISED const Register& source(const Register& value) {
   if (is_live(value.writer)) {
     depend_on(value.writer);
+    // Only a kernel's own registers are ever certain, and none of them is constant.
+    if (value.is_certain) std::ranges::fill(const_cast<Register&>(value).doubts, 0);
     return value;
   }
   static Register unset;
@@ -103,9 +88,12 @@ const Register& source(const Register& value) {
   return unset;
 }
 
-void assign(Register& dst, const Register& value) {
-  dst = value;
-  dst.writer = current_instruction();
+OMF_SIM_WIDELY_VECTORISED void assign(Register& dst, const Register& value) {
+  Doubt any = 0;
+  for (Doubt doubt : value.doubts) any |= doubt;
+  std::memmove(dst.bytes, value.bytes, kBytes);
+  if (any) std::memmove(dst.doubts, value.doubts, sizeof dst.doubts);
+  mark_written(dst, !any);
 }
 
 void require_certain(const char* role, Doubt doubt) {
@@ -130,16 +118,17 @@ bool needs_result_of(uint32_t earlier) {
   static uint32_t search = 0;
   static std::vector<uint32_t> pending;
   ++search;
-  pending.assign(inputs.begin() + issued.back().first_input, inputs.end());
+  pending.assign(issued.back().inputs.begin(), issued.back().inputs.end());
   while (!pending.empty()) {
     const uint32_t number = pending.back();
     pending.pop_back();
     if (number == earlier) return true;
     if (number < earlier || number >= current_instruction()) continue;
-    Issued* const input = &issued[number - function.first];
-    if (std::exchange(input->searched_by, search) == search) continue;
-    pending.insert(pending.end(), inputs.begin() + input[0].first_input,
-                   inputs.begin() + input[1].first_input);
+    Issued& instruction = issued[number - function.first];
+    if (std::exchange(instruction.searched_by, search) == search) continue;
+    for (uint32_t input : instruction.inputs) {
+      if (input >= earlier) pending.push_back(input);
+    }
   }
   return false;
 }

@@ -3,23 +3,45 @@
 
 #include "arithmetic.h"
 #include "reg_function.h"
+#include "reg_general.h"
 
 namespace omf_sim::reg {
 
-Register choose(int width, const Register& if_set, const Register& if_clear, const Register& mask) {
-  const uint64_t lane = UINT64_MAX >> (64 - 8 * width), lowest_bytes = UINT64_MAX / lane;
-  Register result;
-  for (int at = 0; at < kBytes; at += 8) {
-    const uint64_t set = (lane_at(mask, at, 8) & lowest_bytes) * lane;
-    set_lane(result, at, 8, (lane_at(if_set, at, 8) & set) | (lane_at(if_clear, at, 8) & ~set));
-  }
-  if (doubt_of(if_set) || doubt_of(if_clear) || doubt_of(mask)) {
-    for (int at = 0; at < kBytes; ++at) {
-      const int bit = at & -width;
-      result.doubts[at] =
-          std::max(mask.doubts[bit], (mask.bytes[bit] ? if_set : if_clear).doubts[at]);
+namespace {
+
+// Calls `f` with each lane's first byte and its width, which is a constant so that `f` vectorises.
+template <class F>
+void for_each_lane(int width, F f) {
+  as_words(width, [&]<class T>(T) {
+#pragma GCC ivdep
+    for (int at = 0; at < kBytes; at += sizeof(T)) f(at, T());
+  });
+}
+
+}  // namespace
+
+OMF_SIM_VECTORISED void inherit_doubts(Register& result, int width, const Register& src) {
+  if (src.is_certain) return;
+  for_each_lane(width, [&]<class T>(int at, T) {
+    add_doubt(result, at, sizeof(T), doubt_of(src, at, sizeof(T)));
+  });
+}
+
+OMF_SIM_VECTORISED Register choose(int width, const Register& if_set, const Register& if_clear,
+                                   const Register& mask) {
+  Register result{Unset()};
+  for_each_lane(width, [&]<class T>(int at, T) {
+    const T set = -T(lane_at(mask, at, sizeof(T)) & 1);
+    set_lane(result, at, sizeof(T),
+             (lane_at(if_set, at, sizeof(T)) & set) | (lane_at(if_clear, at, sizeof(T)) & ~set));
+  });
+  for_each_lane(width, [&]<class T>(int at, T) {
+    const Doubt set = -Doubt(mask.bytes[at]);
+    for (int i = at; i < at + int(sizeof(T)); ++i) {
+      result.doubts[i] =
+          std::max<Doubt>(mask.doubts[at], (if_set.doubts[i] & set) | (if_clear.doubts[i] & ~set));
     }
-  }
+  });
   return result;
 }
 
@@ -63,6 +85,7 @@ void make_mask(const char* call, Register& dst, int width, int count, int step) 
   Register mask;
   for (int at = 0; at < std::min(count * width, kBytes); at += step * width) mask.bytes[at] = 1;
   assign(dst, mask);
+  dst.sets_all_words = count * width >= kBytes && 4 % (step * width) == 0;
 }
 
 void mask_from_mask_register(Register& dst, int width) {
@@ -77,8 +100,8 @@ void mask_from_bits(Register& dst, const Register& src, int width, int first_byt
   assign(dst, spread_out({1, width}, expand_bits(source(src), first_byte, 32 / width)));
 }
 
-void mask_logic(const char* call, Op op, Register& dst, const Register& first,
-                const Register& second, const Register* mask) {
+void general::mask_logic(const char* call, Op op, Register& dst, const Register& first,
+                         const Register& second, const Register* mask) {
   issue(call, kPaired);
   const Register &a = source(first), &b = source(second);
   Register result;
@@ -97,7 +120,8 @@ void mask_logic(const char* call, Op op, Register& dst, const Register& first,
   assign(dst, mask ? choose(1, result, kZeros, source(*mask)) : result);
 }
 
-void select(int width, Register& dst, const Register& a, const Register& b, const Register& mask) {
+void general::select(int width, Register& dst, const Register& a, const Register& b,
+                     const Register& mask) {
   issue("Select", kPaired);
   assign(dst, choose(width, source(a), source(b), source(mask)));
 }

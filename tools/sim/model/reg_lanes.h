@@ -34,10 +34,7 @@ inline void add_doubt(Register& value, int at, int count, Doubt doubt) {
 }
 
 // A doubt about any byte of a source's lane holds for the result's whole lane.
-inline void inherit_doubts(Register& result, int width, const Register& src) {
-  if (!doubt_of(src)) return;
-  for (int at = 0; at < kBytes; at += width) add_doubt(result, at, width, doubt_of(src, at, width));
-}
+void inherit_doubts(Register& result, int width, const Register& src);
 
 inline uint64_t lane_at(const Register& value, int at, int width) {
   uint64_t bits = 0;

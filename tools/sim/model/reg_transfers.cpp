@@ -1,6 +1,7 @@
 // The register calls that load and store: which bytes go to which lanes.
 #include "reg_buffer.h"
 #include "reg_function.h"
+#include "reg_general.h"
 #include "reg_lanes.h"
 
 namespace omf_sim::reg {
@@ -85,12 +86,14 @@ void store(Packing packing, void* address, const Register& src, const Register* 
     target.write(0, pair.bytes, pair.doubts, 2 * kBytes);
   } else if (packing.first_only) {
     target.write(0, value.bytes, value.doubts, packing.width);
+  } else if (packing.width == 4 && packing.kept == 4 && source(mask).sets_all_words) {
+    target.write(0, value.bytes, value.doubts, kBytes);
   } else {
     store_lanes(target, 0, packing, value, source(mask), 0, kBytes);
   }
 }
 
-void load_mask(Spread spread, Register& dst, const void* address) {
+void general::load_mask(Spread spread, Register& dst, const void* address) {
   issue("LoadAlign", kLoad, &dst);
   const int span = kBlock / spread.repeat * spread.step;
   Register packed;
@@ -98,7 +101,7 @@ void load_mask(Spread spread, Register& dst, const void* address) {
   assign(dst, spread_out(spread, expand_bits(packed, 0, span)));
 }
 
-void store_mask(int step, void* address, const Register& mask) {
+void general::store_mask(int step, void* address, const Register& mask) {
   issue("StoreAlign", kStore, &mask);
   const Register packed = gather_bits(source(mask), step);
   Target(address, kBlock / step).write(0, packed.bytes, packed.doubts, kBlock / step);

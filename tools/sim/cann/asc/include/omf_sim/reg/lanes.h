@@ -46,7 +46,7 @@ __aicore__ inline void Arange(S& dst, U first) {
 }
 
 template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::MERGING, typename U>
-__aicore__ inline void Move(U& dst, U& src, MaskReg mask) {
+__aicore__ inline void Move(U& dst, U& src, const MaskReg& mask) {
   OMF_SIM_REG_OFFERS(Move, T, U, all);
   static_assert(mode == MaskMergeMode::MERGING, "Move: it only merges");
   omf_sim::reg::apply<mode, true, U, U>("Move", omf_sim::Op::kMove, dst, &src, nullptr, 0, mask);

@@ -121,6 +121,7 @@ __aicore__ inline void LoadAlign(U& dst, T* src) {
                 "LoadAlign: that distribution fills two registers");
   static_assert(kWidth<T, U> < 8 || dist == LoadDist::DIST_NORM,
                 "LoadAlign: 64-bit types offer only DIST_NORM");
+  if constexpr (dist == LoadDist::DIST_NORM && U::REG_NUM == 1) return load_whole(only(dst), src);
   for (int i = 0; i < U::REG_NUM; ++i)
     load(kSpreads[int(dist)], dst.parts_[i], nullptr, src + i * 32, i);
 }
@@ -147,6 +148,9 @@ __aicore__ inline void StoreAlign(T* dst, U& src, MaskReg& mask) {
       dist == StoreDist::DIST_NORM ? Packing{kWidth<T, U>, kWidth<T, U>} : kPackings[int(dist)];
   static_assert(kWidth<T, U> < 8 || kPacking.width == 8,
                 "StoreAlign: 64-bit types offer only DIST_NORM and DIST_PACK_B64");
+  if constexpr (kPacking.width == 4 && kPacking.kept == 4 && !kPacking.first_only) {
+    return store_words(dst, only(src), mask.bits_);
+  }
   for_each_part<U>(mask, [&](int i, const Register& part) {
     store(kPacking, dst + i * 4 * kPacking.kept, src.parts_[i], nullptr, part, i);
   });

@@ -11,11 +11,23 @@ constexpr int kBytes = 256;
 // Why a byte cannot be trusted: poison, or a load that raced with a store. Zero if it can.
 using Doubt = uint16_t;
 
+struct Unset {};
+
 // A mask has a bit for each byte of a register, and is kept as a register of zeros and ones.
 struct Register {
-  alignas(32) uint8_t bytes[kBytes] = {};
-  Doubt doubts[kBytes] = {};
-  uint32_t writer = 0;  // the number of the instruction that set it
+  constexpr Register() : bytes{}, doubts{} {}
+  explicit Register(Unset) {}
+
+  alignas(64) uint8_t bytes[kBytes];
+  Doubt doubts[kBytes];
+  uint32_t writer = 0;          // the number of the instruction that set it
+  bool is_certain = false;      // it has no doubts, whatever `doubts` still holds
+  bool sets_all_words = false;  // as a mask, it is known to set every lane of 32 bits
+};
+
+// A kernel's own register. Nothing reads its lanes until it has a writer, so they start unset.
+struct Variable : Register {
+  Variable() : Register(Unset()) {}
 };
 
 // What an unaligned stream carries from one call to the next: part of one block.
@@ -88,6 +100,9 @@ struct Packing {
 void load(Spread spread, Register& dst, Register* odd, const void* address, int part = 0);
 void store(Packing packing, void* address, const Register& src, const Register* odd,
            const Register& mask, int part = 0);
+// The commonest cases of those two.
+void load_whole(Register& dst, const void* address);
+void store_words(void* address, const Register& src, const Register& mask);
 void load_mask(Spread spread, Register& dst, const void* address);
 void store_mask(int step, void* address, const Register& mask);
 // Block i lies `i * stride` blocks on, or at the byte that `offsets` gives.

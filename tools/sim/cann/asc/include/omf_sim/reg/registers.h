@@ -4,7 +4,9 @@
 #include "omf_sim/reg/model.h"
 #include "omf_sim/tensor.h"
 
+#ifndef __simd_vf__
 #define __simd_vf__
+#endif
 #define __simd_callee__
 #define __local_mem__ __ubuf__
 #define __VEC_SCOPE__ if (const omf_sim::reg::Function omf_sim_scope(true); true)
@@ -31,11 +33,11 @@ struct RegTensor {
   OMF_SIM_TYPES(RegTensor, omf_sim::kTypeOf<T> != omf_sim::Type::kOther);
   static_assert(REG_NUM == 1 || sizeof(T) == 8, "RegTensor: RegTraitNumTwo is for 64-bit types");
 
-  omf_sim::reg::Register parts_[REG_NUM];
+  omf_sim::reg::Variable parts_[REG_NUM];
 };
 
 struct MaskReg {
-  omf_sim::reg::Register bits_;
+  omf_sim::reg::Variable bits_;
 };
 
 struct AddrReg {

@@ -176,16 +176,18 @@ class _Trial:
         if (exact := self.exact(index)) is None:  # rounding decides where Cholesky fails
             return self.case.form == "general" and not theirs.isfinite().all()
 
-        def is_right(x: Tensor | None) -> Tensor:
+        def is_right(x: Tensor | None, share: float = RIGHT) -> Tensor:
             """A vector's numbers are judged one by one, and a matrix's together."""
-            within = torch.tensor(x is not None and _is_within(x, exact, RIGHT, floor).tolist())
+            within = torch.tensor(x is not None and _is_within(x, exact, share, floor).tolist())
             return within if exact.shape[-1] == 1 else within.all()
 
         beaten = ours.isfinite() & ~_is_within(ours, exact, WRONG, floor * WRONG / RIGHT)
         beaten &= ~theirs.isfinite() | is_right(theirs)
-        for sign, seed in itertools.product((1, -1), range(2)):
+        # Two draws can both cancel by luck. Further ones excuse only what they make plainly wrong.
+        for seed, sign in itertools.product(range(8), (1, -1)):
             if beaten.any():
-                beaten &= is_right(self.exact(index, sign * self.limits.eps, seed))
+                wobbled = self.exact(index, sign * self.limits.eps, seed)
+                beaten &= is_right(wobbled, RIGHT if seed < 2 else WRONG)
         return bool(beaten.any())
 
 

@@ -115,7 +115,8 @@ struct LeastSquares {
     T given = task.real.narrow;
     if constexpr (sizeof(T) > sizeof(float))
       given = __builtin_bit_cast(T, task.real.bits_of_double);
-    if (task.real.is_given) return given;
+    // Anything above 1 keeps a single column, and in gelsy so does NaN.
+    if (task.real.is_given) return given < T(2) ? given : T(2);
     return Limits<T>::kEpsilon * T(a.rows > a.columns ? a.rows : a.columns);
   }
 

@@ -141,6 +141,20 @@ def test_rcond_cuts_where_gelsy_does(shape, rcond, device):
     assert_same(lstsq(a.to(device), b.to(device), rcond), found.solution)
 
 
+@pytest.mark.parametrize("rows", [5, 130, 1025])
+@pytest.mark.parametrize("rcond", [2, torch.inf, torch.nan])
+def test_any_rcond_keeps_the_longest_column(rows, rcond, device):
+    a, b = torch.eye(rows, 3) * torch.tensor([4.0, 2, 1]), torch.ones(rows, 1)
+    exact, rank = gelsy(a[None], b[None], rcond)
+    assert rank.tolist() == [1]
+    assert_close(lstsq(a.to(device), b.to(device), rcond)[None], exact, 1e-6)
+    assert not lstsq(0 * a.to(device), b.to(device), rcond).cpu().any()
+    if rows <= 1024:
+        found = routed(lambda: torch.linalg.lstsq(a.to(device), b.to(device), rcond))
+        assert found.rank.item() == 1
+        assert_close(found.solution[None], exact, 1e-6)
+
+
 def test_rcond_keeps_the_range_of_float64():
     a = torch.tensor([1, 1e-100, 1e-200], dtype=torch.float64).diag()
     assert lstsq(a, a.diag(), 1e-150).tolist() == [1, 1, 0]

@@ -33,7 +33,9 @@ def _scaled_factors(a: Tensor, rcond: float | None) -> tuple[Tensor, Tensor, Ten
     u, s, vh = torch.linalg.svd((a / unit).where(unit.isfinite(), 0), full_matrices=False)
     if rcond is None:
         rcond = torch.finfo(a.dtype).eps * max(a.shape[-2:])
-    kept = (s >= rcond * s[..., :1]) & (s > 0)
+    kept = s >= rcond * s[..., :1]
+    kept[..., 0] = True  # as in gelsy, for any rcond
+    kept &= s > 0
     return vh.mH * s.reciprocal().where(kept, 0).unsqueeze(-2), u, kept.sum(-1), unit
 
 

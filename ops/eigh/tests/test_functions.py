@@ -264,11 +264,19 @@ def test_parameters_under(way):
 
 
 @pytest.mark.slow
-def test_an_exported_function_has_no_wrong_gradient():
-    a = tied().requires_grad_()
-    found = exported(partial(matrix_function, f=torch.exp), tied())(a)
-    torch.testing.assert_close(found, a.matrix_exp())
-    assert torch.autograd.grad(found.sum(), a)[0].isnan().all()
+@pytest.mark.parametrize("is_traced_with_gradient", [False, True])
+def test_an_exported_function_refuses_only_the_derivative_in_a(is_traced_with_gradient):
+    a, t = tied().requires_grad_(), torch.rand(2, 1).double().requires_grad_()
+    graph = exported(heat, tied().requires_grad_(is_traced_with_gradient), t)
+    found, exact = (
+        (y, *torch.autograd.grad(y.sum(), t)) for y in (graph(a, t), heat_by_torch(a, t))
+    )
+    torch.testing.assert_close(found, exact)
+    for differentiate in grad, jacfwd:
+        with pytest.raises(NotImplementedError, match=r"^matrix_function: .* torch\.export"):
+            differentiate(lambda a: graph(a, t).sum())(a)
+    with pytest.raises(NotImplementedError, match=r"^matrix_function: .* torch\.export"):
+        graph(a, t).sum().backward()
 
 
 def test_a_hessian_times_a_vector():
@@ -300,6 +308,61 @@ def test_a_first_derivative_is_one_kernel():
 def test_f_must_be_elementwise(f):
     with pytest.raises(RuntimeError, match=r"matrix_function: takes an elementwise f, got .*2, 3"):
         matrix_function(tied(), f)
+
+
+MIXING = {
+    "softmax": lambda w: w.softmax(-1),
+    "share": lambda w: w / w.sum(-1, keepdim=True),
+    "share of all": lambda w: w / w.sum(),
+    "over the largest": lambda w: w / w[..., -1:],
+    "above the least": lambda w: w - w.amin(-1, keepdim=True),
+    "running sum": lambda w: w.cumsum(-1),
+    "reversed": lambda w: w.flip(-1),
+    "phase": lambda w: 1j * w.softmax(-1),
+}
+refused_for_mixing = partial(pytest.raises, RuntimeError, match="elementwise f, got one whose")
+
+
+@pytest.mark.parametrize("name", MIXING)
+@pytest.mark.parametrize("spectrum", [[1.0, 2, 4], [1.0, 1, 1]], ids=str)
+def test_an_f_that_mixes_eigenvalues_has_no_derivative(name, spectrum):
+    a, f = torch.tensor(spectrum), MIXING[name]
+    torch.testing.assert_close(matrix_function(a.diag(), f), f(a).diag())
+    with refused_for_mixing():
+        matrix_function(a.diag().requires_grad_(), f)
+
+
+@pytest.mark.parametrize("extreme", [torch.amin, torch.amax])
+def test_mixing_is_seen_where_f_detaches(extreme):
+    with refused_for_mixing():
+        matrix_function(tied().requires_grad_(), lambda w: w * extreme(w.detach(), -1, True))
+
+
+@pytest.mark.parametrize(
+    "way", ["vmap", "forward", pytest.param("compile", marks=pytest.mark.slow)]
+)
+def test_mixing_is_seen_under(way):
+    def loss(a):
+        return matrix_function(a, MIXING["softmax"]).square().sum()
+
+    compiled = torch.compile(loss, backend="aot_eager", fullgraph=True)
+    ways = {"vmap": torch.vmap(grad(loss)), "forward": jacfwd(loss)}
+    with refused_for_mixing():
+        ways.get(way, lambda a: compiled(a).backward())(tied().requires_grad_())
+
+
+@pytest.mark.npu
+def test_mixing_gives_nan_on_the_npu():
+    a = tied(torch.float32).to("npu").requires_grad_()
+    matrix_function(a, MIXING["share"]).sum().backward()
+    assert a.grad.cpu().isnan().all()
+
+
+def test_a_sum_over_terms_is_no_mixing():
+    a, times = tied().requires_grad_(), torch.tensor([0.3, 0.8]).double()
+    found = matrix_function(a, lambda w: (w.unsqueeze(-1) * -times).exp().sum(-1))
+    results = found, sum(heat_by_torch(a, t) for t in times)
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), a) for y in results))
 
 
 def test_f_may_work_in_place():

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import matrices, selection
 
-from . import _derivatives, _expansion, _matrix_functions, _phase
+from . import _derivatives, _expansion, _guards, _matrix_functions, _phase
 from ._declared import solvers as _solvers
 from ._functions import eigh, eigvalsh
 from ._matrix_functions import matrix_function, matrix_log, matrix_sqrt
@@ -90,6 +90,7 @@ omf_plugin = _solvers.hook(
         "_eigh_differentiate", portable=_expansion.portable_differentiate, reported_as="eigh"
     ),
     *_expansion.OPERATORS,
+    *_guards.OPERATORS,
     *_matrix_functions.OPERATORS,
     self_test=_self_test,
     functions=[matrix_function],

@@ -88,12 +88,24 @@ def _slope(f: Elementwise, x: Tensor) -> Tensor:
     return torch.autograd.grad(y.sum(), x, create_graph=True, materialize_grads=True)[0]
 
 
-def _two_derivatives(f: Elementwise, x: Tensor) -> tuple[Tensor, Tensor]:
+def _needs_torch_func() -> bool:
     """Autograd cannot run under a transform or the compiler, nor torch.func under a checkpoint."""
-    if torch.compiler.is_compiling() or matrices.is_transformed():
+    return torch.compiler.is_compiling() or matrices.is_transformed()
+
+
+def gradient_of(f: Elementwise, x: Tensor) -> Tensor:
+    """Of the sum of f's results."""
+    if _needs_torch_func():
+        return torch.func.grad(lambda x: f(x).sum())(x)
+    with torch.enable_grad():
+        return _slope(f, x.requires_grad_())
+
+
+def _two_derivatives(f: Elementwise, x: Tensor) -> tuple[Tensor, Tensor]:
+    if _needs_torch_func():
 
         def summed_slopes(x: Tensor) -> tuple[Tensor, Tensor]:
-            slopes = torch.func.grad(lambda x: f(x).sum())(x)
+            slopes = gradient_of(f, x)
             return slopes.sum(), slopes
 
         bends, slopes = torch.func.grad(summed_slopes, has_aux=True)(x)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Operator, matrices
 
-from . import _curves
+from . import _curves, _guards
 from ._declared import solvers
 
 _ours = torch.ops.ops_multimodal_fusion
@@ -57,18 +57,22 @@ def matrix_function(a: Tensor, f: Callable[[Tensor], Tensor]) -> Tensor:
         raise RuntimeError(
             f"matrix_function: takes an elementwise f, got {got} from shape {tuple(w.shape)}"
         )
+    is_sampled = a.numel() != 0 and may_vary and not _is_exported()
+    mixes = _guards.mixes_entries(f, w, values) if is_sampled else None
     if values.shape != w.shape:
         shape = (*values.shape, w.shape[-1])
         wide, vectors, w = wide.expand(shape), vectors.expand(shape), w.expand(values.shape)
 
     def of_part(part: Callable[[Tensor], Tensor]) -> Tensor:
         row, found = w.unsqueeze(-2), part(values).to(w.dtype).unsqueeze(-2)
-        if a.numel() and may_vary and not _is_exported():
-            samples = _curves.sample(lambda x: part(f(x.clone())).to(w.dtype), found, row)
-        else:  # should a graph that was traced here be differentiated in a after all
-            unknown = torch.full_like(row, torch.nan).expand_as(vectors)
-            samples = unknown, row, unknown
-        return _ours._matrix_function.default(wide, found, vectors, *samples)
+        if mixes is not None:
+            first, row, bends = _curves.sample(lambda x: part(f(x.clone())).to(w.dtype), found, row)
+            first = first.masked_fill(mixes, torch.nan)
+        else:
+            first = bends = torch.full_like(row, torch.nan).expand_as(vectors)
+            if a.numel():  # should a graph that was traced here be differentiated in a after all
+                found = found + torch.real(_ours._matrix_function_unsampled.default(wide))
+        return _ours._matrix_function.default(wide, found, vectors, first, row, bends)
 
     if values.is_complex():
         return of_part(torch.real) + 1j * of_part(torch.imag)

@@ -18,6 +18,7 @@ __all__ = [
     "column_major",
     "empty_column_major",
     "hermitian_part",
+    "holds_vectors",
     "in_plain_format",
     "is_tie",
     "is_transformed",
@@ -56,6 +57,19 @@ def check_squares(name: str, a: Tensor) -> None:
         raise RuntimeError(
             f"{name}: takes square matrices in the last two dimensions, got shape {tuple(a.shape)}"
         )
+
+
+def holds_vectors(name: str, a: Tensor, b: Tensor) -> bool:
+    """Whether torch would take the right side `b` for vectors. Raises if their length is wrong.
+
+    The rule reads shapes, which `vmap` and sharding change, so apply it in a composite operator.
+    """
+    if not (b.dim() == 1 or (b.dim() == a.dim() - 1 and b.shape == a.shape[:-1])):
+        return False
+    if a.dim() > 1 and b.shape[-1] != a.shape[-2]:
+        shapes = f"{tuple(a.shape)} and {tuple(b.shape)}"
+        raise RuntimeError(f"{name}: takes a vector b with as many rows as a, got shapes {shapes}")
+    return True
 
 
 def real_type(a: Tensor) -> torch.dtype:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Operator
+from ops_multimodal_fusion.plugin import Operator, matrices
 
 from . import _derivatives, _portable
 from ._declared import solvers as _solvers
@@ -16,15 +16,10 @@ __all__ = ["det", "inv", "slogdet", "solve"]
 
 
 def _solve_vectors_or_matrices(a: Tensor, b: Tensor) -> Tensor:
-    """torch's rule for vectors reads shapes, which `vmap` and sharding change."""
-    if not (b.dim() == 1 or (b.dim() == a.dim() - 1 and b.shape == a.shape[:-1])):
-        return torch.ops.ops_multimodal_fusion._solve_matrices.default(a, b)
-    if a.dim() > 1 and b.shape[-1] != a.shape[-2]:
-        shapes = f"{tuple(a.shape)} and {tuple(b.shape)}"
-        raise RuntimeError(f"solve: takes a vector b with as many rows as a, got shapes {shapes}")
-    return torch.ops.ops_multimodal_fusion._solve_matrices.default(
-        a, b.unsqueeze(-1), True
-    ).squeeze(-1)
+    of_matrices = torch.ops.ops_multimodal_fusion._solve_matrices.default
+    if matrices.holds_vectors("solve", a, b):
+        return of_matrices(a, b.unsqueeze(-1), True).squeeze(-1)
+    return of_matrices(a, b)
 
 
 def _self_test(device: str) -> tuple[Tensor, list[float]]:

@@ -29,14 +29,10 @@ def _qr(a: Tensor, mode: str = "reduced") -> Any:
 
 
 def _lstsq(a: Tensor, b: Tensor, rcond: float | None = None) -> Tensor:
-    """torch's rule for vectors reads shapes, which `vmap` and sharding change."""
     solve = _OURS._lstsq_matrices.default
-    if not (b.dim() == 1 or (b.dim() == a.dim() - 1 and b.shape == a.shape[:-1])):
-        return solve(a, b, rcond)
-    if a.dim() > 1 and b.shape[-1] != a.shape[-2]:
-        shapes = f"{tuple(a.shape)} and {tuple(b.shape)}"
-        raise RuntimeError(f"lstsq: takes a vector b with as many rows as a, got shapes {shapes}")
-    return solve(a, b.unsqueeze(-1), rcond).squeeze(-1)
+    if matrices.holds_vectors("lstsq", a, b):
+        return solve(a, b.unsqueeze(-1), rcond).squeeze(-1)
+    return solve(a, b, rcond)
 
 
 def _inverse(run: Callable[..., Any], a: Tensor, rcond: float | None) -> tuple[Tensor, Tensor]:

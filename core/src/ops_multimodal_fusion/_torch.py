@@ -8,7 +8,7 @@ import ctypes
 import re
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from importlib import import_module
 from itertools import filterfalse
 from pkgutil import resolve_name
@@ -158,8 +158,12 @@ def function_behind(kernel: Any, overload: Any) -> Any:
     source = _SOURCE_OF_KERNEL.search(repr(kernel))
     if not source or overload.namespace != "aten":
         return None
+    return _exported_function(source[1].lower(), overload)
+
+
+@cache
+def _exported_function(space: str, overload: Any) -> Any:
     arguments = sorted(schema_of(overload).arguments, key=lambda x: not x.is_out)
-    space = source[1].lower()
     name = overload.overloadpacket.__name__ + "_out" * arguments[0].is_out
     symbol = f"_ZN2at{len(space)}{space}{len(name)}{name}E"
     seen = ["at", space]  # the Itanium ABI writes what comes again by its place in this list

@@ -1,6 +1,7 @@
 """The functional, `out=` and in-place forms of a route, from its `compute`."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -17,15 +18,24 @@ _REFUSED = "torch refuses this output"
 _RESIZE_BY_OWN_RULES = frozenset({"linalg_lstsq"})
 
 
-def attempts(route: Route) -> dict[Any, Attempt]:
-    packet = getattr(torch.ops.aten, route.aten)
-    found: dict[Any, Attempt] = {packet.default: route.compute}
+@cache
+def _out_overloads(aten: str) -> dict[Any, list[str]]:
+    """With the names of their outputs. Each override asks several times, and schemas are slow."""
+    packet, found = getattr(torch.ops.aten, aten), {}
     inputs = len(_torch.schema_of(packet.default).arguments)
     for overload in (getattr(packet, name) for name in packet.overloads()):
         parameters = _torch.schema_of(overload).arguments
         names = [parameter.name for parameter in parameters if parameter.is_out]
         if names and len(parameters) == inputs + len(names):  # bmm.dtype_out is another function
-            found[overload] = _out_form(route, names, torch.Tag.pointwise in packet.default.tags)
+            found[overload] = names
+    return found
+
+
+def attempts(route: Route) -> dict[Any, Attempt]:
+    functional = getattr(torch.ops.aten, route.aten).default
+    found: dict[Any, Attempt] = {functional: route.compute}
+    for overload, names in _out_overloads(route.aten).items():
+        found[overload] = _out_form(route, names, torch.Tag.pointwise in functional.tags)
     if in_place := in_place_overload(route):
         found[in_place] = _in_place_form(route, order_in_place(route))
     return found

@@ -51,6 +51,12 @@ def counters(key: Key, writer: str) -> "ctypes.Array[ctypes.c_int64]":
     return _open(key, writer)[0]
 
 
+def address_for_cpp(aten: str, reason: bytes | None) -> int:
+    """Of the counters of a route on the CPU. A call that it took has no reason."""
+    key = Key(LEFT, aten, "cpu", reason.decode()) if reason else Key(ROUTED, aten, "cpu")
+    return ctypes.addressof(counters(key, "C++"))
+
+
 def add(key: Key, elements: int) -> None:
     found, file = _open(key, "Python")
     if file is not None:

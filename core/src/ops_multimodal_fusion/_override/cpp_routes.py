@@ -70,11 +70,6 @@ def _roles(functional: Any, overload: Any) -> str:
     return roles
 
 
-def _declined_calls(aten: str, reason: bytes) -> int:
-    key = tally.Key(tally.LEFT, aten, "cpu", reason.decode())
-    return ctypes.addressof(tally.counters(key, "C++"))
-
-
 class Slot:
     """One overload's route in C++. `kernel` gets the calls that C++ hands back."""
 
@@ -84,7 +79,7 @@ class Slot:
         self._library, self._schema = library, _torch.schema_of(overload)
         fixed, functional = route.cpp.scalars(), getattr(torch.ops.aten, route.aten).default
         follows_nodes = must_be_repeatable(route) and overload.namespace != NAMESPACE
-        self._tally_of = _TallyOf(partial(_declined_calls, route.aten))
+        self._tally_of = _TallyOf(partial(tally.address_for_cpp, route.aten))
         self._index = library.omf_route_add(
             _name_in_library(route),
             overload.name().encode(),
@@ -92,7 +87,7 @@ class Slot:
             _roles(functional, overload).encode(),
             (ctypes.c_double * len(fixed))(*fixed),
             len(fixed),
-            tally.counters(tally.Key(tally.ROUTED, route.aten, "cpu"), "C++"),
+            ctypes.c_void_p(tally.address_for_cpp(route.aten, None)),
             _torch.assert_in_cpp,
             torch.Tag.pointwise not in functional.tags,
             _torch.backward_pass_in_cpp if follows_nodes else None,

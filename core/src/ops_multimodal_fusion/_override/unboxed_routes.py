@@ -13,13 +13,8 @@ from .. import _torch
 from .._host.libraries import Native
 from . import state
 
-
-def _counters(aten: bytes, reason: bytes | None) -> int:
-    outcome, why = (tally.LEFT, reason.decode()) if reason else (tally.ROUTED, "")
-    return ctypes.addressof(tally.counters(tally.Key(outcome, aten.decode(), "cpu", why), "C++"))
-
-
-_tally_of = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p)(_counters)
+_TallyOf = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p)
+_tally_of = _TallyOf(lambda aten, reason: tally.address_for_cpp(aten.decode(), reason))
 
 
 @cache

@@ -7,15 +7,9 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion._host import registry
+from ops_multimodal_fusion.testing._engine import matrix_functions, required_flags
 
-FUNCTIONS = [
-    operator.function
-    for loaded in registry.loaded.values()
-    for operator in loaded.plugin.operators
-    if operator.function and operator.core_dims == 2
-]
-pytestmark = pytest.mark.parametrize("f", FUNCTIONS, ids=lambda f: f.__name__)
+pytestmark = pytest.mark.parametrize("f", matrix_functions(), ids=lambda f: f.__name__)
 
 
 def parameters(f):
@@ -26,10 +20,6 @@ def inputs(f):
     """Positive definite, with distinct eigenvalues, and unlike in its two triangles."""
     a = torch.rand(2, 3, 3) + torch.tensor([3.0, 6.0, 9.0]).diag()
     return [a for p in parameters(f) if p.annotation is torch.Tensor]
-
-
-def required(f):
-    return {p.name: True for p in parameters(f) if p.default is p.empty and p.annotation is bool}
 
 
 def other_choices(f):
@@ -44,8 +34,8 @@ def other_choices(f):
 def test_scripting_and_tracing(f, tracer, tmp_path):
     given = inputs(f)
     names = list("ab"[: len(given)])
-    fields = getattr(f(*given, **required(f)), "__match_args__", ())
-    first = names + [f"{name}={value}" for name, value in required(f).items()]
+    fields = getattr(f(*given, **required_flags(f)), "__match_args__", ())
+    first = names + [f"{name}={value}" for name, value in required_flags(f).items()]
     calls = [f"omf.{f.__name__}({', '.join(first + more)})" for more in ([], other_choices(f))]
     results = [*calls, *(f"{calls[0]}.{field}" for field in fields)]
     source = f"def caller({', '.join(names)}):\n    return {', '.join(results)}\n"
@@ -61,7 +51,7 @@ def test_autocast_changes_no_tangent(f, device):
     directions = tuple(torch.randn(x.shape).to(device) for x in given)
 
     def tangent(*x):
-        return torch.func.jvp(partial(f, **required(f)), x, directions)[1]
+        return torch.func.jvp(partial(f, **required_flags(f)), x, directions)[1]
 
     expected = torch.func.jvp(tangent, given, directions)
     with torch.autocast(device, dtype=torch.bfloat16):

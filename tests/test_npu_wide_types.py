@@ -13,28 +13,17 @@ from torch.utils._pytree import tree_leaves
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
-from ops_multimodal_fusion.testing._engine import declared_kernels
+from ops_multimodal_fusion.testing._engine import declared_kernels, matrix_functions, required_flags
 
 pytestmark = pytest.mark.npu
-MATRIX_FUNCTIONS = [
-    operator.function
-    for loaded in registry.loaded.values()
-    for operator in loaded.plugin.operators
-    if operator.function and operator.core_dims == 2
-]
 KERNELS = [k.declared for name in registry.loaded for k in declared_kernels(name).values()]
 PUBLIC_KERNELS = [declared for declared in KERNELS if not declared.takes_factor]
 
 
 def matrix_cases(*dtypes):
-    cases = [(f, dtype) for f in MATRIX_FUNCTIONS for dtype in dtypes]
+    cases = [(f, dtype) for f in matrix_functions() for dtype in dtypes]
     cases = [(f, t) for f, t in cases if not (t.is_complex and f.__name__ == "nearest_rotation")]
     return pytest.mark.parametrize(("f", "dtype"), cases, ids=lambda x: getattr(x, "__name__", x))
-
-
-def required_flags(f):
-    given = inspect.signature(f).parameters.values()
-    return [True for p in given if p.annotation is bool and p.default is p.empty]
 
 
 def loss_of(f, device):
@@ -44,7 +33,9 @@ def loss_of(f, device):
 
     def loss(x):
         a = x + x.mH + torch.tensor([5.0, 10.0, 20.0]).diag()
-        results = [y.cpu() for y in tree_leaves(f(*[b.to(device) for b in (a, x)[:count]], *flags))]
+        results = [
+            y.cpu() for y in tree_leaves(f(*[b.to(device) for b in (a, x)[:count]], **flags))
+        ]
         return sum(((y * y.conj()).real + 1).log().flatten().cumsum(0).sum() for y in results)
 
     return loss
@@ -89,7 +80,7 @@ def test_conjugate_views_reach_the_host_as_they_are(f, dtype):
 
     def results(device):
         leaf = x.to(device).requires_grad_()
-        y = tree_leaves(f(*[leaf.mH] * count, *required_flags(f)))[
+        y = tree_leaves(f(*[leaf.mH] * count, **required_flags(f)))[
             0 if f.__name__ in ("svd", "slogdet") else -1
         ]
         if f.__name__ in ("svd", "eigh"):  # whose vectors take no gradient along their phase

@@ -15,7 +15,7 @@ from torch.utils.checkpoint import checkpoint
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
-from ops_multimodal_fusion.testing.checks import assert_same, kernels_run
+from ops_multimodal_fusion.testing.checks import assert_same, kernels_run, python_functions_run
 
 
 def seeded_gamma(a):
@@ -249,9 +249,6 @@ def test_after_an_override_other_calls_are_torchs(aten, device):
 
 
 def test_a_routed_call_outside_backward_runs_no_python(svd):
-    a, frames = matrices(), []
+    a = matrices()
     with omf.override():
-        sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
-        torch.linalg.svd(a)
-        sys.setprofile(None)
-    assert not frames
+        assert not python_functions_run(partial(torch.linalg.svd, a))

@@ -1,4 +1,3 @@
-import sys
 from functools import partial
 
 import pytest
@@ -9,7 +8,7 @@ from torch._subclasses import FakeTensorMode
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import route_safety
-from ops_multimodal_fusion.testing.checks import assert_same
+from ops_multimodal_fusion.testing.checks import assert_same, python_functions_run
 from ops_multimodal_fusion.testing.matrices import check_route, never_waiting
 from ops_multimodal_fusion.testing.routes import assert_left_to_torch, routed
 
@@ -228,16 +227,6 @@ def test_the_routes_never_wait(sides):
         linalg.lu_solve(*linalg.lu_factor_ex(a)[:2], b)
 
 
-def python_frames_of(call):
-    frames = []
-    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
-    try:
-        call()
-    finally:
-        sys.setprofile(None)
-    return frames
-
-
 @pytest.mark.parametrize("n", [3, 40])
 def test_a_call_runs_no_python_whether_it_is_taken_or_declined(n):
     a, out = shuffled(2, n, n), torch.empty(2, n, n).mT
@@ -249,5 +238,5 @@ def test_a_call_runs_no_python_whether_it_is_taken_or_declined(n):
     if registry.loaded["lu"].plugin.native.has_unboxed_routes:
         calls.append(partial(linalg.det, a))
     with omf.override():
-        assert not any(map(python_frames_of, calls))
-    assert not any(map(python_frames_of, calls))
+        assert not any(map(python_functions_run, calls))
+    assert not any(map(python_functions_run, calls))

@@ -8,7 +8,7 @@ import torch
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion.testing import gradient, route_safety
-from ops_multimodal_fusion.testing.checks import assert_same, bytes_allocated
+from ops_multimodal_fusion.testing.checks import assert_same, bytes_allocated, python_functions_run
 from ops_multimodal_fusion.testing.routes import (
     assert_left_to_torch,
     assert_no_cpu_fallback,
@@ -125,12 +125,9 @@ def test_out_and_in_place_forms_need_no_temporary():
 
 
 def test_the_common_case_runs_no_python():
-    x, frames = torch.rand(8, requires_grad=True), []
+    x = torch.rand(8, requires_grad=True)
     with omf.override():
-        sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
-        torch.digamma(x)
-        sys.setprofile(None)
-    assert not frames
+        assert not python_functions_run(partial(torch.digamma, x))
 
 
 @pytest.mark.slow

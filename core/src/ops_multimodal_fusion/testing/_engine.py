@@ -1,5 +1,6 @@
 """What the kit must know of the engine that no caller can observe."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,17 @@ def declared_kernels(plugin: str) -> dict[str, Elementwise]:
     operators = registry.loaded[plugin].plugin.operators
     owners = (getattr(operator.compute, "__self__", None) for operator in operators)
     return {owner.name: owner for owner in owners if isinstance(owner, Elementwise)}
+
+
+def matrix_functions() -> list[Callable[..., Any]]:
+    operators = (x for entry in registry.loaded.values() for x in entry.plugin.operators)
+    return [x.function for x in operators if x.function and x.core_dims == 2]
+
+
+def required_flags(function: Callable[..., Any]) -> dict[str, bool]:
+    """Values for the bools that have no default."""
+    given = inspect.signature(function).parameters.values()
+    return {p.name: True for p in given if p.annotation is bool and p.default is p.empty}
 
 
 def declared_kernel(call: Callable[[], object]) -> Elementwise | None:

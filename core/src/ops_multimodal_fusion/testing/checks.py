@@ -1,6 +1,7 @@
 """Layouts to try and observations to make, for any operator's tests."""
 
 import resource
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,6 +58,22 @@ def kernels_run(call: Callable[[], object]) -> list[str]:
 def work_left_to_torch(call: Callable[[], object]) -> set[str]:
     """torch's operators that `call` runs, other than to allocate."""
     return {name for name in _events(call) if name.startswith("aten::") and "empty" not in name}
+
+
+def python_functions_run(call: Callable[[], object]) -> list[str]:
+    """Give it a `partial`, since a lambda would count."""
+    names: list[str] = []
+
+    def note(frame: Any, event: str, _: Any) -> None:
+        if event == "call":
+            names.append(frame.f_code.co_name)
+
+    sys.setprofile(note)
+    try:
+        call()
+    finally:
+        sys.setprofile(None)
+    return names
 
 
 def private_kernel(name: str) -> Any:

@@ -9,7 +9,7 @@
 
 namespace omf::op_matrix_exp {
 
-using matrix::CpuBlock;
+using matrix::CpuBlock, matrix::lane_of;
 using Doubles = Lanes<double, 1>;
 
 constexpr int kTrustedBitsForFloat = 52 - 23;
@@ -33,11 +33,6 @@ class PackedGroup {
   Doubles* next_;
   int count_ = 0;
 };
-
-template <class V>
-OMF_INLINE typename V::Scalar lane_of(const V& x, int lane) {
-  return reinterpret_cast<const typename V::Scalar*>(x.registers)[lane];
-}
 
 template <class V>
 OMF_INLINE void set_lane(V& x, int lane, typename V::Scalar value) {

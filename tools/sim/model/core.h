@@ -73,6 +73,16 @@ struct Tile {
   int64_t vector_calls = 0, bytes_out = 0;
 };
 
+// The most that any vector function has needed.
+struct RegisterPeaks {
+  int64_t data = 0, masks = 0, chain = 0, spilled_bytes = 0;
+
+  void raise_to(const RegisterPeaks& other) {
+    *this = {std::max(data, other.data), std::max(masks, other.masks), std::max(chain, other.chain),
+             std::max(spilled_bytes, other.spilled_bytes)};
+  }
+};
+
 // What the cores of the running launch share.
 struct Run {
   std::string kernel;
@@ -111,6 +121,7 @@ struct CoreState {
   int open_functions = 0;                 // vector functions, and scopes within them
   std::optional<int64_t> squeezed_bytes;  // the AR register
   std::vector<Local> pointed_to;          // the tensors that GetPhyAddr was asked for
+  RegisterPeaks peaks;
 
   void* pipe = nullptr;
   int64_t reserved_bytes = 0, peak_bytes = 0;

@@ -1,4 +1,5 @@
 // The calls that work lane by lane, in both their forms.
+#include <bit>
 #include <cstring>
 
 #include "strided.h"
@@ -141,12 +142,21 @@ void create_index(Type type, const Local& dst, uint64_t first, const Extent& ext
   const Strided to("dst", dst, extent.dst, width, pattern);
   if (run.arch == 2201) {
     const uint32_t was_clean = core.clean[dst.address / kBlock];
-    core.issue(kScalar, 0);
+    // The vendor stores the first block, or with a mask of bits the first repeat, by SetValue. Each
+    // later block of that repeat, and each later repeat, is an Adds behind a barrier.
+    const LaneBits lanes = pattern.active(0);
+    const int64_t picked = std::popcount(uint64_t(lanes)) + std::popcount(uint64_t(lanes >> 64));
+    const int64_t stored = extent.form == Extent::kBits ? picked : std::min(picked, kBlock / width);
+    const int64_t adds = ceil_div(picked - stored, kBlock / width) + pattern.repeats - 1;
+    core.issue(kScalar, stored * kScalarAccessCycles);
     core.write(kScalar, "dst, whose first block the scalar unit stores,", dst.address, width);
     core.clean[dst.address / kBlock] = was_clean;
     synchronise({kScalar, kVector});
+    ++core.vector_calls;
+    core.issue(kVector, adds * vector_cycles(run.arch, Cost::kOneTensor, 1, false));
+  } else {
+    core.issue_vector(Cost::kOneTensor, pattern.repeats);
   }
-  core.issue_vector(Cost::kOneTensor, pattern.repeats);
   Vector indices;
   for (int64_t repeat = 0; repeat < pattern.repeats; ++repeat) {
     count_up(type, indices.bytes, first, repeat * pattern.lanes, pattern.lanes);

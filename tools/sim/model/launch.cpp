@@ -28,11 +28,13 @@ struct Job {
 
 struct Tally {
   Counters counters{.launches = 1};
+  RegisterPeaks peaks;
   std::vector<Tile> tiles;
   std::vector<double> cycles = std::vector<double>(chip().vector_cores);
 
   void add_core() {
     counters.peak_buffer_bytes = std::max(counters.peak_buffer_bytes, core.peak_bytes);
+    peaks.raise_to(core.peaks);
     counters.vector_calls += core.vector_calls;
     counters.scalar_reads += core.scalar_reads;
     counters.bytes_in += core.bytes_in;
@@ -46,6 +48,10 @@ struct Tally {
 
   const Counters& finish() {
     counters.cores = std::min<int64_t>(run.blocks, cycles.size());
+    counters.peak_data_registers = peaks.data;
+    counters.peak_mask_registers = peaks.masks;
+    counters.peak_chain = peaks.chain;
+    counters.peak_spilled_bytes = peaks.spilled_bytes;
     counters.tiles = tiles.size();
     const int64_t full =
         tiles.empty() ? 0 : std::ranges::max(tiles, {}, &Tile::bytes_out).bytes_out;

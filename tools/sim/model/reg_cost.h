@@ -9,11 +9,15 @@ namespace omf_sim::reg {
 // pairs counts half.
 struct Time {
   double arithmetic = 0, loads = 0, stores = 0;
+  bool is_paired = false;
+
+  constexpr double unpaired() const { return is_paired ? 2 * arithmetic : arithmetic; }
 };
+constexpr Time paired(double cycles) { return {cycles / 2, 0, 0, true}; }
 
 // clang-format off
-constexpr Time kPaired{0.5}, kAlone{1}, kPairedSlow{1}, kMaskFromBits{4}, kPermute{4}, kUnsqueeze{4},
-               kSqueeze{5}, kHistogram{8};
+constexpr Time kPaired = paired(1), kPairedSlow = paired(2);
+constexpr Time kAlone{1}, kMaskFromBits{4}, kPermute{4}, kUnsqueeze{4}, kSqueeze{5}, kHistogram{8};
 constexpr Time kLoad{0, 1}, kDoubleLoad{0, 2}, kScatteredLoad{0, 4};
 constexpr Time kStore{0, 0, 1}, kDoubleStore{0, 0, 2}, kScatteredStore{0, 0, 2};
 // clang-format on
@@ -21,7 +25,7 @@ constexpr Time kStore{0, 0, 1}, kDoubleStore{0, 0, 2}, kScatteredStore{0, 0, 2};
 // No figure is published for what the vendor does in software, such as 64-bit lanes and the
 // precise modes. That counts as the plain instruction.
 constexpr Time time_of(Op op, Type to, Type from) {
-  if (is_approximate(op)) return {to == Type::kHalf ? 4.0 : 2.0};
+  if (is_approximate(op)) return paired(to == Type::kHalf ? 8 : 4);
   switch (op) {
     case Op::kAdd:
     case Op::kSub:

@@ -32,18 +32,30 @@ void begin_function(bool may_nest) {
     function = {};
     forget_accesses();
   }
+  function.is_marked = may_nest;
   issued.clear();
+  outline::begin();
+}
+
+void announce_function() {
+  require_function("__simd_vf__");
+  function.is_marked = true;
+}
+
+void check_argument(const void* pointer) {
+  if (pointer) buffer_address(pointer);
 }
 
 void end_function() {
   require_function("asc_vf_call");
   if (--core.open_functions) return;
+  if (!function.is_marked) fail("the function must be marked __simd_vf__");
   if (function.unflushed_bytes) {
     fail("the function ends with %ld bytes in an unaligned register: it needs StoreUnAlignPost",
          function.unflushed_bytes);
   }
   if (function.squeezed) fail("a Squeeze with STORE_REG has no StoreUnAlign after it");
-  core.clocks[kVector].cycle += cycles_of(function.time);
+  core.clocks[kVector].cycle += cycles_of(function.time) + outline::finish();
 }
 
 void memory_barrier(unsigned from, unsigned to) {
@@ -78,6 +90,7 @@ void depend_on(uint32_t earlier) {
 OMF_SIM_WIDELY_VECTORISED const Register& source(const Register& value) {
   if (is_live(value.writer)) {
     depend_on(value.writer);
+    if (outline::is_recording) outline::add_read(value.value);
     // Only a kernel's own registers are ever certain, and none of them is constant.
     if (value.is_certain) std::ranges::fill(const_cast<Register&>(value).doubts, 0);
     return value;

@@ -11,6 +11,7 @@
 #include "omf_sim/reg/model.h"
 #include "pointers.h"
 #include "reg_cost.h"
+#include "reg_outline.h"
 
 namespace omf_sim::reg {
 
@@ -21,6 +22,7 @@ constexpr Taint as_taint(Doubt doubt) { return {uint8_t(doubt >> 8), uint8_t(dou
 
 struct FunctionState {
   uint32_t first = 1, current = 0;  // instructions
+  bool is_marked = false;           // as a vector function
   Time time{};
   // The last instruction before a barrier of each kind.
   uint32_t store_to_load = 0, store_to_scalar = 0, store_to_store = 0, load_to_store = 0;
@@ -58,6 +60,7 @@ inline void issue(const char* call, Time time, const void* moved = nullptr,
   Issued& instruction = issued.emplace_back();
   instruction.moved[0] = moved;
   instruction.moved[1] = moved_too;
+  if (outline::is_recording) outline::add_instruction(time);
   if (time.arithmetic) function.time.arithmetic += time.arithmetic;
   if (time.loads) function.time.loads += time.loads;
   if (time.stores) function.time.stores += time.stores;
@@ -70,6 +73,7 @@ const Register& source(const Register& value);
 void depend_on(uint32_t earlier);
 void assign(Register& dst, const Register& value);
 inline void mark_written(Register& dst, bool is_certain) {
+  if (outline::is_recording) outline::add_write(dst.value, dst.kind);
   dst.writer = current_instruction();
   dst.is_certain = is_certain;
   dst.sets_all_words = false;

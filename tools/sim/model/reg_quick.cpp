@@ -21,6 +21,7 @@ template <class... Operand>
 void depend_on_all(const Operand*... operands) {
   uint32_t* input = issued.back().inputs.data();
   ((*input++ = operands ? operands->writer : 0), ...);
+  if (outline::is_recording) ((operands ? outline::add_read(operands->value) : void()), ...);
 }
 
 template <class T = uint32_t>

@@ -45,8 +45,16 @@ void check_continues(const Stream& stream, int64_t address) {
   }
 }
 
+// A stream keeps one register from its first use to its last.
+void use(Stream& stream, Kind kind) {
+  if (!outline::is_recording) return;
+  outline::knows(stream.value) ? outline::add_read(stream.value)
+                               : outline::add_write(stream.value, kind);
+}
+
 // Whole blocks go to the buffer. The rest waits in the stream.
 void append(const Target& target, const Register& value, Stream& stream, int64_t bytes) {
+  use(stream, kStoreStream);
   if (!is_live(stream.writer)) stream.held = 0;
   if (stream.held) {
     check_continues(stream, target.address());
@@ -86,7 +94,9 @@ void store(Packing packing, void* address, const Register& src, const Register* 
     target.write(0, pair.bytes, pair.doubts, 2 * kBytes);
   } else if (packing.first_only) {
     target.write(0, value.bytes, value.doubts, packing.width);
-  } else if (packing.width == 4 && packing.kept == 4 && source(mask).sets_all_words) {
+  } else if (packing.width == 4 && packing.kept == 4 && mask.sets_all_words &&
+             is_live(mask.writer)) {
+    source(mask);
     target.write(0, value.bytes, value.doubts, kBytes);
   } else {
     store_lanes(target, 0, packing, value, source(mask), 0, kBytes);
@@ -170,6 +180,7 @@ void scatter(Packing packing, int index_width, void* address, const Register& sr
 
 void prime(Stream& stream, const void* address) {
   issue("LoadUnAlignPre", kLoad);
+  if (outline::is_recording) outline::add_write(stream.value, kLoadStream);
   stream.position = Target(address, 1).address();
   stream.writer = current_instruction();
 }
@@ -178,6 +189,7 @@ void load_unaligned(Register& dst, Stream& stream, const void* address, int64_t 
   issue("LoadUnAlign", kLoad, &dst);
   const Target target(address, 1);
   if (!is_live(stream.writer)) fail("LoadUnAlignPre must come first");
+  use(stream, kLoadStream);
   if (target.address() % kBlock) check_continues(stream, target.address());
   Register result;
   target.read(0, result.bytes, result.doubts, kBytes);
@@ -211,6 +223,7 @@ void store_squeezed(void* base, const Register& src, Stream& stream) {
 
 void flush(const void* address, Stream& stream) {
   issue("StoreUnAlignPost", kStore, stream.source);
+  use(stream, kStoreStream);
   if (!is_live(stream.writer) || !stream.held) return;
   check_continues(stream, Target(address, 1).address());
   depend_on(stream.writer);

@@ -8,7 +8,9 @@ namespace omf_sim {
 
 struct Counters {
   int64_t launches = 0;
-  int64_t cores = 0, peak_buffer_bytes = 0;  // the most in any launch; the rest are totals
+  // The cores and the peaks are the most in any launch; the rest are totals.
+  int64_t cores = 0, peak_buffer_bytes = 0;
+  int64_t peak_data_registers = 0, peak_mask_registers = 0, peak_chain = 0, peak_spilled_bytes = 0;
   int64_t vector_calls = 0, scalar_reads = 0;
   int64_t tiles = 0, full_tiles = 0, full_tile_vector_calls = 0;
   int64_t bytes_in = 0, bytes_out = 0;

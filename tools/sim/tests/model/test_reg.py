@@ -348,27 +348,74 @@ def test_wrong_kernel(launch, call, rule, kernel):
     assert re.search(rf"{kernel}_vf, core 0: {call}: .*{re.escape(rule)}", result.stderr.decode())
 
 
-def test_a_missing_barrier_can_be_a_warning(launch):
-    result = launch("reg_kernels.asc", "load_after_store_vf", warn="local-mem-bar")
+@pytest.mark.parametrize(
+    ("kernel", "rule"),
+    [
+        ("load_after_store", "local-mem-bar"),
+        ("wide_counter", "loop-counter"),
+        ("too_many_spills", "spill-size"),
+    ],
+)
+def test_a_rule_can_be_a_warning(launch, kernel, rule):
+    result = launch("reg_kernels.asc", f"{kernel}_vf", warn=rule)
     assert result.returncode == 0
-    assert re.search(rb"warning: .*\[local-mem-bar\]", result.stderr)
+    assert re.search(rf"warning: .*\[{rule}\]", result.stderr.decode())
+
+
+def test_loops_keep_their_meaning(run):
+    a, b, d, y = run("four_levels")
+    assert_array_equal(y[0], d + 16 * a + 2 * b)
+
+
+def counters(launch, kernel):
+    return json.loads(launch("reg_kernels.asc", f"{kernel}_vf").stderr)[f"{kernel}_vf"]
 
 
 # An Add takes a cycle and an Exp four, and both issue in pairs. Stores do not, but run beside them.
-@pytest.mark.parametrize(("kernel", "cycles"), [("adds", 1000), ("exps", 2000), ("stores", 1000)])
+# A spilled register costs a cycle to load. A long chain issues singly, unless it has a neighbour.
+@pytest.mark.parametrize(
+    ("kernel", "cycles"),
+    [
+        ("thousand_adds", 1000),
+        ("thousand_exps", 2000),
+        ("thousand_stores", 1000),
+        ("full_registers", 1001 * 31 / 2),
+        ("spilled_registers", 1001 * (34 / 2 + 3)),
+        ("chain_of_64", 1000 * 64 / 2),
+        ("chain_of_65", 1000 * 65),
+        ("two_chains_of_65", 1000 * 65),
+    ],
+)
 def test_time(launch, kernel, cycles):
-    idle, busy = (
-        json.loads(launch("reg_kernels.asc", name).stderr)[name]
-        for name in ("idle_vf", f"thousand_{kernel}_vf")
-    )
+    idle, busy = counters(launch, "idle"), counters(launch, kernel)
     assert busy["vector_calls"] == 1
     assert busy["estimated_cycles"] - idle["estimated_cycles"] == pytest.approx(cycles, abs=3)
 
 
-def compiler_errors(folder, chip, statements):
+# A register is in use until its last read, or all through a loop whose next turn reads it.
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        ("full_registers", {"data_registers": 32, "spilled_bytes": 0, "chain": 31}),
+        ("spilled_registers", {"data_registers": 35, "spilled_bytes": 3 * 256}),
+        ("accumulators", {"data_registers": 32, "spilled_bytes": 0, "chain": 1}),
+        ("short_lives", {"data_registers": 3}),
+        ("full_masks", {"mask_registers": 8, "spilled_bytes": 0}),
+        ("spilled_masks", {"mask_registers": 11, "spilled_bytes": 3 * 32}),
+        ("chain_of_64", {"chain": 64}),
+        ("two_chains_of_65", {"chain": 65}),
+    ],
+)
+def test_peaks(launch, kernel, expected):
+    figures = counters(launch, kernel)
+    assert {name: figures[f"peak_{name}"] for name in expected} == expected
+
+
+def compiler_errors(folder, chip, statements, definitions=()):
     lines = ["#include <kernel_operator.h>", "using namespace AscendC;", "using namespace Reg;"]
     lines += ["extern RegTensor<float> f; extern RegTensor<half> h; extern RegTensor<int8_t> i;"]
     lines += ["extern MaskReg m; extern float* p; constexpr auto Z = MaskMergeMode::ZEROING;"]
+    lines += definitions
     lines += [f"void wrong{i}() {{ {statement}; }}" for i, statement in enumerate(statements)]
     (folder / "kernel.asc").write_text("\n".join(lines))
     command = ["bisheng", f"--npu-arch={chip}", "-c", "kernel.asc"]
@@ -390,3 +437,25 @@ def test_what_the_chip_lacks_does_not_compile(tmp_path, chip):
     errors = compiler_errors(tmp_path, chip, refusals)
     assert [message for message in refusals.values() if message not in errors] == []
     assert re.search(r"Reg\W+ is not a namespace", compiler_errors(tmp_path, "dav-2201", []))
+
+
+def test_what_a_vector_function_may_not_contain_does_not_compile(tmp_path, chip):
+    refusals = {
+        "__simd_vf__ void a(int n) { while (n) --n; }": "only for and if, not while",
+        "__simd_callee__ void b(int n) { do --n; while (n); }": "only for and if, not do",
+        "void c(int n) { __VEC_SCOPE__ { switch (n) {} } }": "only for and if, not switch",
+        "__simd_vf__ void d() { end: goto end; }": "only for and if, not goto",
+        "template <int> __aicore__ inline void e() {} __simd_vf__ void g() { e<1>(); }": "not e",
+    }
+    for parameter, argument in [("MaskReg", "m"), ("int&", "n"), ("int*", "array")]:
+        call = (
+            f"void call{argument}(int n) {{ int array[2]; asc_vf_call<v{argument}>({argument}); }}"
+        )
+        refusals[f"__simd_vf__ void v{argument}({parameter}) {{}} {call}"] = "only basic scalars"
+    right = """__aicore__ constexpr int two() { return 2; } __aicore__ inline void Add() {}
+    __simd_vf__ void right(half, bool, float*) { Adds(f, f, two(), m); Add(f, f, f, m); }"""
+    errors = compiler_errors(tmp_path, chip, ["asc_vf_call<right>(1, 1, p)"], [*refusals, right])
+    messages = re.findall(r"error: (.*)", errors)
+    assert len(messages) == len(refusals), errors
+    for message, expected in zip(messages, refusals.values(), strict=True):
+        assert expected in message

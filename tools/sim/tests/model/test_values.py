@@ -240,6 +240,14 @@ def test_cycles_follow_the_slowest_pipe_only_with_two_buffers(counters, chip):
     assert per_tile("stalled") >= vector + 24
 
 
+# The 910B stores up to 8 indices one by one, and adds to them by blocks and then by repeats.
+@pytest.mark.parametrize(("n", "stores", "adds"), [(3, 3, 0), (20, 8, 2), (TILE, 8, 7 + 15)])
+def test_cycles_of_an_index(launch, chip, n, stores, adds):
+    cycles = {"dav-2201": 24 * stores + 28 * adds, "dav-3510": 27 + -(-n // 64)}[chip]
+    figures = json.loads(launch("values.asc", "indices", n=n).stderr)["indices"]
+    assert figures["estimated_cycles"] == cycles
+
+
 def test_cycles_never_beat_the_memory(counters, chip):
     n = 1000 * TILE
     figures = counters("many_blocks", n)

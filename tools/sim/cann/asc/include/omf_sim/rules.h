@@ -7,6 +7,7 @@
   RULE(kCompareCount, "compare-count")       \
   RULE(kControlRegister, "control-register") \
   RULE(kDeclaredSize, "declared-size")       \
+  RULE(kLoopCounter, "loop-counter")         \
   RULE(kMemoryBarrier, "local-mem-bar")      \
   RULE(kOrder, "order")                      \
   RULE(kOverlap, "overlap")                  \
@@ -16,5 +17,6 @@
   RULE(kRelease, "release")                  \
   RULE(kScalarCache, "scalar-cache")         \
   RULE(kScalarStore, "scalar-store")         \
+  RULE(kSpillSize, "spill-size")             \
   RULE(kTensorBounds, "tensor-bounds")       \
   RULE(kZeroCount, "zero-count")

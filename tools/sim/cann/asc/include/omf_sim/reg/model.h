@@ -11,6 +11,11 @@ constexpr int kBytes = 256;
 // Why a byte cannot be trusted: poison, or a load that raced with a store. Zero if it can.
 using Doubt = uint16_t;
 
+// Each kind has a register file of its own.
+enum Kind : uint8_t { kData, kMask, kLoadStream, kStoreStream, kKinds };
+// Numbers what a register holds, for counting the registers in use. A copy keeps the number.
+using Value = uint64_t;
+
 struct Unset {};
 
 // A mask has a bit for each byte of a register, and is kept as a register of zeros and ones.
@@ -20,19 +25,17 @@ struct Register {
 
   alignas(64) uint8_t bytes[kBytes];
   Doubt doubts[kBytes];
-  uint32_t writer = 0;          // the number of the instruction that set it
+  uint32_t writer = 0;  // the number of the instruction that set it
+  Value value = 0;
+  Kind kind = kData;
   bool is_certain = false;      // it has no doubts, whatever `doubts` still holds
   bool sets_all_words = false;  // as a mask, it is known to set every lane of 32 bits
-};
-
-// A kernel's own register. Nothing reads its lanes until it has a writer, so they start unset.
-struct Variable : Register {
-  Variable() : Register(Unset()) {}
 };
 
 // What an unaligned stream carries from one call to the next: part of one block.
 struct Stream {
   uint32_t writer = 0;
+  Value value = 0;
   const void* source = nullptr;  // the register that it last stored
   int64_t position = 0;
   int held = 0;
@@ -42,6 +45,12 @@ struct Stream {
 
 void begin_function(bool may_nest);
 void end_function();
+void check_argument(const void* pointer);
+// The compiler wrapper adds these calls: to each `__simd_vf__` function, and around each loop.
+void announce_function();
+void begin_loop();
+void begin_turn(bool has_uint16_counter);
+void end_loop();
 enum Accesses : unsigned { kStores = 1, kLoads = 2, kScalarStores = 4, kScalarLoads = 8 };
 void memory_barrier(unsigned from, unsigned to);
 

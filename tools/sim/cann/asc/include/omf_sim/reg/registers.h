@@ -7,9 +7,21 @@
 #ifndef __simd_vf__
 #define __simd_vf__
 #endif
+#ifndef __simd_callee__
 #define __simd_callee__
+#endif
 #define __local_mem__ __ubuf__
 #define __VEC_SCOPE__ if (const omf_sim::reg::Function omf_sim_scope(true); true)
+
+namespace omf_sim::reg {
+
+// A kernel's own register. Nothing reads its lanes until it has a writer, so they start unset.
+template <Kind OwnKind>
+struct Variable : Register {
+  __aicore__ Variable() : Register(Unset()) { kind = OwnKind; }
+};
+
+}  // namespace omf_sim::reg
 
 namespace AscendC {
 
@@ -33,11 +45,11 @@ struct RegTensor {
   OMF_SIM_TYPES(RegTensor, omf_sim::kTypeOf<T> != omf_sim::Type::kOther);
   static_assert(REG_NUM == 1 || sizeof(T) == 8, "RegTensor: RegTraitNumTwo is for 64-bit types");
 
-  omf_sim::reg::Variable parts_[REG_NUM];
+  omf_sim::reg::Variable<omf_sim::reg::kData> parts_[REG_NUM];
 };
 
 struct MaskReg {
-  omf_sim::reg::Variable bits_;
+  omf_sim::reg::Variable<omf_sim::reg::kMask> bits_;
 };
 
 struct AddrReg {
@@ -60,6 +72,32 @@ struct Function {
   __aicore__ explicit Function(bool may_nest) { begin_function(may_nest); }
   __aicore__ ~Function() { end_function(); }
 };
+
+struct Loop {
+  Loop() { begin_loop(); }
+  ~Loop() { end_loop(); }
+};
+
+template <class T>
+constexpr bool kIsArgument = !__is_class(T) && !__is_union(T);
+template <class T>
+constexpr bool kIsArgument<T&> = false;
+template <class T>
+constexpr bool kIsArgument<T&&> = false;
+template <>
+inline constexpr bool kIsArgument<half> = true;
+template <>
+inline constexpr bool kIsArgument<bfloat16_t> = true;
+
+template <class T>
+constexpr bool kIsArray = false;
+template <class T, size_t N>
+constexpr bool kIsArray<T (&)[N]> = true;
+
+template <class... Parameters>
+__aicore__ constexpr bool takes_only_arguments(void (*)(Parameters...)) {
+  return (kIsArgument<Parameters> && ...);
+}
 
 // The elements of register type R, which a call's template argument T may name again.
 template <class T, class R>
@@ -86,7 +124,7 @@ __aicore__ inline void for_each_part(const AscendC::Reg::MaskReg& mask, F f) {
     f(0, mask.bits_);
   } else {
     for (int part = 0; part < 2; ++part) {
-      Register widened;
+      Variable<kMask> widened;
       unpack(Type::kU16, Type::kU8, part, widened, mask.bits_);
       f(part, widened);
     }
@@ -110,7 +148,11 @@ __aicore__ constexpr bool merges() {
 
 template <auto funcPtr, typename... Args>
 __aicore__ inline void asc_vf_call(Args&&... args) {
+  static_assert(
+      omf_sim::reg::takes_only_arguments(funcPtr) && !(omf_sim::reg::kIsArray<Args> || ...),
+      "a vector function takes only basic scalars and __ubuf__ pointers, by value");
   const omf_sim::reg::Function function(false);
+  (omf_sim::reg::check_argument(omf_sim::pointer_argument(args)), ...);
   funcPtr(args...);
 }
 

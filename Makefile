@@ -14,6 +14,7 @@ DEFINE := --config-settings=cmake.define.
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/tests/*' -not -name '*.md')
 CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src/ops_multimodal_fusion/cmake) \
   core/src/_omf_cli/declaration.py core/src/_omf_cli/generate.py
+TRACER := $(call files,core/src/_omf_cli/trace)
 # With CANN, builds use the active environment, whose torch and torch_npu they must match.
 WITH_CANN := $(and $(ASCEND_HOME_PATH),$(filter-out none,$(or $(NPU_ARCH),present)))
 BUILD_TOOLS := 'scikit-build-core>=1.2' hatchling cmake ninja
@@ -116,7 +117,7 @@ REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BI
 # Only bindings are left to compile, and beside the simulator their speed does not show.
 LIGHTLY := $(DEFINE)CMAKE_CXX_FLAGS_RELEASE='-O1 -DNDEBUG'
 $(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))
-.venv-sim/.op-%: .venv/.op-% .venv-sim/.no-stale-binding
+.venv-sim/.op-%: .venv/.op-% .venv-sim/.no-stale-binding $(TRACER)
 	$(call install_wheel,.venv-sim,./ops/$*,sim/$*,NPU_ARCH='$(CHIPS)' $(SIM) --,$(REUSED) $(LIGHTLY))
 
 # Into the active environment, leaving its torch and torch_npu as they are.

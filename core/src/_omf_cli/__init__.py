@@ -9,10 +9,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from . import doctor, flags, listing, new
     from .run import command as run
+    from .trace import command as trace
 
     parser = argparse.ArgumentParser(prog="omf", description="Tools for ops_multimodal_fusion.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (doctor, flags, listing, new, run):
+    for command in (doctor, flags, listing, new, run, trace):
         command.add_parser(commands)
     arguments = parser.parse_args(argv)
     return int(arguments.handler(arguments))

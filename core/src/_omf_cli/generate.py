@@ -64,8 +64,6 @@ struct DeclaredKernel{index} {{
   static constexpr int kIndex = {index};
   static constexpr int kInputs = {len(kernel.inputs)};
   static constexpr bool kIntegers = {_literal(kernel.integers)};
-  template <class Formula>
-  static constexpr int kTiles = kLiveTiles<Formula>;
   template <class Run>
   static void start(Run& run, [[maybe_unused]] const engine::Scalar* scalars) {{
     engine::start<DeclaredFormula{index}>(0, run{scalars});
@@ -78,7 +76,7 @@ def _formulas(name: str, folder: Path, kernels: list[Kernel]) -> str:
     # cpu*.h and npu*.h belong to hand-written kernels beside the declared ones.
     found = (path.name for path in sorted(folder.glob("kernel/*.h")))
     headers = [f"kernel/{file}" for file in found if not re.match(r"[cn]pu[_.]|\.", file)]
-    includes = "".join(f'#include "{header}"\n' for header in [*headers, "tiling/tiling.h"])
+    includes = "".join(f'#include "{header}"\n' for header in headers)
     listed = ", ".join(f"op_{name}::DeclaredKernel{index}" for index in range(len(kernels)))
     return f"""{NOTICE}#pragma once
 
@@ -181,6 +179,8 @@ def _files(name: str, folder: Path, kernels: list[Kernel]) -> dict[str, str]:
         "formulas.h": _formulas(name, folder, kernels),
         "kernels.json": json.dumps([asdict(kernel) for kernel in kernels], indent=1),
     }
+    if any(kernel.scalars for kernel in kernels):
+        files["npu_choice.cpp"] = f'{NOTICE}#include "omf/elementwise/sources/npu_choice.cpp"\n'
     if any(kernel.c_api for kernel in kernels):
         files[f"aclnn_{name}.h"] = _aclnn_header(kernels)
         files["aclnn.cpp"] = _aclnn_source(name, kernels)

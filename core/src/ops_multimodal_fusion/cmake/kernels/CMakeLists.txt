@@ -4,26 +4,55 @@ set(CMAKE_ASC_STANDARD 17)
 find_package(ASC REQUIRED HINTS "$ENV{ASCEND_HOME_PATH}/lib64/cmake")
 enable_language(ASC)
 
+# Writes <generated>/traced/<chip>.asc, and the object through which a kernel learns its scalars.
+function(_omf_trace name folder generated chips)
+  set(traced "${generated}/traced")
+  list(TRANSFORM chips REPLACE ".+" "${traced}/\\0.asc" OUTPUT_VARIABLE sources)
+  list(JOIN chips "," listed)
+  file(GLOB tracer "${OMF_INCLUDE_DIR}/../../_omf_cli/trace/*.py" "${OMF_INCLUDE_DIR}/omf/trace/*")
+  add_custom_command(
+    OUTPUT "${traced}/formulas.o" ${sources}
+    COMMAND "${Python_EXECUTABLE}" -m _omf_cli.trace.command ${name} "${folder}" "${generated}" ${listed}
+            "${CMAKE_CXX_COMPILER}" "$<$<BOOL:${OMF_WERROR}>:-Wall;-Wextra;-Werror>"
+    DEPENDS ${tracer} "${folder}/binding/kernels.toml"
+    DEPFILE "${traced}/formulas.d"
+    WORKING_DIRECTORY "${OMF_INCLUDE_DIR}/../.."
+    COMMENT "Tracing the formulas of ${name}"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(${name}_trace DEPENDS "${traced}/formulas.o")
+endfunction()
+
 foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES OMF_KERNEL_GENERATED)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/kernel/*.asc" "${generated}/declared/*.asc")
-  if(EXISTS "${generated}/declared/formulas.h")
-    list(APPEND sources "${OMF_SOURCE_DIR}/npu_kernels.asc")
+  if(EXISTS "${generated}/declared/npu_choice.cpp")
+    add_library(${name}_choice OBJECT "${generated}/declared/npu_choice.cpp")
+    _omf_configure_host_target(${name}_choice)
+    target_compile_options(${name}_choice PRIVATE -O1)
+    list(APPEND sources $<TARGET_OBJECTS:${name}_choice> "${generated}/traced/formulas.o")
   endif()
   if(EXISTS "${generated}/declared/aclnn.cpp")
     list(APPEND sources "${OMF_INCLUDE_DIR}/omf/npu/strided_copy.asc")
   endif()
   _omf_find_platform_libraries("${folder}" platform_libraries)
   _omf_ask(chips chips "${folder}")
+  if(chips AND EXISTS "${generated}/declared/formulas.h")
+    _omf_trace(${name} "${folder}" "${generated}" "${chips}")
+  endif()
   foreach(chip IN LISTS chips)
     set(target ${name}_${chip})
     add_library(${target} SHARED ${sources}) # a MODULE would be a bare device object
+    if(TARGET ${name}_trace)
+      target_sources(${target} PRIVATE "${generated}/traced/${chip}.asc")
+      add_dependencies(${target} ${name}_trace)
+    endif()
     set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ASC OUTPUT_NAME omf_${name}_kernels
                                                LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${chip}")
     target_include_directories(${target} PRIVATE "${OMF_INCLUDE_DIR}" "${folder}" "${generated}")
     target_compile_options(${target} PRIVATE --npu-arch=${chip} "$<$<BOOL:${OMF_WERROR}>:-Wall;-Wextra;-Werror>")
     # A fully inlined kernel can outgrow the 16 bits of a jump.
     target_compile_options(${target} PRIVATE "SHELL:-Xaicore-start -mllvm -cce-aicore-jump-expand=true -Xaicore-end")
-    if(chip STREQUAL "dav-3510") # lets consecutive vector calls share one loop over registers
+    # Lets consecutive vector calls share one loop over registers, but would join what tracing cut.
+    if(chip STREQUAL "dav-3510" AND NOT EXISTS "${generated}/declared/formulas.h")
       target_compile_options(${target} PRIVATE --cce-simd-vf-fusion=true)
     endif()
     target_link_options(${target} PRIVATE --npu-arch=${chip})

@@ -49,13 +49,13 @@ class AclnnExecutor {
     require(std::ranges::count(out_.strides, 0) == 0, kInvalid,
             "the output must not be expanded, got strides " + text_of(out_.strides));
 
-    call_.type = out_.type;
+    call_.job.type = out_.type;
     call_.count = out_.count;
     for (View& input : inputs_) add_input(input);
     int32_t index = 0;
     require(aclrtGetDevice(&index) == ACL_SUCCESS, kRuntime, "call aclrtSetDevice first");
     device_ = npu::device_for_thread();
-    tiling_of(api.kernel(), call_, device_);  // what cannot run is refused in this phase
+    plan(api.kernel(), call_, device_);  // what cannot run is refused in this phase
   }
 
   // Each strided or broadcast input is staged in the workspace. The kernel may work in place, so a
@@ -68,11 +68,11 @@ class AclnnExecutor {
   void run(char* workspace, aclrtStream stream) {
     if (out_.count == 0) return;
     device_.cores = std::min(device_.cores, npu::device_for_stream(stream).cores);
-    call_.tiling = tiling_of(api_.kernel(), call_, device_);
+    plan(api_.kernel(), call_, device_);
     const auto copy = [&](void* from, const auto& from_strides, void* to, const auto& to_strides) {
-      const auto plan =
+      const auto moves =
           npu::plan_copy(out_.sizes, from_strides, to_strides, size_of(out_.type), device_.cores);
-      launch([&] { api_.copy()(plan, from, to, stream); });
+      launch([&] { api_.copy()(moves, from, to, stream); });
     };
     for (size_t stage = 0; stage < staged_.size(); ++stage) {
       const int i = staged_[stage];
@@ -80,8 +80,7 @@ class AclnnExecutor {
       copy(inputs_[i].data, inputs_[i].strides, call_.operands[i], out_.packed);
     }
     call_.out = out_.is_packed() ? out_.data : workspace;
-    call_.stream = stream;
-    launch([&] { api_.kernel().launch(call_); });
+    launch([&] { call_.program->launch(call_, stream); });
     if (!out_.is_packed()) copy(workspace, out_.packed, out_.data, out_.strides);
   }
 
@@ -98,10 +97,10 @@ class AclnnExecutor {
 
   // Leaves `input` with the strides of its broadcast to the output's shape.
   void add_input(aclnn::View& input) {
-    const int i = call_.sources.count++;
+    const int i = call_.job.sources.count++;
     call_.operands[i] = input.data;
     if (out_.count > 1 && has_one_element_in_memory(input.sizes, input.strides)) {
-      call_.sources.kinds[i] = Source::kOneElement;
+      call_.job.sources.kinds[i] = Source::kOneElement;
       return;
     }
     std::vector<int64_t> strides = out_.packed;

@@ -25,15 +25,15 @@ inline at::Tensor allocate_result(at::TensorList operands, Shape shape, at::Tens
 // Enters an operand in the call, and gives the tensor whose memory the kernel will read, if any.
 // Addresses are taken now: by the time the queue runs, set_() may have moved a tensor.
 inline at::Tensor add_operand(NpuCall& call, at::Tensor operand, const at::Tensor& out) {
-  const int i = call.sources.count++;
+  const int i = call.job.sources.count++;
   if (operand.is_cpu()) {
-    call.sources.kinds[i] = Source::kBits;
-    std::memcpy(&call.sources.bits[i], operand.const_data_ptr(), size_of(call.type));
+    call.job.sources.kinds[i] = Source::kBits;
+    std::memcpy(&call.job.sources.bits[i], operand.const_data_ptr(), size_of(call.job.type));
     return {};
   }
   operand = npu::in_plain_format(operand);
   if (call.count > 1 && has_one_element_in_memory(operand.sizes(), operand.strides())) {
-    call.sources.kinds[i] = Source::kOneElement;
+    call.job.sources.kinds[i] = Source::kOneElement;
   } else if (!same_layout(operand, out)) {
     operand = at::empty_strided(out.sizes(), out.strides(), out.options()).copy_(operand);
   }
@@ -48,9 +48,9 @@ inline at::Tensor call_on_npu(const NpuKernel& kernel, at::TensorList operands,
   const auto on_npu = std::ranges::find_if_not(operands, &at::Tensor::is_cpu);
   const at::Tensor& deciding = given.defined() ? given : *on_npu;
   NpuCall call{};
-  call.type = element_named_by(deciding.scalar_type());
-  if (size_of(call.type) > 4) throw Invalid("a kernel takes 16- or 32-bit tensors");
-  if (is_integer(call.type) && !signature.takes_integers) {
+  call.job.type = element_named_by(deciding.scalar_type());
+  if (size_of(call.job.type) > 4) throw Invalid("a kernel takes 16- or 32-bit tensors");
+  if (is_integer(call.job.type) && !signature.takes_integers) {
     throw Invalid("this kernel takes float types");
   }
   Shape shapes[kMaxOperands];
@@ -75,13 +75,9 @@ inline at::Tensor call_on_npu(const NpuKernel& kernel, at::TensorList operands,
   call.out = out.data_ptr();
   at::Tensor read[kMaxOperands];
   for (size_t i = 0; i < operands.size(); ++i) read[i] = add_operand(call, operands[i], out);
-  call.tiling = tiling_of(kernel, call, npu::query_device(out.device().index()));
+  plan(kernel, call, npu::query_device(out.device().index()));
   npu::enqueue(signature.name, {out, read[0], read[1], read[2], read[3], read[4]},
-               [launch = kernel.launch, call](aclrtStream stream) {
-                 NpuCall on_stream = call;
-                 on_stream.stream = stream;
-                 launch(on_stream);
-               });
+               [call](aclrtStream stream) { call.program->launch(call, stream); });
   return given.defined() && !in_place ? given.copy_(out) : out;
 } catch (const Invalid& error) {
   throw std::runtime_error(std::string(kernel.signature.name) + ": " + error.what());

@@ -12,29 +12,65 @@ enum class Source : int32_t {
   kBits,        // one element, which the host passes by value
 };
 
-// The part of a call that goes on to the device.
 struct Sources {
   int32_t count;  // the inputs, and the factor if there is one
   Source kinds[kMaxOperands];
   uint32_t bits[kMaxOperands];
 };
 
-struct NpuCall {
+// What every kernel is given.
+struct Job {
   Element type;
-  int64_t count;
   Sources sources;
+  npu::Tiling tiling;
+};
+
+// And one whose formula has scalars: the constants that follow from them, and a bit for each piece
+// of work that only some scalars ask for. _omf_cli/trace/variants.py has these limits too.
+constexpr int kMaxArguments = 64;
+constexpr int kMaxOptions = 256;
+struct Arguments {
+  union {
+    float reals[kMaxArguments];
+    int32_t integers[kMaxArguments];
+  };
+  uint32_t options[kMaxOptions / 32];
+};
+
+struct NpuCall;
+
+// One traced formula.
+struct Program {
+  int32_t work_bits;  // of the buffer, for each element of a tile
+  void (*launch)(const NpuCall& call, void* stream);
+};
+
+struct NpuCall {
+  int64_t count;
   void* operands[kMaxOperands];
   void* out;
   Scalar scalars[kMaxScalars];
-  npu::Tiling tiling;
-  void* stream;
+  Job job;
+  const Program* program;
+  Arguments arguments;
+};
+
+// One course that a formula takes for its scalars. Each character of `constants` says where the
+// next constant of its recording goes: '.' if the program has it built in, or else '0' + argument.
+struct Variant {
+  uint64_t shape, checksum;  // of the recording, and of the constants that are built in
+  const Program* program;
+  const char* constants;
+  uint32_t options[kMaxOptions / 32];
 };
 
 struct NpuKernel {
   Signature signature;
-  int (*live_tiles)(const NpuCall& call);
-  void (*launch)(const NpuCall& call);
+  void (*choose)(NpuCall& call);  // sets its program and arguments, or throws
 };
+
+// For a kernel with scalars. `variants` ends with one that has no program.
+void choose_variant(int kernel, const Signature& signature, const Variant* variants, NpuCall& call);
 
 // What a kernel library exports as omf_kernel: its kernels by index, and null past the last.
 using FindNpuKernel = const NpuKernel*(int index);

@@ -1,4 +1,4 @@
-// Host side: the tiling of one elementwise call.
+// Host side: the program and the tiling of one elementwise call.
 #pragma once
 
 #include <stdexcept>
@@ -8,17 +8,16 @@
 
 namespace omf::engine {
 
-// A resident tile takes no more of the buffer than a streamed operand's two, so it counts as one.
-inline npu::Tiling tiling_of(const NpuKernel& kernel, const NpuCall& call,
-                             const npu::Device& device) {
-  const int live_tiles = kernel.live_tiles(call);
-  const npu::Tiling tiling =
-      npu::plan_elementwise(call.count, size_of(call.type), call.sources.count, live_tiles, device);
-  if (call.count > 0 && tiling.tile == 0) {
-    throw std::runtime_error(std::string(kernel.signature.name) + ": " +
-                             std::to_string(live_tiles) + " live tiles do not fit");
+// An operand or the result takes at most 8 bytes an element: two tiles of floats in a queue, or two
+// of a half type and a widened one.
+inline void plan(const NpuKernel& kernel, NpuCall& call, const npu::Device& device) {
+  kernel.choose(call);
+  const int64_t bits = 64 * (call.job.sources.count + 1) + call.program->work_bits;
+  call.job.tiling = npu::plan_tiles(call.count, bits, device);
+  if (call.count > 0 && call.job.tiling.tile == 0) {
+    throw std::runtime_error(std::string(kernel.signature.name) + ": " + std::to_string(bits / 32) +
+                             " tiles do not fit in the buffer");
   }
-  return tiling;
 }
 
 }  // namespace omf::engine

@@ -44,6 +44,20 @@ class UnsaturatedCasts {
   [[maybe_unused]] int64_t bit_60_ = 0;
 };
 
+// Sums the bytes of a mask of `count` bits. `scratch` has kMaskScratchBits for each of `capacity`.
+// Reading the sum stalls the scalar unit until the vector unit catches up.
+OMF_INLINE bool has_set_bit(const AscendC::LocalTensor<uint8_t>& mask,
+                            const AscendC::LocalTensor<uint8_t>& scratch, int32_t capacity,
+                            int32_t count) {
+  const auto bytes = scratch.ReinterpretCast<half>();
+  const auto work = scratch[2 * capacity / 8].ReinterpretCast<half>();
+  const auto sum = scratch[3 * capacity / 8].ReinterpretCast<half>();
+  ordered::Cast(bytes, mask, AscendC::RoundMode::CAST_NONE, static_cast<uint32_t>(count / 8));
+  ordered::ReduceSum(sum, bytes, work, count / 8);
+  // Read as a half: on dav-2201 ReduceSum ends in a scalar store, which no other type may alias.
+  return static_cast<float>(ordered::first_value(sum)) > 0.0f;
+}
+
 // `from` holds float16 or bfloat16.
 OMF_INLINE void widen(const AscendC::LocalTensor<float>& to,
                       const AscendC::LocalTensor<uint16_t>& from, Element type, uint32_t count) {

@@ -3,6 +3,8 @@
 
 #include "omf/npu/tile.h"
 
+#include "omf/npu/elementary.h"
+
 namespace omf::npu {
 
 OMF_INLINE Tile clear_low_bits(const Tile& x, uint32_t bits) {
@@ -12,28 +14,12 @@ OMF_INLINE Tile clear_low_bits(const Tile& x, uint32_t bits) {
   return result;
 }
 
-OMF_INLINE Tile high_half(const Tile& x) { return clear_low_bits(x, 12); }
-
 OMF_INLINE Tile copysign(const Tile& size, const Tile& sign) {
   const Tile result = abs(size);
   const Tile sign_bit = clear_low_bits(sign, 31);
   ordered::Or(result.data<uint16_t>(), result.data<uint16_t>(), sign_bit.data<uint16_t>(),
               2 * size.count());
   return result;
-}
-
-// Ln takes subnormals for zero on dav-3510, so those are scaled by 2^24 first.
-OMF_INLINE Tile log(const Tile& x) {
-  const Mask normal = x >= Limits<float>::kMinNormal;
-  const Tile scaled = log_of_normal(select(normal, x, x * 0x1p24f));
-  return select(normal, scaled, scaled - 16.635532f);
-}
-
-// x^2 = high^2 + (x - high)(x + high): the first term is exact and the second is small.
-OMF_INLINE Tile gaussian(const Tile& x) {
-  const Tile size = min(abs(x), 15.0f);  // zero from here on
-  const Tile high = high_half(size);
-  return exp((size - high) * (size + high) * -0.5f) * exp(high * high * -0.5f);
 }
 
 // There is no multiply-add with a scalar addend, so Horner's rule takes two calls a term. Axpy

@@ -44,6 +44,7 @@ struct Pool {
 
   OMF_INLINE ~Pool() {}
 
+  OMF_INLINE int32_t capacity() const { return capacity_; }
   OMF_INLINE AscendC::LocalTensor<float> tile(int slot) {
     return slot < 0 ? inputs[~slot] : tile_memory_.Get<float>()[slot * capacity_];
   }

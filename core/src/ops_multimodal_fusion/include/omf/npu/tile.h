@@ -165,16 +165,8 @@ OMF_INLINE Mask operator~(Mask m) {
   return result;
 }
 
-// Sums the mask's bytes. Reading the sum stalls the scalar unit until the vector unit catches up.
 OMF_INLINE bool any(const Mask& m) {
-  const auto bytes = m.pool().mask(kMaskSlots).ReinterpretCast<half>();
-  const auto work = m.pool().mask(kMaskSlots + 2).ReinterpretCast<half>();
-  const auto sum = m.pool().mask(kMaskSlots + 3).ReinterpretCast<half>();
-  ordered::Cast(bytes, m.data(), AscendC::RoundMode::CAST_NONE,
-                static_cast<uint32_t>(m.count() / 8));
-  ordered::ReduceSum(sum, bytes, work, m.count() / 8);
-  // Read as a half: on dav-2201 ReduceSum ends in a scalar store, which no other type may alias.
-  return static_cast<float>(ordered::first_value(sum)) > 0.0f;
+  return has_set_bit(m.data(), m.pool().mask(kMaskSlots), m.pool().capacity(), m.count());
 }
 
 OMF_INLINE Tile select(const Mask& m, Tile a, Tile b) {

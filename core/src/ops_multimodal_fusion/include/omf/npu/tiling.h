@@ -23,18 +23,22 @@ constexpr int64_t bits_per_element(int element_bytes, int inputs, int live_tiles
 
 // Equal tiles, dealt to the cores in turn. They are as large as the buffer allows, because each
 // vector call has a fixed start-up cost, then shrunk so that every core gets as many.
-constexpr Tiling plan_elementwise(int64_t count, int element_bytes, int inputs, int live_tiles,
-                                  const Device& device) {
+// `bits` is what one element of a tile takes in the buffer.
+constexpr Tiling plan_tiles(int64_t count, int64_t bits, const Device& device, int live_tiles = 0) {
   constexpr int64_t kSmallest = 4 * kTileGranule;  // below this, start-up outweighs another core
-  const int64_t fitting =
-      8 * device.buffer_bytes / bits_per_element(element_bytes, inputs, live_tiles);
-  const int64_t largest = fitting / kTileGranule * kTileGranule;
+  const int64_t largest = 8 * device.buffer_bytes / bits / kTileGranule * kTileGranule;
   if (count == 0 || largest == 0) return {count, 0, live_tiles, 0};
   const int64_t rounds = divide_up(count, largest * device.cores);
   const int64_t even = divide_up(count, rounds * device.cores * kTileGranule) * kTileGranule;
   const int64_t tile = std::min(largest, std::max(even, kSmallest));
   const int64_t cores = std::min<int64_t>(device.cores, divide_up(count, tile));
   return {count, static_cast<int32_t>(tile), live_tiles, static_cast<int32_t>(cores)};
+}
+
+// The same for a kernel on `Tile`s, whose operands pass through double-buffered queues.
+constexpr Tiling plan_elementwise(int64_t count, int element_bytes, int inputs, int live_tiles,
+                                  const Device& device) {
+  return plan_tiles(count, bits_per_element(element_bytes, inputs, live_tiles), device, live_tiles);
 }
 
 }  // namespace omf::npu

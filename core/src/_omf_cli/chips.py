@@ -6,14 +6,15 @@ from pathlib import Path
 
 # The table is in C++, because the aclnn API needs it without Python.
 _HEADER = Path(__file__).parents[1] / "ops_multimodal_fusion/include/omf/npu/chip.h"
-_ROWS = re.findall(r'\{"(Ascend[^"]+)", "([^"]+)"', _HEADER.read_text(encoding="utf-8"))
+_ROWS = re.findall(r'\{"(Ascend[^"]+)", "([^"]+)", (\d+)', _HEADER.read_text(encoding="utf-8"))
 
-CHIPS = tuple(dict.fromkeys(chip for _, chip in _ROWS))
+CHIPS = tuple(dict.fromkeys(chip for _, chip, _ in _ROWS))
+BUFFER_BYTES = {chip: int(size) for _, chip, size in _ROWS}
 
 
 def chip_of(soc: str) -> str | None:
     """The architecture of a SoC name such as "Ascend910B3", if we have kernels for it."""
-    return next((chip for prefix, chip in _ROWS if fnmatchcase(soc, prefix + "*")), None)
+    return next((chip for prefix, chip, _ in _ROWS if fnmatchcase(soc, prefix + "*")), None)
 
 
 def release_of(version: str) -> str:

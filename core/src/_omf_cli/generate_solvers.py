@@ -17,7 +17,7 @@ def _constant(name: str) -> str:
     return "k" + "".join(part[:1].upper() + part[1:] for part in name.split("_"))
 
 
-def _solvers(declaration: Declaration, device: str = "cpu") -> list[str]:
+def solvers_of(declaration: Declaration, device: str = "cpu") -> list[str]:
     kernels = (k for k in declaration.kernels if k.npu or device == "cpu")
     return list(dict.fromkeys(kernel.solver for kernel in kernels))
 
@@ -30,7 +30,7 @@ def _names(name: str, declaration: Declaration) -> str:
     slots = (f"namespace {x} {{\n{constants(declaration.slots(y))}}}\n" for x, y in spaces.items())
     solvers = (
         f"struct {name};\nconstexpr int place_of(matrix::Tag<{name}>) {{ return {place}; }}\n"
-        for place, name in enumerate(_solvers(declaration))
+        for place, name in enumerate(solvers_of(declaration))
     )
     return f"""{NOTICE}#pragma once
 
@@ -110,7 +110,7 @@ def _call(kernel: Kernel, solver_index: int) -> str:
 
 def _binding(name: str, declaration: Declaration, device: str) -> str:
     kernels = [k for k in declaration.kernels if k.npu or device == "cpu"]
-    solvers = _solvers(declaration)
+    solvers = solvers_of(declaration)
     binds = (
         f'  binder.route<{_function(k)}, {len(k.outputs)}>("{k.name}");\n'
         if k.is_route
@@ -141,10 +141,10 @@ using namespace matrix;
 """
 
 
-def _includes(folder: Path, device: str) -> str:
-    """The device's own headers, and then those that both share."""
+def includes(folder: Path, device: str) -> str:
+    """The device's own headers, and then those that all share. The tracer's are npu_traced*.h."""
     found = [path.name for path in sorted(folder.glob("kernel/[!.]*.h"))]
-    own = [file for file in found if re.match(rf"{device}[_.]", file)]
+    own = [file for file in found if re.match(rf"{device}(?!_traced[_.])[_.]", file)]
     shared = [file for file in found if not re.match(r"[cn]pu[_.]", file)]
     return "".join(f'#include "kernel/{file}"\n' for file in own + shared)
 
@@ -160,17 +160,17 @@ def _cpu_solvers(name: str, folder: Path, declaration: Declaration) -> str:
 #include "omf/matrix/cpu_group.h"
 
 #include "declared/names.h"
-{_includes(folder, "cpu")}
+{includes(folder, "cpu")}
 void omf::matrix::solve_on_cpu(const CpuTask& task, int64_t begin, int64_t end) {{
-{"".join(case(*pair) for pair in enumerate(_solvers(declaration)))}}}
+{"".join(case(*pair) for pair in enumerate(solvers_of(declaration)))}}}
 """
 
 
 def _npu_solvers(name: str, folder: Path, declaration: Declaration) -> str:
     cases = (
-        f"  if (launch.plan.task.solver == {_solvers(declaration).index(solver)}) {{\n"
+        f"  if (launch.plan.task.solver == {solvers_of(declaration).index(solver)}) {{\n"
         f"    launch_solver(omf::matrix::Tag<omf::op_{name}::{solver}>(), launch, stream);\n  }}\n"
-        for solver in _solvers(declaration, "npu")
+        for solver in solvers_of(declaration, "npu")
     )
     return f"""{NOTICE}#include "omf/npu/device.h"
 
@@ -180,7 +180,7 @@ def _npu_solvers(name: str, folder: Path, declaration: Declaration) -> str:
 #include "omf/functions.h"
 
 #include "declared/names.h"
-{_includes(folder, "npu")}
+{includes(folder, "npu")}
 OMF_EXPORT void omf_launch_solver([[maybe_unused]] const omf::matrix::Launch& launch,
                                   [[maybe_unused]] void* stream) {{
 {"".join(cases)}}}

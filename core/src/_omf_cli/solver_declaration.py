@@ -8,6 +8,7 @@ from . import expressions
 from .tables import DeclarationError, check_name, check_table, require
 
 MAX_INPUTS, MAX_OUTPUTS, MAX_SETTINGS = 3, 8, 4  # as in omf/matrix/task.h
+TRACED_ORDERS = (2, 3, 4)
 _SHARED_KEYS = {
     "solver": str,
     "inputs": dict,
@@ -19,6 +20,8 @@ _SHARED_KEYS = {
     "let": dict,
     "settings": dict,
     "independent": str,
+    "traced": list,
+    "traced_rare_steps": list,
 }
 KERNEL_KEYS = _SHARED_KEYS | {"npu": bool, "complex": str, "unroll": list, "memory_hint": str}
 ROUTE_KEYS = _SHARED_KEYS | {"npu": bool, "extends": str, "raises_as": str, "declines_nan": str}
@@ -70,6 +73,8 @@ class Kernel:
     raises_as: str = ""
     declines_nan: str = ""
     independent: str = ""
+    traced: list[int] = field(default_factory=lambda: list(TRACED_ORDERS))
+    traced_rare_steps: list[int] = field(default_factory=list)
 
     def is_cut(self, operand: Operand) -> bool:
         """Whether it has the size along which problems are cut into strips."""
@@ -151,7 +156,8 @@ def read(tables: dict[str, Any]) -> Declaration:
         check_table(where := f"routes.{name}", table, ROUTE_KEYS, [])
         if (base := table.pop("extends", None)) is not None:
             require(base in tables, f"{where}.extends must be one of {[*tables]}, got {base!r}")
-            table = _merged(tables[base] | {"options": {}, "complex": "portable"}, table)
+            replaced = {key: [] for key in table if key.startswith("traced")}
+            table = _merged(tables[base] | {"options": {}, "complex": "portable"} | replaced, table)
         check_table(where, table, KERNEL_KEYS | ROUTE_KEYS, ["solver", "inputs", "outputs"])
         kernels.append(_kernel(where, name, table, constants))
     declaration = Declaration(constants, kernels)
@@ -200,7 +206,7 @@ def _kernel(where: str, name: str, table: dict[str, Any], constants: dict[str, i
         given = [expanded(key, text) for key in keys for text in table.get(key, [])]
         return given + [f"{table[key]} < {2**31}" for key in table.keys() & {"independent"}]
 
-    plain = table.keys() - (_SHARED_KEYS.keys() - {"independent"})
+    plain = table.keys() - (_SHARED_KEYS.keys() - {"independent", "traced", "traced_rare_steps"})
     kernel = Kernel(
         name,
         is_route,
@@ -249,6 +255,10 @@ def _check_consistency(where: str, kernel: Kernel) -> None:
     require(kernel.complex in kinds, f"{where}.complex must be in {kinds}, got {kernel.complex!r}")
     are_orders = all(type(order) is int and 0 < order <= 8 for order in kernel.unroll)
     require(are_orders, f"{where}.unroll takes orders from 1 to 8, got {kernel.unroll}")
+    for key, among in ("traced", list(TRACED_ORDERS)), ("traced_rare_steps", kernel.traced):
+        orders = getattr(kernel, key)
+        are_among = all(type(order) is int and order in among for order in orders)
+        require(are_among, f"{where}.{key} takes orders among {among}, got {orders}")
     if kernel.raises_as:
         has_both = "check_errors" in arguments and "info" in results
         require(has_both, f"{where}.raises_as needs the option check_errors and the output info")

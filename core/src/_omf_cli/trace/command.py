@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .. import declaration, generate
 from ..chips import CHIPS
-from . import elementwise
+from . import elementwise, solvers
 from .program import Untraceable
 from .recording import Compiler
 
@@ -19,9 +19,15 @@ def sources(
     name: str, folder: Path, generated: Path, chips: Sequence[str], compiler: Sequence[str]
 ) -> dict[str, str]:
     """For each chip. `generated` holds what generate.py wrote, and gains the folder `traced`."""
-    kernels = declaration.read(folder)
+    kernels = declaration.read_any(folder)
     (into := generated / "traced").mkdir(exist_ok=True)
-    programs = elementwise.trace(folder, kernels, Compiler(compiler, (folder, generated)), into)
+    tool = Compiler(compiler, (folder, generated))
+    if not isinstance(kernels, list):
+        traced = solvers.trace(name, folder, kernels, tool, into)
+        for note in traced.notes:
+            print(f"note: {note}", file=sys.stderr)
+        return {chip: solvers.library_source(chip, name, folder, traced) for chip in chips}
+    programs = elementwise.trace(folder, kernels, tool, into)
     for formula in (program.formula for program in programs if program.formula.note):
         print(f"warning: {formula.formula}: {formula.note}", file=sys.stderr)
     return {chip: elementwise.library_source(chip, name, kernels, programs) for chip in chips}
@@ -32,7 +38,7 @@ def host_compiler() -> list[str]:
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    about = "print the Ascend C that a plugin's formulas become"
+    about = "print the Ascend C that a plugin's formulas or solvers become"
     parser = commands.add_parser("trace", help=about, description=about)
     parser.add_argument("folder", type=Path, help="the plugin's, such as ops/ndtri")
     parser.add_argument("--arch", choices=CHIPS, default=CHIPS[0], help="default: %(default)s")

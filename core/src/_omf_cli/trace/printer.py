@@ -35,7 +35,7 @@ class Code:
     """
 
     text: str
-    tensors: list[str]
+    tensors: tuple[str, ...]
     work_bits: int
     takes_arguments: bool
 
@@ -100,7 +100,7 @@ class Printer(ABC):
         marked = [p if p.split()[-1] in used else f"[[maybe_unused]] {p}" for p in parameters]
         head = wrapped("OMF_INLINE void compute(", marked, ") {")
         lines = [*self.declarations, *head, *indented([*opening, *flags, *body]), "}"]
-        return Code("\n".join(lines), tensors, work_bits, self._takes_arguments)
+        return Code("\n".join(lines), (*tensors,), work_bits, self._takes_arguments)
 
     def flag(self, value: Value) -> str:
         return self._flags.setdefault(value, f"any_{len(self._flags) + 1}")

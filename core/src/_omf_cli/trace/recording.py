@@ -50,9 +50,12 @@ class Compiler:
     command: Sequence[str]
     folders: Sequence[Path]
 
-    def __call__(self, *arguments: str | Path) -> None:
+    def line(self, *arguments: str | Path) -> list[str | Path]:
         includes = [f"-I{folder}" for folder in (INCLUDE, *self.folders)]
-        if subprocess.call([*self.command, *_FLAGS.split(), *includes, *arguments]):
+        return [*self.command, *_FLAGS.split(), *includes, *arguments]
+
+    def __call__(self, *arguments: str | Path) -> None:
+        if subprocess.call(self.line(*arguments)):
             raise Untraceable("a formula, which does not compile: the errors above name it")
 
 

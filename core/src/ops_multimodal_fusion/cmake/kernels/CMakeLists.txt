@@ -10,16 +10,21 @@ function(_omf_trace name folder generated chips)
   list(TRANSFORM chips REPLACE ".+" "${traced}/\\0.asc" OUTPUT_VARIABLE sources)
   list(JOIN chips "," listed)
   file(GLOB tracer "${OMF_INCLUDE_DIR}/../../_omf_cli/trace/*.py" "${OMF_INCLUDE_DIR}/omf/trace/*")
+  if(EXISTS "${generated}/declared/formulas.h")
+    list(PREPEND sources "${traced}/formulas.o")
+    set(headers DEPFILE "${traced}/formulas.d")
+  else() # a solver need not compile for the tracer, so the compiler cannot list these
+    file(GLOB_RECURSE headers "${folder}/kernel/*" "${folder}/tiling/*" "${OMF_INCLUDE_DIR}/*.h")
+  endif()
   add_custom_command(
-    OUTPUT "${traced}/formulas.o" ${sources}
+    OUTPUT ${sources}
     COMMAND "${Python_EXECUTABLE}" -m _omf_cli.trace.command ${name} "${folder}" "${generated}" ${listed}
             "${CMAKE_CXX_COMPILER}" "$<$<BOOL:${OMF_WERROR}>:-Wall;-Wextra;-Werror>"
-    DEPENDS ${tracer} "${folder}/binding/kernels.toml"
-    DEPFILE "${traced}/formulas.d"
+    DEPENDS ${tracer} "${folder}/binding/kernels.toml" ${headers}
     WORKING_DIRECTORY "${OMF_INCLUDE_DIR}/../.."
-    COMMENT "Tracing the formulas of ${name}"
+    COMMENT "Tracing ${name}"
     COMMAND_EXPAND_LISTS VERBATIM)
-  add_custom_target(${name}_trace DEPENDS "${traced}/formulas.o")
+  add_custom_target(${name}_trace DEPENDS ${sources})
 endfunction()
 
 foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES OMF_KERNEL_GENERATED)
@@ -35,7 +40,7 @@ foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES O
   endif()
   _omf_find_platform_libraries("${folder}" platform_libraries)
   _omf_ask(chips chips "${folder}")
-  if(chips AND EXISTS "${generated}/declared/formulas.h")
+  if(chips AND EXISTS "${generated}/declared")
     _omf_trace(${name} "${folder}" "${generated}" "${chips}")
   endif()
   foreach(chip IN LISTS chips)
@@ -53,7 +58,10 @@ foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES O
     target_compile_options(${target} PRIVATE "SHELL:-Xaicore-start -mllvm -cce-aicore-jump-expand=true -Xaicore-end")
     # Lets consecutive vector calls share one loop over registers, but would join what tracing cut.
     if(chip STREQUAL "dav-3510" AND NOT EXISTS "${generated}/declared/formulas.h")
-      target_compile_options(${target} PRIVATE --cce-simd-vf-fusion=true)
+      set(on_tiles ${sources})
+      list(FILTER on_tiles INCLUDE REGEX "[.]asc$")
+      set(is_ours "$<STREQUAL:$<TARGET_PROPERTY:NAME>,${target}>")
+      set_property(SOURCE ${on_tiles} APPEND PROPERTY COMPILE_OPTIONS "$<${is_ours}:--cce-simd-vf-fusion=true>")
     endif()
     target_link_options(${target} PRIVATE --npu-arch=${chip})
     target_link_directories(${target} PRIVATE "$ENV{ASCEND_HOME_PATH}/lib64")

@@ -6,42 +6,13 @@
 
 namespace omf::matrix {
 
-class NpuGroup {
+// All but reading and writing.
+class TileGroup {
  public:
   using Value = Tile;
   using Matrix = NpuBlock;
 
-  OMF_INLINE NpuGroup(AscendC::TPipe& pipe, const Plan& plan, GM_ADDR const* inputs,
-                      GM_ADDR const* outputs)
-      : plan_(plan),
-        outputs_(outputs),
-        progress_(plan.share),
-        pool_(pipe, plan.tile, plan.task.needs.live_tiles),
-        buffers_{pool_, {}, {}, 0, (plan.scratch - kRepeat) / plan.share.lanes},
-        writer_(pipe, plan.output_bytes) {
-    pipe.InitBuffer(work_, uint32_t((plan.staged + plan.scratch + plan.blocks) * kFloatBytes));
-    staged_ = work_.Get<float>();
-    buffers_.scratch = staged_[plan.staged];
-    buffers_.blocks = buffers_.scratch[plan.scratch];
-    for (int i = 0; i < kMaxInputs; ++i) {
-      if (!has(i)) continue;
-      readers_[i].start(pipe, plan.input_bytes[i], inputs[i], task().inputs[i], progress_,
-                        plan.input_pieces[i]);
-    }
-  }
-
-  template <class Solver>
-  OMF_INLINE void solve_all() {
-    for (; progress_.count > 0; progress_.advance()) {
-      buffers_.lanes = progress_.lanes;
-      pool_.count = int32_t(whole_repeats(progress_.lanes));
-      used_ = 0;
-      Solver::solve(*this);
-    }
-  }
-
-  OMF_INLINE NpuGroup& of_any_order() { return *this; }
-  OMF_INLINE const Task& task() const { return plan_.task; }
+  OMF_INLINE const Task& task() const { return task_; }
   OMF_INLINE bool has(int input) const { return task().inputs[input].rows > 0; }
   OMF_INLINE bool wants(int output) const { return task().outputs[output].rows > 0; }
   OMF_INLINE int32_t setting(int slot) const { return task().settings[slot]; }
@@ -60,9 +31,61 @@ class NpuGroup {
   OMF_INLINE NpuBlock block(int32_t rows, int32_t columns) {
     const NpuPlace first{&buffers_, used_};
     used_ += rows * columns;
-    if (used_ * plan_.share.lanes > plan_.blocks - kRepeat) AscendC::Trap();  // too small `needs`
+    if (used_ > room_) AscendC::Trap();  // too small `needs`
     return {first, rows, columns, columns, 1};
   }
+
+ protected:
+  // `scratch` and `room` are in entries.
+  OMF_INLINE TileGroup(AscendC::TPipe& pipe, const Task& task, int32_t tile, int32_t live_tiles,
+                       int32_t scratch, int32_t room)
+      : task_(task),
+        pool_(pipe, tile, live_tiles),
+        buffers_{pool_, {}, {}, 0, scratch},
+        room_(room) {}
+
+  OMF_INLINE void begin(int32_t lanes) {
+    buffers_.lanes = lanes;
+    pool_.count = int32_t(whole_repeats(lanes));
+    used_ = 0;
+  }
+
+  const Task& task_;
+  npu::Pool pool_;
+  Buffers buffers_;
+  int32_t room_, used_ = 0;
+};
+
+class NpuGroup : public TileGroup {
+ public:
+  OMF_INLINE NpuGroup(AscendC::TPipe& pipe, const Plan& plan, GM_ADDR const* inputs,
+                      GM_ADDR const* outputs)
+      : TileGroup(pipe, plan.task, plan.tile, plan.task.needs.live_tiles,
+                  (plan.scratch - kRepeat) / plan.share.lanes,
+                  (plan.blocks - kRepeat) / plan.share.lanes),
+        outputs_(outputs),
+        progress_(plan.share),
+        writer_(pipe, plan.output_bytes) {
+    pipe.InitBuffer(work_, uint32_t((plan.staged + plan.scratch + plan.blocks) * kFloatBytes));
+    staged_ = work_.Get<float>();
+    buffers_.scratch = staged_[plan.staged];
+    buffers_.blocks = buffers_.scratch[plan.scratch];
+    for (int i = 0; i < kMaxInputs; ++i) {
+      if (!has(i)) continue;
+      readers_[i].start(pipe, plan.input_bytes[i], inputs[i], task().inputs[i], progress_,
+                        plan.input_pieces[i]);
+    }
+  }
+
+  template <class Solver>
+  OMF_INLINE void solve_all() {
+    for (; progress_.count > 0; progress_.advance()) {
+      begin(progress_.lanes);
+      Solver::solve(*this);
+    }
+  }
+
+  OMF_INLINE NpuGroup& of_any_order() { return *this; }
 
   OMF_INLINE NpuBlock read(int input, bool evens_first = false) {
     const NpuBlock a = block(task().inputs[input].rows, task().inputs[input].columns);
@@ -79,16 +102,12 @@ class NpuGroup {
   }
 
  private:
-  const Plan& plan_;
   GM_ADDR const* outputs_;
   Progress progress_;
-  npu::Pool pool_;
-  Buffers buffers_;
   Reader readers_[kMaxInputs];
   Writer writer_;
   AscendC::TBuf<AscendC::TPosition::VECCALC> work_;
   Floats staged_;
-  int32_t used_ = 0;  // entries
 };
 
 template <class Solver, class Group>
@@ -113,10 +132,13 @@ void launch_group(const Launch& launch, void* stream) {
                                                      launch.plan);
 }
 
+// Whether the task has traced code (npu_traced.h), which has then been launched.
+__attribute__((visibility("hidden"))) bool launch_traced(const Launch& launch, void* stream);
+
 // A solver with a kernel or a group of its own overloads this for its tag.
 template <class Solver>
 void launch_solver(Tag<Solver>, const Launch& launch, void* stream) {
-  launch_group<Solver, NpuGroup>(launch, stream);
+  if (!launch_traced(launch, stream)) launch_group<Solver, NpuGroup>(launch, stream);
 }
 
 }  // namespace omf::matrix

@@ -94,6 +94,15 @@ class Recorder {
     run_.constants.insert(run_.constants.end(), words, words + count);
   }
 
+  Site site() const {
+    auto* frame = static_cast<void* const*>(__builtin_frame_address(0));
+    Site hash = 1;
+    for (; frame < base_; frame = static_cast<void* const*>(frame[0])) {
+      hash = mixed(hash, reinterpret_cast<uintptr_t>(frame[1]));  // the return address
+    }
+    return hash;
+  }
+
   bool any(Variable mask) {
     const Site here = site();
     record({"any"}, 0, {mask});
@@ -123,15 +132,6 @@ class Recorder {
   };
 
   Recorder(void (*call)(const void*), const void* body) : call_(call), body_(body) {}
-
-  Site site() const {
-    auto* frame = static_cast<void* const*>(__builtin_frame_address(0));
-    Site hash = 1;
-    for (; frame < base_; frame = static_cast<void* const*>(frame[0])) {
-      hash = mixed(hash, reinterpret_cast<uintptr_t>(frame[1]));  // the return address
-    }
-    return hash;
-  }
 
   Run take(Run plan, bool is_probe = false) {
     run_ = plan;

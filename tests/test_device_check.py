@@ -131,19 +131,17 @@ def test_source_without_a_kernel_fails(check):
     assert "found no __global__ kernel" in report
 
 
+# A formula is host code, so it may use what device code may not.
 FORMULAS = """#include "omf/formula.h"
 namespace omf::op_sample {
-template <class Formula> constexpr int kLiveTiles = 4;
 template <int N> struct Scale {
-  template <class V> OMF_INLINE V operator()(const V& x, const V& y, int) const {
-    if constexpr (N == WRONG) return x * static_cast<float>(last * 0.1); else return x * y;
+  template <class V> V operator()(const V& x, const V& y, int n) const {
+    return x * static_cast<float>(n * 0.1) + y * N;
   }
-  int last;
 };
 struct Chooser {
   template <class Run> static void choose(Run& run, int n) {
-    const double on_the_host = n * 0.5;
-    on_the_host < 1 ? run(Scale<0>{}, n) : run(Scale<1>{}, n);
+    n < 2 ? run(Scale<0>{}, n) : run(Scale<1>{}, n);
   }
 };
 }
@@ -156,31 +154,24 @@ derivatives.y = "Scale<2>"
 """
 
 
-def declare(tmp_path, wrong, declaration=DECLARATION):
-    files = {
-        "binding/kernels.toml": declaration,
-        "kernel/sample.h": FORMULAS.replace("WRONG", str(wrong)),
-        "tiling/tiling.h": "",
-    }
+def declare(tmp_path, declaration=DECLARATION):
+    files = {"binding/kernels.toml": declaration, "kernel/sample.h": FORMULAS}
     for name, text in files.items():
         (path := tmp_path / "sample" / name).parent.mkdir(parents=True)
         path.write_text(text)
     return str(tmp_path / "sample")
 
 
-@pytest.mark.parametrize("wrong", [1, 2], ids=["a chosen formula", "a derivative"])
-def test_wrong_declared_formula_is_refused(wrong, tmp_path, capsys):
-    assert main([declare(tmp_path, wrong)]) == 1
-    assert f"kernel/sample.h:6: {DOUBLE}" in capsys.readouterr().err
-
-
-def test_right_declared_formulas_pass_and_choose_may_use_double(tmp_path, capsys):
-    assert main([declare(tmp_path, -1)]) == 0
-    assert capsys.readouterr().err == ""
+def test_generated_kernels_are_read(tmp_path, capsys):
+    assert main([declare(tmp_path)]) == 0
+    assert capsys.readouterr() == (
+        "device_check: 0 faults in 8 kernels, counting each chip's\n",
+        "",
+    )
 
 
 def test_hand_written_kernel_is_read_beside_declared_ones(tmp_path, capsys):
-    folder = declare(tmp_path, -1)
+    folder = declare(tmp_path)
     (tmp_path / "sample/kernel/npu.asc").write_text(SOURCE.format("", "double d;"))
     assert main([folder]) == 1
     assert f"npu.asc:3: {DOUBLE}" in capsys.readouterr().err
@@ -200,7 +191,7 @@ def test_a_moved_kernel_is_read_for_its_own_chip_alone(tmp_path, capsys):
 
 def test_wrong_declaration_fails(tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
-        main([declare(tmp_path, -1, "[sample]")])
+        main([declare(tmp_path, "[sample]")])
     assert "kernels.toml: sample needs `inputs`" in capsys.readouterr().err
 
 

@@ -10,7 +10,6 @@ variable, which may use anything but the standard library.
 import argparse
 import ctypes
 import functools
-import itertools
 import re
 import subprocess
 import sys
@@ -23,6 +22,8 @@ from clang.cindex import Cursor, Type, TypeKind  # type: ignore[import-untyped]
 from clang.cindex import CursorKind as Kind
 
 from _omf_cli import build, declaration, generate
+from _omf_cli.trace.command import host_compiler, sources
+from _omf_cli.trace.program import Untraceable
 
 ROOT = Path(__file__).resolve().parent.parent
 CORE = ROOT / "core/src/ops_multimodal_fusion/include"
@@ -359,31 +360,38 @@ def check(source: Path, folders: Folders, chip: int) -> tuple[int, list[str]]:
         probes += sorted(walk.missing_probes)
 
 
-def sources_of(folder: Path, scratch: Path) -> list[tuple[Path, Folders]]:
-    """A plugin's hand-written sources, and the one for its declared kernels."""
-    sources = sorted(folder.glob("kernel/*.asc"))
+def sources_of(folder: Path, scratch: Path) -> list[tuple[Path, Folders, int]]:
+    """A plugin's hand-written and generated sources, each with a chip that it is for."""
+    chips = build.written_for(folder)
+    shared = sorted(folder.glob("kernel/*.asc"))
+    traced: dict[str, str] = {}
     if (folder / declaration.PATH).exists():
         generate.generate(folder.name, folder, scratch)
-        sources += list(scratch.glob("declared/*.asc")) or [ROOT / "tools/device_check.asc"]
-    return [(source, (folder, scratch)) for source in sources]
+        shared += scratch.glob("declared/*.asc")
+        traced = sources(folder.name, folder, scratch, chips, host_compiler()) if chips else {}
+    found = [(source, chip) for source in shared for chip in chips]
+    for chip, text in traced.items():
+        (source := scratch / f"{chip}.asc").write_text(text, encoding="utf-8")
+        found += [(source, chip)] * ("__global__" in text or not shared)
+    if not shared and not (folder / declaration.PATH).exists():
+        raise declaration.DeclarationError(f"{folder} has no kernel/*.asc or {declaration.PATH}")
+    return [(source, (folder, scratch), int(chip[4:])) for source, chip in found]
 
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="tools device-check", description=__doc__.splitlines()[0])
     parser.add_argument("folders", metavar="OP_FOLDER", nargs="+", type=Path)
-    sources: list[tuple[Path, Folders]] = [(CORE / "omf/npu/strided_copy.asc", ())]
+    copy = CORE / "omf/npu/strided_copy.asc"
+    listed: list[tuple[Path, Folders, int]] = [(copy, (), chip) for chip in CHIPS]
     faults: dict[str, list[str]] = {}
     kernels = 0
     with tempfile.TemporaryDirectory() as scratch:
         for index, folder in enumerate(map(Path.resolve, parser.parse_args(arguments).folders)):
             try:
-                found = sources_of(folder, Path(scratch, str(index)))
-            except declaration.DeclarationError as error:
+                listed += sources_of(folder, Path(scratch, str(index)))
+            except (declaration.DeclarationError, Untraceable) as error:
                 parser.error(str(error))
-            sources += found or parser.error(f"{folder} has no kernel/*.asc or {declaration.PATH}")
-        for (source, folders), chip in itertools.product(sources, CHIPS):
-            if folders and f"dav-{chip}" not in build.written_for(folders[0]):
-                continue
+        for source, folders, chip in listed:
             count, found_faults = check(source, folders, chip)
             kernels += count
             for fault in found_faults:

@@ -55,9 +55,10 @@ INSTRUCTION_SETS = {
 }
 TARGETS = [(name, dtype) for name in INSTRUCTION_SETS for dtype in ("float32", "float64")]
 TARGETS += [
-    pytest.param((chip, rounding), marks=[pytest.mark.npu, pytest.mark.simulator])
+    pytest.param((chip, rounding, lanes), marks=[pytest.mark.npu, pytest.mark.simulator])
     for chip in ("dav-3510", "dav-2201")
     for rounding in ("nearest", "perturbed")
+    for lanes in ("tiles", "traced")
 ]
 
 
@@ -107,9 +108,23 @@ class Npu:
         return np.frombuffer(done.stdout, self.dtype)
 
 
+class Traced(Npu):
+    def __init__(self, traced_plugin, chip, rounding):
+        header = f'#include "{HERE}/functions_probe.h"'
+        tables = (f'[{n}]\ninputs = ["x"]\nformula = "Formula<{i}>"\n' for i, n in enumerate(NAMES))
+        self.plugin = traced_plugin(header, "".join(tables))
+        self.chip, self.perturb = chip, rounding == "perturbed"
+
+    def __call__(self, name, x):
+        return self.plugin.run(self.chip, name, x, perturb=self.perturb)
+
+
 @pytest.fixture(params=TARGETS, ids="-".join)
-def ours(request, build):
-    return (Cpu if request.param[0] in INSTRUCTION_SETS else Npu)(build, *request.param)
+def ours(request, build, traced_plugin):
+    target, kind, *lanes = request.param
+    if lanes == ["traced"]:
+        return Traced(traced_plugin, target, kind)
+    return (Npu if lanes else Cpu)(build, target, kind)
 
 
 @functools.cache

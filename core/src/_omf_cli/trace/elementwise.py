@@ -52,10 +52,11 @@ def trace(folder: Path, kernels: list[Kernel], compiler: Compiler, into: Path) -
     formulas, tracer = into / "formulas.o", into / "tracer"
     compiler("-c", _SOURCES / "npu_formulas.cpp", "-o", formulas, "-MD")
     compiler(_SOURCES / "npu_tracer.cpp", formulas, "-o", tracer)
-    requests = {label: rest for label, *rest in _requests(kernels, thresholds(folder))}
+    requests = list(_requests(kernels, thresholds(folder)))
+    asked = {label: (kernel, on_integers) for label, _, kernel, on_integers in requests}
     found: dict[tuple[str, bool, int], _Found] = {}
-    for label, recording in record(tracer, {key: line for key, (line, *_) in requests.items()}):
-        _, kernel, on_integers = requests[label]
+    for label, recording in record(tracer, {label: line for label, line, *_ in requests}):
+        kernel, on_integers = asked[label]
         own = found.setdefault((recording.formula, on_integers, len(kernel.inputs)), _Found())
         own.recordings.append(recording)
         own.kernels += [kernel] * (kernel not in own.kernels)

@@ -63,7 +63,7 @@ def guarded_statements(recording: Recording, sites: set[int] | None = None) -> l
     for run, lacking, added, positions in reversed(compared):  # the innermost first
         asked = next(i for i, s in enumerate(full.statements) if s.site == run.denied)
         for place, indices in added.items():
-            replaced = []
+            replaced: list[set[Guard]] = []
             while place - len(replaced) - 1 in lacking:
                 replaced.append(guards[place - len(replaced) - 1])
             around = guards[asked].union(set.intersection(*replaced) if replaced else ())

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from .motion import sink
 from .program import (
     Block,
     Branch,
     Column,
     Loop,
-    Node,
     Operand,
     Step,
     Value,
@@ -155,43 +155,17 @@ def _live(block: Block) -> set[Value]:
     return live
 
 
-def without_dead_work(block: Block, live: set[Value]) -> Block:
+def _without_dead_work(block: Block, live: set[Value]) -> Block:
     for node in block:
         for inner in blocks_of(node):
-            inner[:] = without_dead_work(inner, live)
+            inner[:] = _without_dead_work(inner, live)
     return [n for n in block if (n.target in live if isinstance(n, Step) else any(blocks_of(n)))]
-
-
-def _sink(block: Block) -> None:
-    """Moves each step into the one branch that needs it, if only one does."""
-    users: dict[Value, list[Node]] = defaultdict(list)
-    for node in block:
-        for value in {value for step in steps_of([node]) for value in step.reads}:
-            users[value].append(node)
-    outside = {step.target for step in steps_of(block) if step.op in {"copy", "any"}}
-    for step in [node for node in reversed(block) if isinstance(node, Step)]:
-        branch, *others = users[step.target] or [None]
-        if step.target in outside or set(others) - {branch} or not isinstance(branch, Branch):
-            continue
-        sides = [
-            inner
-            for inner in blocks_of(branch)
-            if any(step.target in other.operands for other in steps_of(inner))
-        ]
-        if len(sides) == 1:
-            block.remove(step)
-            sides[0].insert(0, step)
-            for value in step.reads:
-                users[value] = [branch if user is step else user for user in users[value]]
-    for node in block:
-        for inner in blocks_of(node):
-            _sink(inner)
 
 
 def optimised(block: Block, lower: Lower, on_integers: bool) -> Block:
     renamer = _Renamer(lower, on_integers)
     renamer.rename(block, {})
     result = renamer.scope.block
-    result = without_dead_work(result, _live(result))
-    _sink(result)
+    result = _without_dead_work(result, _live(result))
+    sink(result)
     return result

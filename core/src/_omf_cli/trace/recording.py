@@ -94,6 +94,6 @@ def _parse(label: str, answer: str, statements: list[Statement]) -> Recording | 
         elif recording and word == "run":
             denied, is_check, answers, indices, words = rest.split(",")
             listed = [statements[index] for index in map(int, indices.split())]
-            constants = list(map(int, words.split()))
-            recording.runs.append(Run(int(denied), is_check == "1", answers, listed, constants))
+            values = list(map(int, words.split()))
+            recording.runs.append(Run(int(denied), is_check == "1", answers, listed, values))
     return recording

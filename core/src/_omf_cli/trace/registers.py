@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from itertools import groupby
 
+from .motion import join_options
 from .optimise import Emit
 from .printer import Printer, indented, wrapped
 from .program import Block, Literal, Operand, Port, Scalar, Step, Strip, Value, blocks_of, walk
@@ -32,6 +33,7 @@ class Registers(Printer):
         return None
 
     def arrange(self, block: Block) -> tuple[list[str], int]:
+        join_options(block)  # each branch costs a vector function
         coalesce(block)
         self._cut(block, liveness(block))
         self.layout = layout_of(block)

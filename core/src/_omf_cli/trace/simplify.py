@@ -63,10 +63,10 @@ def simpler(op: str, operands: tuple[Operand, ...], steps: Mapping[Value, Step])
             return "mul", (a, Literal.of(1 / b.number))
         case "fma", (a, b, c) if b in (_ONE, _MINUS_ONE):
             return "add" if b == _ONE else "sub", (c, a)
-        case (("mul" | "fma"), (a, b, *c)) if (x := bare(a)) and (
-            y := bare(b) if isinstance(b, Value) else negated(b)
+        case (("mul" | "fma"), (a, b, *rest)) if (first := bare(a)) and (
+            second := bare(b) if isinstance(b, Value) else negated(b)
         ):
-            return op, (x, y, *c)
+            return op, (first, second, *rest)
         case (("and" | "or" | "min" | "max"), (a, b)) if a == b:
             return a
         case "select", (_, a, b) if a == b:

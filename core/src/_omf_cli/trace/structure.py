@@ -6,7 +6,7 @@ from itertools import count
 
 from .guards import Guard
 from .loops import Roller
-from .program import Block, Branch, Literal, Loop, Option, Port, Step, Untraceable, Value
+from .program import Block, Branch, Literal, Loop, Option, Port, Step, Untraceable, Value, walk
 from .recording import Recording, Run
 from .variants import MAX_OPTIONS, Entry, Variant, merged, variants_of
 
@@ -148,7 +148,10 @@ def structured(recordings: list[Recording]) -> Structured:
     for sites in (None, uncounted):
         builder, roller = _Builder(), Roller()
         block = builder.block(merged(variants, sites), frozenset(), frozenset(range(len(variants))))
-        block = roller.on_flags(block, {builder.flag(site) for site in uncounted})
+        flags = {builder.flag(site) for site in uncounted}
+        block = roller.on_flags(block, flags)
+        if flags - {node.flag for node in walk(block) if isinstance(node, Loop)}:
+            break
         if all(
             builder.replays(block, number, run)
             for number, variant in enumerate(variants)
@@ -158,4 +161,4 @@ def structured(recordings: list[Recording]) -> Structured:
             note = "" if sites is None else "its any() calls do not nest, so they skip no work"
             block = roller.on_counts(block)
             return Structured(recordings[0].formula, block, variants, builder.options, note)
-    raise Untraceable("a loop on any() must have one test, and do the same in each round")
+    raise Untraceable("a loop of over 4096 rounds must end on one any() and nothing else")

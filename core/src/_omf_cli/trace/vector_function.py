@@ -128,7 +128,8 @@ class VectorFunction:
         lines += [f"Reg::MaskReg {', '.join(self._registers['mask'])};"] * bool(
             self._registers["mask"]
         )
-        lines.append(f"Reg::MaskReg all = Reg::CreateMask<{self.type}>();")
+        if any(line.endswith("all);") for line in loop):
+            lines.append(f"Reg::MaskReg all = Reg::CreateMask<{self.type}>();")
         for i in range(len(self.flags)):
             lines.append(
                 f"Reg::MaskReg seen{i} = Reg::CreateMask<float, Reg::MaskPattern::ALLF>();"

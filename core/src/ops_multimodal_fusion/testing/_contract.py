@@ -63,8 +63,8 @@ class Function:
     Takes what `bound` takes."""
     orders: int = 3
     """Every derivative up to this order exists, if any. A higher one is right or raises."""
-    vector_calls: tuple[str, int] | None = None
-    """The NPU formula's C++ name, and the most calls it may take per tile of ordinary float32."""
+    npu_cycles: float | None = None
+    """The most that the simulated dav-3510 may take on ordinary input, over its memory floor."""
     exhaustive: bool = False
     """Whether `make accuracy` tries every float32 bit pattern, rather than a sample.
     Only for one input, and a bound that is not logarithmic."""

@@ -75,7 +75,7 @@ VALUE = Function(
     draw=_ordinary,
     draw_hard=_hard,
     orders=1,
-    vector_calls=("betainc::Value", 770),
+    npu_cycles=7.5,
 )
 _SLOPE = replace(VALUE, bound=_bound(64), orders=0)
 DERIVATIVES = [
@@ -85,7 +85,7 @@ DERIVATIVES = [
         ours=_PRIVATE._betainc_da,
         exact=_exact.slope_in_a,
         reference=_reference.slope_in_a,
-        vector_calls=("betainc::ShapeSlope<true>", 1170),
+        npu_cycles=11.5,
     ),
     replace(
         _SLOPE,
@@ -93,7 +93,7 @@ DERIVATIVES = [
         ours=_PRIVATE._betainc_db,
         exact=_exact.slope_in_b,
         reference=_reference.slope_in_b,
-        vector_calls=("betainc::ShapeSlope<false>", 1170),
+        npu_cycles=11.5,
     ),
     replace(
         _SLOPE,
@@ -101,7 +101,7 @@ DERIVATIVES = [
         ours=_PRIVATE._betainc_dx,
         exact=_exact.density,
         reference=_reference.density,
-        vector_calls=("betainc::Density", 230),
+        npu_cycles=2.2,
     ),
 ]
 DIRICHLET_GRAD = replace(
@@ -114,7 +114,7 @@ DIRICHLET_GRAD = replace(
     bound=lambda x, alpha, total, device: _SLOPE.bound(alpha, total - alpha, x, device),
     draw=lambda count: _as_dirichlet(*_ordinary(count)),
     draw_hard=lambda count: _as_dirichlet(*_hard(count)),
-    vector_calls=("betainc::DirichletGrad", 1030),
+    npu_cycles=10,
 )
 FUNCTIONS = [VALUE, *DERIVATIVES, DIRICHLET_GRAD]
 BENCHMARKS = [

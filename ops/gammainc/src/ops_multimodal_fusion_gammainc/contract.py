@@ -88,7 +88,7 @@ LOWER = Function(
     draw=_ordinary,
     draw_hard=_hard,
     orders=1,
-    vector_calls=("gammainc::Lower", 235),
+    npu_cycles=3.2,
 )
 UPPER = replace(
     LOWER,
@@ -97,7 +97,7 @@ UPPER = replace(
     torch=torch.special.gammaincc,
     exact=_exact.upper,
     reference=_reference.upper,
-    vector_calls=("gammainc::Upper", 335),
+    npu_cycles=4.3,
 )
 LOWER_DA = replace(
     LOWER,
@@ -108,7 +108,7 @@ LOWER_DA = replace(
     reference=_reference.lower_da,
     bound=_within(64),
     orders=0,
-    vector_calls=("gammainc::UpperDa", 355),
+    npu_cycles=5,
 )
 LOWER_DX = replace(
     LOWER_DA,
@@ -117,7 +117,7 @@ LOWER_DX = replace(
     torch=gradient(torch.special.gammainc, 1),
     exact=_exact.density,
     reference=_reference.density,
-    vector_calls=("gammainc::Density<false>", 135),
+    npu_cycles=1.6,
 )
 SAMPLE_DA = replace(
     LOWER_DA,
@@ -126,7 +126,7 @@ SAMPLE_DA = replace(
     torch=torch.ops.aten._standard_gamma_grad,
     exact=_exact.sample_da,
     reference=_reference.sample_da,
-    vector_calls=("gammainc::SampleDa", 285),
+    npu_cycles=4.2,
 )
 INVERSE = replace(
     LOWER,
@@ -138,7 +138,7 @@ INVERSE = replace(
     bound=_within(64),
     draw=_ordinary_probabilities,
     draw_hard=_hard_probabilities,
-    vector_calls=("gammainc::Inverse", 950),
+    npu_cycles=11,
 )
 FUNCTIONS = [LOWER, UPPER, INVERSE, LOWER_DA, LOWER_DX, SAMPLE_DA]
 

@@ -90,7 +90,7 @@ LGAMMA = Function(
     draw=_shapes,
     draw_hard=_hard,
     orders=4,
-    vector_calls=("Lgamma<", 70),
+    npu_cycles=1.25,
     exhaustive=True,
 )
 LGAMMA_DERIVATIVE = replace(
@@ -105,7 +105,7 @@ LGAMMA_DERIVATIVE = replace(
     float64_bound=lambda x, device: np.where(1 / x == -np.inf, np.inf, _digamma_bound(x, device)),
     cancelling=_reference.digamma_cancelling,
     orders=3,
-    vector_calls=("Digamma", 48),
+    npu_cycles=1.15,
 )
 LBETA = Function(
     name="lbeta",
@@ -116,7 +116,7 @@ LBETA = Function(
     cancelling=_reference.lbeta_cancelling,
     draw=lambda count: (_shapes(count), _shapes(count)),
     draw_hard=_hard_pairs,
-    vector_calls=("Lbeta", 200),
+    npu_cycles=2.5,
 )
 LBETA_DERIVATIVE = replace(
     LBETA,
@@ -127,7 +127,7 @@ LBETA_DERIVATIVE = replace(
     bound=lambda a, b, device: {"cpu": 32, "npu": 64}[device],
     cancelling=None,
     orders=2,
-    vector_calls=("LbetaSlope<0>", 100),
+    npu_cycles=1.3,
 )
 FUNCTIONS = [LGAMMA, LGAMMA_DERIVATIVE, LBETA, LBETA_DERIVATIVE]
 OPINFO = {"lgamma": lambda: (LGAMMA, LGAMMA_DERIVATIVE)}

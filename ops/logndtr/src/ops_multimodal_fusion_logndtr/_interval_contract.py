@@ -97,7 +97,7 @@ INTERVAL = Function(
     draw=_ordinary,
     draw_hard=_hard,
     orders=2,
-    vector_calls=("logndtr::IntervalValue", 185),
+    npu_cycles=1.9,
 )
 
 
@@ -110,7 +110,7 @@ def _derivative(place: int, end: str) -> Function:
         reference=lambda *ends: _reference_parts(*ends)[place],
         bound=lambda lower, upper, device: {"cpu": 32, "npu": 64}[device],
         orders=1,
-        vector_calls=("logndtr::EndDerivative<1>", 215),
+        npu_cycles=2.2,
     )
 
 

@@ -52,7 +52,7 @@ VALUE = Function(
     bound=lambda x, device: {"cpu": 6, "npu": 12}[device],
     draw=_ordinary,
     draw_hard=_tails,
-    vector_calls=("logndtr::Value", 60),
+    npu_cycles=1.15,
     exhaustive=True,
 )
 DERIVATIVE = replace(
@@ -64,7 +64,7 @@ DERIVATIVE = replace(
     reference=_reference_derivative,
     bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
     orders=2,
-    vector_calls=("logndtr::Derivative<1>", 60),
+    npu_cycles=1.15,
 )
 FUNCTIONS = [VALUE, DERIVATIVE, INTERVAL, *INTERVAL_DERIVATIVES]
 OPINFO = {"special.log_ndtr": lambda: (VALUE, DERIVATIVE)}

@@ -55,7 +55,7 @@ NDTR = Function(
     bound=lambda x, device: {"cpu": 6, "npu": 12}[device],
     draw=_ordinary,
     draw_hard=partial(_tails, 39, 9),
-    vector_calls=("ndtr::Ndtr", 42),
+    npu_cycles=1.15,
     exhaustive=True,
 )
 NDTR_DERIVATIVE = replace(
@@ -65,7 +65,7 @@ NDTR_DERIVATIVE = replace(
     torch=gradient(torch.special.ndtr),
     exact=lambda x: mp.npdf(x) if abs(x) < _FAR else mp.mpf(0),
     reference=lambda x: np.exp(-x * x / 2) / np.sqrt(2 * np.pi),
-    vector_calls=("ndtr::Density", 18),
+    npu_cycles=1.15,
 )
 ERFCX = replace(
     NDTR,
@@ -75,7 +75,7 @@ ERFCX = replace(
     exact=_exact_erfcx,
     reference=scipy.special.erfcx,
     draw_hard=partial(_tails, 27, 1e9),
-    vector_calls=("ndtr::Erfcx", 55),
+    npu_cycles=1.15,
 )
 ERFCX_DERIVATIVE = replace(
     ERFCX,
@@ -86,7 +86,7 @@ ERFCX_DERIVATIVE = replace(
     reference=_reference_erfcx_derivative,
     bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
     orders=2,
-    vector_calls=("ndtr::ErfcxDerivative<1>", 58),
+    npu_cycles=1.15,
 )
 FUNCTIONS = [NDTR, NDTR_DERIVATIVE, ERFCX, ERFCX_DERIVATIVE]
 OPINFO = {"special.erfcx": lambda: (ERFCX, ERFCX_DERIVATIVE)}

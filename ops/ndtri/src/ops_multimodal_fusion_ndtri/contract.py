@@ -50,7 +50,7 @@ VALUE = Function(
     bound=lambda x, device: {"cpu": 4, "npu": 8}[device],
     draw=_ordinary,
     draw_hard=_tails,
-    vector_calls=("ndtri::Value", 42),
+    npu_cycles=1.15,
     exhaustive=True,
 )
 DERIVATIVE = replace(
@@ -61,7 +61,7 @@ DERIVATIVE = replace(
     exact=_exact_derivative,
     reference=_reference_derivative,
     bound=lambda x, device: {"cpu": 16, "npu": 32}[device],
-    vector_calls=("ndtri::Derivative", 42),
+    npu_cycles=1.15,
 )
 
 
@@ -114,7 +114,7 @@ OF_LOG = Function(
     draw=lambda count: _ordinary(count).log(),
     draw_hard=_hard_logs,
     orders=2,
-    vector_calls=("ndtri::OfLog", 74),
+    npu_cycles=1.15,
     exhaustive=True,
 )
 OF_LOG_DERIVATIVE = replace(
@@ -125,7 +125,7 @@ OF_LOG_DERIVATIVE = replace(
     reference=_reference_slope_of_log,
     bound=DERIVATIVE.bound,
     orders=1,
-    vector_calls=("ndtri::OfLogSlope", 74),
+    npu_cycles=1.15,
 )
 FUNCTIONS = [VALUE, DERIVATIVE, OF_LOG, OF_LOG_DERIVATIVE]
 OPINFO = {"special.ndtri": lambda: (VALUE, DERIVATIVE)}

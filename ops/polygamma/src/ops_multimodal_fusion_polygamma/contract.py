@@ -50,7 +50,6 @@ def _hard(count: int) -> Tensor:
 
 def function(n: int) -> Function:
     """The contract of order n. mpmath has no -0, so digamma's pole at -0 is judged apart."""
-    formula = f"LowOrder<{n}>" if n else "Digamma"
     return Function(
         name=f"polygamma n={n}",
         ours=partial(polygamma_any, n=n),
@@ -61,7 +60,7 @@ def function(n: int) -> Function:
         float64_bound=partial(_bound, n),
         draw=partial(_ordinary, n),
         draw_hard=_hard,
-        vector_calls=(formula, 32 if n == 1 else 48) if n <= 6 else None,
+        npu_cycles=1.15 if n <= 6 else 1.5,
         cancelling=None if n % 2 else partial(_reference.cancelling, n),
         exhaustive=n <= 6,
     )

@@ -13,7 +13,7 @@ __attribute__((noinline)) auto out_of_line(const Arguments&... arguments) {
 
 }  // namespace detail
 
-// Formula{}(arguments...) on lanes V. Ascend's compiler synchronises only calls that are inline.
+// Formula{}(arguments...) on lanes V. Ascend's code is all inline.
 template <class Formula, class V, class... Arguments>
 OMF_INLINE auto shared_call(const Arguments&... arguments) {
   if constexpr (V::kOnTile) {

@@ -16,10 +16,7 @@ constexpr int kChecks = 12;  // runs with random answers, against which the bran
 inline size_t number_of(const Statement& s) {
   static std::map<uint64_t, size_t> numbers;
   const auto [first, second] = s.operation.parameters;
-  uint64_t hash = mixed(mixed(mixed(mixed(s.site, first), second), s.target), s.constants);
-  for (const Variable operand : s.operands) hash = mixed(hash, operand);
-  for (const char* c = s.operation.name; *c; ++c) hash = mixed(hash, *c);
-  const auto [found, is_new] = numbers.emplace(hash, numbers.size());
+  const auto [found, is_new] = numbers.emplace(mixed(s.hash(), s.site), numbers.size());
   if (is_new) {
     std::printf("statement %s %d %d %" PRIu64 " %zu %" PRId64, s.operation.name, first, second,
                 s.site, s.constants, s.target);

@@ -11,6 +11,8 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace omf::trace {
@@ -26,6 +28,16 @@ struct Untraceable : std::runtime_error {
 using Site = uint64_t;     // a hash of the call stack
 using Variable = int64_t;  // twice a lane's distance from the recorder's frame, plus 1 for a mask
 
+constexpr uint64_t mixed(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 29;
+}
+
+constexpr uint64_t mixed(uint64_t hash, std::string_view text) {
+  for (const char c : text) hash = mixed(hash, c);
+  return hash;
+}
+
 struct Operation {
   const char* name;
   int32_t parameters[2] = {};  // such as the length of a shift
@@ -36,6 +48,14 @@ struct Statement {
   Site site;
   Variable target, operands[3];  // or 0
   size_t constants;              // how many of the run's it takes
+
+  // Of all but the site, which differs from process to process.
+  uint64_t hash() const {
+    uint64_t sum = mixed(mixed(mixed(0, operation.name), target), constants);
+    for (const int32_t parameter : operation.parameters) sum = mixed(sum, parameter);
+    for (const Variable operand : operands) sum = mixed(sum, operand);
+    return sum;
+  }
 };
 
 struct Run {
@@ -54,11 +74,6 @@ struct Recording {
   std::vector<Run> runs;
 };
 
-constexpr uint64_t mixed(uint64_t hash, uint64_t word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-  return hash ^ hash >> 29;
-}
-
 class Recorder {
  public:
   static inline thread_local Recorder* current = nullptr;
@@ -76,21 +91,18 @@ class Recorder {
 
   void record(Operation operation, Variable target, std::initializer_list<Variable> operands,
               const void* constants = nullptr, size_t count = 0) {
-    Statement statement{operation, 0, target, {}, count};
-    std::copy(operands.begin(), operands.end(), statement.operands);
     const auto* words = static_cast<const uint32_t*>(constants);
-    uint64_t hash = mixed(mixed(0, operation.parameters[0]), operation.parameters[1]);
-    for (const char* c = operation.name; *c; ++c) hash = mixed(hash, *c);
-    for (const Variable operand : operands) hash = mixed(hash, operand);
-    shape_ = mixed(shape_, hash = mixed(mixed(hash, target), count));
-    for (size_t i = 0; i < count; ++i) hash = mixed(hash, words[i]);
-    work_ += hash;
     if (++length_ > kMaxStatements * (is_probe_ ? 100 : 1)) {
       throw Untraceable("it takes over " + std::to_string(kMaxStatements) + " steps");
     }
-    if (is_probe_) return;
-    statement.site = site();
-    run_.statements.push_back(statement);
+    if (is_probe_) {
+      work_ += reinterpret_cast<uintptr_t>(operation.name) * (target | 1);
+      for (size_t i = 0; i < count; ++i) work_ += mixed(target + i, words[i]);
+      return;
+    }
+    Statement& statement =
+        run_.statements.emplace_back(Statement{operation, site(), target, {}, count});
+    std::copy(operands.begin(), operands.end(), statement.operands);
     run_.constants.insert(run_.constants.end(), words, words + count);
   }
 
@@ -111,7 +123,9 @@ class Recorder {
     if (streak.length > 2 && work_ - streak.work != streak.round) streak.is_even = false;
     streak.round = work_ - streak.work;
     streak.work = work_;
-    if (streak.length == kMaxRounds) throw Unending{here, streak.is_even};
+    if (is_probe_ && streak.length == kMaxRounds && (!watched_ || here == watched_)) {
+      throw Unending{here, streak.is_even};
+    }
     const bool ends = streak.length == kShownRounds && uncounted_.count(here);
     const bool is_unlucky = run_.seed && mixed(run_.seed, run_.answers.size()) % 3 == 0;
     const bool answer = !ends && !is_unlucky && here != run_.denied;
@@ -144,7 +158,9 @@ class Recorder {
     return std::move(run_);
   }
 
-  Unending probe() {
+  // The first any(), or else only `watched`, that says yes more than kMaxRounds times in a row.
+  Unending probe(Site watched = 0) {
+    watched_ = watched;
     try {
       take({}, true);
       return {0, true};
@@ -155,29 +171,36 @@ class Recorder {
 
   void find_uncounted_loops() {
     while (const Site site = probe().site) uncounted_.insert(site);
-    // A branch inside such a loop may have been the first to outlast the limit.
-    for (const Site site : std::set<Site>(uncounted_)) {
-      uncounted_.erase(site);
-      const Unending loop = probe();
-      if (loop.site) uncounted_.insert(site);
-      if (!loop.is_even) {
-        throw Untraceable("a loop on any() of over " + std::to_string(kMaxRounds) +
-                          " rounds must do the same in each: keep its counter in lanes");
+    // An any() inside such a loop may have been the first to outlast the limit. Until none of those
+    // is left, its answers make the rounds uneven.
+    bool is_even = true;
+    for (size_t before = 0; std::exchange(before, uncounted_.size()) != uncounted_.size();) {
+      is_even = true;
+      for (const Site site : std::set<Site>(uncounted_)) {
+        uncounted_.erase(site);
+        const Unending loop = probe(site);
+        if (loop.site) uncounted_.insert(site);
+        is_even &= loop.is_even;
       }
+    }
+    if (!is_even) {
+      throw Untraceable("a loop on any() of over " + std::to_string(kMaxRounds) +
+                        " rounds must do the same in each: keep its counter in lanes");
     }
   }
 
   Recording explore(const char* formula, int checks) {
     find_uncounted_loops();
-    shape_ = 0;
-    for (const char* c = formula; *c; ++c) shape_ = mixed(shape_, *c);
     std::vector<Run> runs{take({})};
     std::set<Site> seen;
     for (const Statement& statement : std::vector<Statement>(runs[0].statements)) {
       if (statement.operation.name == std::string_view("any") && seen.insert(statement.site).second)
         runs.push_back(take({statement.site}));
     }
-    const uint64_t shape = shape_;
+    uint64_t shape = mixed(0, formula);
+    for (const Run& run : runs) {
+      for (const Statement& statement : run.statements) shape = mixed(shape, statement.hash());
+    }
     for (int i = 1; i <= checks && runs[0].answers.size() > 1; ++i) {
       runs.push_back(take({0, mixed(0, i)}));
     }
@@ -192,7 +215,8 @@ class Recorder {
   Run run_;
   bool is_probe_ = false;  // it keeps no statements
   size_t length_ = 0;
-  uint64_t shape_ = 0, work_ = 0;
+  uint64_t work_ = 0;  // a sum over a probe's statements
+  Site watched_ = 0;
 };
 
 }  // namespace omf::trace

@@ -84,12 +84,15 @@ def kernel_source(chip: str, program: Program) -> str:
     tensors = [tensor + ".ReinterpretCast<int32_t>()" * program.on_integers for tensor in tensors]
     given = [*tensors, "stream.pitch()", "stream.count()", *["arguments"] * code.takes_arguments]
     call = "\n    ".join(wrapped("compute(", given, ");"))
-    declared, passed = ", engine::Arguments arguments", ", call.arguments"
+    type_ = "int32_t" if program.on_integers else "float"
+    declared = f", engine::Arguments<{type_}> arguments"
+    passed = f", engine::arguments_of<{type_}>(call)"
     kernel = f"""\
 constexpr int32_t kWorkBits = {max(code.work_bits, 1)};  // for each element of a tile
 
-__global__ __vector__ void kernel(GM_ADDR a, GM_ADDR b, GM_ADDR c, GM_ADDR d, GM_ADDR e,
-    GM_ADDR out, engine::Job job{declared * code.takes_arguments}) {{
+__global__ __vector__ void {program.name}_kernel(
+    GM_ADDR a, GM_ADDR b, GM_ADDR c, GM_ADDR d, GM_ADDR e, GM_ADDR out,
+    engine::Job job{declared * code.takes_arguments}) {{
   TPipe pipe;
   const npu::UnsaturatedCasts casts;
   engine::NpuStream stream(pipe, job, {inputs}, kWorkBits);
@@ -102,7 +105,7 @@ __global__ __vector__ void kernel(GM_ADDR a, GM_ADDR b, GM_ADDR c, GM_ADDR d, GM
 
 void launch(const engine::NpuCall& call, void* stream) {{
   const engine::Addresses at = engine::addresses_of(call);
-  kernel<<<static_cast<uint32_t>(call.job.tiling.cores), 0, stream>>>(
+  {program.name}_kernel<<<static_cast<uint32_t>(call.job.tiling.cores), 0, stream>>>(
       at.a, at.b, at.c, at.d, at.e, at.out, call.job{passed * code.takes_arguments});
 }}
 

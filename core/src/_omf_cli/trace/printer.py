@@ -95,7 +95,7 @@ class Printer(ABC):
         flags = [f"bool {name} = false;" for name in self._flags.values()]
         parameters = [f"const LocalTensor<{self.type}>& {name}" for name in [*tensors, "work"]]
         parameters += ["int32_t pitch", "int32_t count"]
-        parameters += ["const engine::Arguments& arguments"] * self._takes_arguments
+        parameters += [f"const engine::Arguments<{self.type}>& arguments"] * self._takes_arguments
         used = "\n".join([*opening, *body])
         marked = [p if p.split()[-1] in used else f"[[maybe_unused]] {p}" for p in parameters]
         head = wrapped("OMF_INLINE void compute(", marked, ") {")
@@ -113,7 +113,7 @@ class Printer(ABC):
             return f"int32_t({signed})" if self.on_integers else _float(scalar)
         if isinstance(scalar, Argument):
             self._takes_arguments = True
-            text = f"arguments.{'integers' if self.on_integers else 'reals'}[{scalar.index}]"
+            text = f"arguments.values[{scalar.index}]"
         else:
             text = f"{self._table(scalar)}[{self._rounds[scalar.counter]}]"
         return "-" * scalar.is_negated + text

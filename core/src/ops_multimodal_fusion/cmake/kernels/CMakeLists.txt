@@ -49,6 +49,9 @@ foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES O
     if(TARGET ${name}_trace)
       target_sources(${target} PRIVATE "${generated}/traced/${chip}.asc")
       add_dependencies(${target} ${name}_trace)
+      if(chip STREQUAL "dav-3510") # fusion may be on by default, and would join what tracing cut
+        set_property(SOURCE "${generated}/traced/${chip}.asc" APPEND PROPERTY COMPILE_OPTIONS --cce-simd-vf-fusion=false)
+      endif()
     endif()
     set_target_properties(${target} PROPERTIES LINKER_LANGUAGE ASC OUTPUT_NAME omf_${name}_kernels
                                                LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${chip}")
@@ -56,7 +59,7 @@ foreach(folder name generated IN ZIP_LISTS OMF_KERNEL_FOLDERS OMF_KERNEL_NAMES O
     target_compile_options(${target} PRIVATE --npu-arch=${chip} "$<$<BOOL:${OMF_WERROR}>:-Wall;-Wextra;-Werror>")
     # A fully inlined kernel can outgrow the 16 bits of a jump.
     target_compile_options(${target} PRIVATE "SHELL:-Xaicore-start -mllvm -cce-aicore-jump-expand=true -Xaicore-end")
-    # Lets consecutive vector calls share one loop over registers, but would join what tracing cut.
+    # Lets consecutive vector calls share one loop over registers.
     if(chip STREQUAL "dav-3510" AND NOT EXISTS "${generated}/declared/formulas.h")
       set(on_tiles ${sources})
       list(FILTER on_tiles INCLUDE REGEX "[.]asc$")

@@ -29,11 +29,9 @@ struct Job {
 // of work that only some scalars ask for. _omf_cli/trace/variants.py has these limits too.
 constexpr int kMaxArguments = 64;
 constexpr int kMaxOptions = 256;
+template <class T>
 struct Arguments {
-  union {
-    float reals[kMaxArguments];
-    int32_t integers[kMaxArguments];
-  };
+  T values[kMaxArguments];
   uint32_t options[kMaxOptions / 32];
 };
 
@@ -52,7 +50,7 @@ struct NpuCall {
   Scalar scalars[kMaxScalars];
   Job job;
   const Program* program;
-  Arguments arguments;
+  Arguments<int32_t> arguments;  // or the bits of floats
 };
 
 // One course that a formula takes for its scalars. Each character of `constants` says where the

@@ -182,4 +182,12 @@ inline Addresses addresses_of(const NpuCall& call) {
   return {at(in[0]), at(in[1]), at(in[2]), at(in[3]), at(in[4]), at(call.out)};
 }
 
+template <class T>
+Arguments<T> arguments_of(const NpuCall& call) {
+  Arguments<T> arguments;
+  static_assert(sizeof arguments == sizeof call.arguments);
+  __builtin_memcpy(&arguments, &call.arguments, sizeof arguments);
+  return arguments;
+}
+
 }  // namespace omf::engine

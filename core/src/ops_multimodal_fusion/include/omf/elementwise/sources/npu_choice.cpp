@@ -12,7 +12,7 @@ namespace {
 
 struct Choice {
   const Program* program;
-  Arguments arguments;
+  Arguments<int32_t> arguments;
 };
 
 std::optional<Choice> match(const Variant& variant, const trace::Recording& recording) {
@@ -29,7 +29,7 @@ std::optional<Choice> match(const Variant& variant, const trace::Recording& reco
         checksum = checksum * 1'000'003 + constant;
         continue;
       }
-      int32_t& argument = choice.arguments.integers[index];
+      int32_t& argument = choice.arguments.values[index];
       if (is_set[index] && argument != static_cast<int32_t>(constant)) return {};
       argument = static_cast<int32_t>(constant);
       is_set[index] = true;

@@ -26,7 +26,7 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-quick test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-quick test-quick-cpu test-quick-shared test-quick-npu test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-orders bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
+.PHONY: demo test test-quick test-quick-cpu test-quick-shared test-quick-npu test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-build-tools install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-orders bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
 .SECONDEXPANSION:
 
 demo: .venv/.core $(OP:%=.venv/.demo-%)
@@ -185,6 +185,9 @@ test-sim-%: sim
 	  python -m tools npu-tests $(OP) $(SELECTION) --suites "$$SUITES"
 	$(SHARING) $(SIM) --arch $* --auto-sync off -- pytest -q $(OP_TESTS) \
 	  -m 'npu and not (simulator or slow)' -k '$(VALUES)'
+
+install-build-tools:
+	$(PYTHON) -m pip install --quiet $(BUILD_TOOLS)
 
 install-test-tools:
 	$(PYTHON) -m pip install --quiet pytest hypothesis mpmath scipy expecttest

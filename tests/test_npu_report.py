@@ -52,6 +52,24 @@ def test_a_step_that_fails_or_hangs_does_not_stop_the_rest(tmp_path, monkeypatch
     assert (tmp_path / "report/summary.md").read_text().endswith("## tests-ends\n\n7\n")
 
 
+def test_compiling_alone_needs_no_torch_and_goes_on_after_a_chip_fails(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise ImportError('it needs a driver')")
+    (tmp_path / "fault.h").write_text("#if __NPU_ARCH__ == 3510\n#error not for the 950\n#endif\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("ASCFLAGS", f"-O0 -include {tmp_path}/fault.h")
+    monkeypatch.setenv("NPU_ARCH", "none")
+    folder = tmp_path / "report"
+    with pytest.raises(SystemExit, match=rf"too: compile-{PLUGIN}-dav-3510, sync-logs$"):
+        report(folder, "--compile-only", "--without", "install")
+    assert "#error not for the 950" in (folder / f"compile-{PLUGIN}-dav-3510.log").read_text()
+    summary = (folder / "summary.md").read_text()
+    assert re.search(rf"## compile-{PLUGIN}-dav-2201\n\n[\d,]+ bytes.*`\.text` [1-9]", summary)
+    assert "-dav-3510.log: it does not compile" in summary
+    assert "-dav-2201.log: the compiler wrote no log" in summary
+    assert "Ascend C: " in summary
+    assert "Device: " not in summary
+
+
 def test_an_earlier_report_is_kept(tmp_path, capsys):
     with pytest.raises(SystemExit):
         report(tmp_path)

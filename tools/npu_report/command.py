@@ -1,5 +1,6 @@
 """Builds, tests and times the operators on this machine's NPU, into one folder to send back.
 
+With --compile-only it builds the kernels for both chips, and needs no device, torch or torch_npu.
 Each step is a process of its own with a log, and one that fails or hangs does not stop the rest.
 """
 
@@ -12,11 +13,15 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PYTHON = sys.executable
-KINDS = ("install", "machine", "arithmetic", "sync-logs", "tests", "accuracy", "launch", "timings")
+CHIPS = ("dav-3510", "dav-2201")
+FROM_CHECKOUT = ("machine", "compile", "arithmetic", "sync-logs")  # they work if nothing installs
+KINDS = ("install", *FROM_CHECKOUT, "tests", "accuracy", "launch", "timings")
+MAKE: list[str | Path] = ["make", f"PYTHON={PYTHON}"]
 SIMULATED = "**Simulated. Nothing here ran on a chip, and the times mean nothing.**"
 
 
@@ -38,19 +43,29 @@ def _is_installed(plugin: str) -> bool:
     return subprocess.run(show, capture_output=True, check=False).returncode == 0
 
 
+def part(name: str, *arguments: str | Path) -> list[str | Path]:
+    return [PYTHON, "-m", f"{__package__}.{name}", *arguments]
+
+
+def steps_without_a_chip(plugins: list[str], folder: Path) -> Iterator[Step]:
+    yield Step("install", "build-tools", [*MAKE, "install-build-tools"])
+    yield Step("machine", "", part("machine", "--no-device"), quoted=True)
+    for plugin, chip in product(plugins, CHIPS):
+        yield Step("compile", f"{plugin}-{chip}", part("kernels", plugin, chip), quoted=True)
+    logs = part("sync_logs", folder / "sync-logs", *plugins)
+    yield Step("sync-logs", "", ["env", f"NPU_ARCH={','.join(CHIPS)}", *logs], quoted=True)
+
+
 def steps(plugins: list[str], folder: Path, quick: bool) -> Iterator[Step]:
     """In order, and lazily: what is tested depends on what has built."""
-
-    def part(name: str, *arguments: str | Path) -> list[str | Path]:
-        return [PYTHON, "-m", f"{__package__}.{name}", *arguments]
 
     def tool(*arguments: str | Path) -> list[str | Path]:
         return [PYTHON, "-m", "tools", *arguments]
 
-    make, brief = ["make", f"PYTHON={PYTHON}"], ["--quick"] * quick
-    yield Step("install", "test-tools", [*make, "install-test-tools"])
+    brief = ["--quick"] * quick
+    yield Step("install", "test-tools", [*MAKE, "install-test-tools"])
     for plugin in plugins:
-        yield Step("install", plugin, [*make, "install", f"OP={plugin}"])
+        yield Step("install", plugin, [*MAKE, "install", f"OP={plugin}"])
     yield Step("machine", "", part("machine"), quoted=True)
     yield Step("arithmetic", "", part("arithmetic", *brief), quoted=True)
     yield Step("sync-logs", "", part("sync_logs", folder / "sync-logs", *plugins), quoted=True)
@@ -68,9 +83,10 @@ def steps(plugins: list[str], folder: Path, quick: bool) -> Iterator[Step]:
 def run(step: Step, log: Path, seconds: float) -> tuple[str, str]:
     """The step's outcome, and what it printed if that is to be quoted. The log gets all."""
     environment = os.environ | {"MAKEFLAGS": "", "PYTHONUNBUFFERED": "1"}
-    if step.kind in ("machine", "arithmetic", "sync-logs"):  # they must work if nothing installs
+    if step.kind in FROM_CHECKOUT:
         paths = [str(ROOT / "core/src"), os.environ.get("PYTHONPATH")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        environment["PATH"] = os.pathsep.join([str(Path(PYTHON).parent), *os.get_exec_path()])
     with log.open("a") as file:
         process = subprocess.Popen(
             step.command,
@@ -101,11 +117,14 @@ def main(argv: list[str]) -> None:
     option("--into", type=Path, help="a new folder; default: build/npu-report-<time>")
     option("--only", nargs="+", choices=KINDS, default=KINDS, metavar="STEP", help=", ".join(KINDS))
     option("--without", nargs="+", choices=KINDS, default=[], metavar="STEP")
+    option("--compile-only", action="store_true", help="for a machine with CANN and no chip")
     option("--quick", action="store_true", help="measure at tiny sizes, to see that it all runs")
     option("--minutes", type=float, default=60, help="the most for a step; default: %(default)s")
     arguments = parser.parse_args(argv)
     if unknown := [name for name in arguments.plugins if not (ROOT / "ops" / name).is_dir()]:
         parser.error(f"ops/ has no operator {', '.join(unknown)}")
+    if "compile" in arguments.only and arguments.only is not KINDS and not arguments.compile_only:
+        parser.error("the step compile is part of --compile-only")
     if not os.environ.get("ASCEND_HOME_PATH"):
         parser.error("this needs CANN: source its set_env.sh first")
     folder = (arguments.into or ROOT / time.strftime("build/npu-report-%Y%m%d-%H%M%S")).resolve()
@@ -116,9 +135,14 @@ def main(argv: list[str]) -> None:
     head = [f"# NPU report, {time.strftime('%Y-%m-%d %H:%M')}", ""]
     if "OMF_SIM_ARCH" in os.environ:
         head += [SIMULATED, ""]
+    if arguments.compile_only:
+        head += ["Compiled only: no kernel ran.", ""]
+        planned = steps_without_a_chip(arguments.plugins, folder)
+    else:
+        planned = steps(arguments.plugins, folder, arguments.quick)
     head += ["| Step | Outcome | Seconds |", "|---|---|---|"]
     sections, failed = [], []
-    for step in steps(arguments.plugins, folder, arguments.quick):
+    for step in planned:
         if step.kind not in arguments.only or step.kind in arguments.without:
             continue
         print(f"{step.name}: ", end="", flush=True)

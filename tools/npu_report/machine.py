@@ -18,9 +18,10 @@ COMMANDS = {
     "Commit": ["git", "describe", "--always", "--dirty"],
     "C++": ["c++", "-dumpversion"],
     "Ascend C": ["bisheng", "--version"],
-    "Device": [sys.executable, "-c", ASK_TORCH],
-    "Driver": ["npu-smi", "info"],
+    "CMake": ["cmake", "--version"],
+    "Toolkit": ["sh", "-c", 'cat "$ASCEND_HOME_PATH"/*-linux/ascend_toolkit_install.info'],
 }
+ON_DEVICE = {"Device": [sys.executable, "-c", ASK_TORCH], "Driver": ["npu-smi", "info"]}
 SETTINGS = ("NPU_ARCH", "ASCEND_RT_VISIBLE_DEVICES", "ASCEND_LAUNCH_BLOCKING", "TASK_QUEUE_ENABLE")
 
 
@@ -37,6 +38,6 @@ if __name__ == "__main__":
     for package in ("torch", "torch_npu"):
         print(package, build._installed(package))
     print("Settings:", {name: os.environ[name] for name in SETTINGS if name in os.environ})
-    for title, command in COMMANDS.items():
+    for title, command in (COMMANDS if "--no-device" in sys.argv else COMMANDS | ON_DEVICE).items():
         print(f"{title}: {answer(command)}")
     print("```")

@@ -7,15 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-OPS = Path(__file__).resolve().parents[2] / "ops"
+from .kernels import cmake, configure
 
 
-def kernel_commands(plugin: str, scratch: Path) -> list[tuple[str, list[str], str]]:
-    """The source, command and folder of each Ascend C compilation in the plugin's build."""
-    # For makefiles, CMake exports only the commands of its own languages.
-    options = ["-GNinja", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
-    options += [f"-DPython_EXECUTABLE={sys.executable}", "-S", str(OPS / plugin), f"-B{scratch}"]
-    subprocess.run(["cmake", *options], stdout=sys.stderr, check=True)
+def kernel_commands(scratch: Path) -> list[tuple[str, list[str], str]]:
+    """The source, command and folder of each Ascend C compilation in a configured build."""
     return [
         (entry["file"], shlex.split(entry["command"]), entry["directory"])
         for entry in json.loads((scratch / "compile_commands.json").read_text())
@@ -28,9 +24,16 @@ def main(folder: Path, plugins: list[str]) -> bool:
     failed = False
     for plugin in plugins:
         with tempfile.TemporaryDirectory() as scratch:
-            for source, command, where in kernel_commands(plugin, Path(scratch)):
+            if not configure(plugin, Path(scratch)):
+                failed = True
+                print(f"- {plugin}: CMake fails")
+                continue
+            for source, command, where in kernel_commands(Path(scratch)):
+                if not Path(source).exists():  # tracing writes it
+                    cmake("--build", scratch, "--target", source)
                 chip = next(word[11:] for word in command if word.startswith("--npu-arch="))
-                log = folder / f"{plugin}-{Path(source).stem}-{chip}.log"
+                name = Path(source).stem.replace(chip, "traced")
+                log = folder / f"{plugin}-{name}-{chip}.log"
                 logging = [*command, "-g", f"--cce-auto-sync-log={log}"]
                 if subprocess.run(logging, cwd=where, stdout=sys.stderr, check=False).returncode:
                     failed, outcome = True, "it does not compile"

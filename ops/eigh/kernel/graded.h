@@ -10,6 +10,14 @@
 
 namespace omf::op_eigh {
 
+// Where this is 0 a matrix is its own answer, and scaling it could lose its smallest entries.
+template <class Group, class B, class V = typename Group::Value>
+OMF_INLINE V largest_beside_diagonal(Group& group, const B& a) {
+  V beside = group.splat(0);
+  for (int32_t k = 1; k < a.rows; ++k) beside = max(beside, largest(a.part(k, 0, 1, k)));
+  return beside;
+}
+
 // Whether an entry is well above what its two on the diagonal would allow a definite matrix.
 template <class B, class V>
 OMF_INLINE typename V::Mask is_far_from_definite(const B& a, const V& shift) {

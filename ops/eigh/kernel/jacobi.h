@@ -67,18 +67,12 @@ OMF_INLINE typename V::Mask swamps(const B& a, int32_t p, int32_t q, const V& t)
   return abs(t) * max(of_p, of_q) > min(of_p, of_q) * typename V::Scalar(4);
 }
 
-// Turns lines p and q, for p < q, in the lower triangle. Returns whether any of `lanes` needed it.
-template <class Rule, class Group, class B, class Mask>
-OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Mask& lanes,
-                            int32_t p, int32_t q, bool is_patient) {
-  using V = typename B::Value;
+// Turns lines p and q, for p < q, in the lower triangle.
+template <class Group, class B, class V>
+OMF_INLINE void turn_lines(Group& group, const B& a, const B& vectors,
+                           const typename V::Mask& active, int32_t p, int32_t q, V t, V c) {
   using T = typename V::Scalar;
   const V entry = a(q, p), first = a(p, p), second = a(q, q);
-  Mask active = lanes & Rule::matters(entry, first, second);
-  if (!group.any(active)) return false;
-
-  auto [t, c] = Rule::turn(entry, first, second);
-  if (is_patient) active = active & ~swamps(a, p, q, t);
   t = select(active, t, T(0));
   a.set(p, p, first - t * entry);
   a.set(q, q, second + t * entry);
@@ -95,6 +89,20 @@ OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Ma
   }
   if (q + 1 < a.rows) mix(across.row(p).right_of(q), across.row(q).right_of(q), c, minus_s, s);
   if (group.wants(out::kEigenvectors)) mix(vectors.row(p), vectors.row(q), c, minus_s, s);
+}
+
+// Returns whether any of `lanes` needed it.
+template <class Rule, class Group, class B, class Mask>
+OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Mask& lanes,
+                            int32_t p, int32_t q, bool is_patient) {
+  using V = typename B::Value;
+  const V entry = a(q, p), first = a(p, p), second = a(q, q);
+  Mask active = lanes & Rule::matters(entry, first, second);
+  if (!group.any(active)) return false;
+
+  const auto [t, c] = Rule::turn(entry, first, second);
+  if (is_patient) active = active & ~swamps(a, p, q, t);
+  turn_lines(group, a, vectors, active, p, q, t, c);
   return true;
 }
 

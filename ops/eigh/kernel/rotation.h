@@ -1,5 +1,4 @@
 // What both iterations share. Each device's *_rows.h adds, for rows x and y:
-//   mix(x, y, c, s, t)              (x, y) = (c x + s y, c y + t x)
 //   subtract_both_outers(a, x, y)   a -= x^T y + y^T x
 //   pack_rows(group, a)             a's rows, in a's room, in the form that is quickest to mix
 //   unpack_rows(packed, a)          the way back
@@ -8,11 +7,23 @@
 // no decision reads and which the solver clears, so neighbours leave no trace.
 #pragma once
 
+#include "omf/matrix/block.h"
 #include "omf/matrix/rotations.h"
 
 namespace omf::op_eigh {
 
 using matrix::kMaxSweeps, matrix::renormalize;
+
+// (x, y) = (c x + s y, c y + t x), for rows x and y. npu_rows.h has it for tiles.
+template <class Place, class V>
+OMF_INLINE void mix(const matrix::Block<Place> x, const matrix::Block<Place> y, const V c,
+                    const V s, const V t) {
+  for (int32_t j = 0; j < x.columns; ++j) {
+    V of_x = x(0, j), of_y = y(0, j);
+    x.set(0, j, fma(s, of_y, c * of_x));
+    y.set(0, j, fma(t, of_x, c * of_y));
+  }
+}
 
 // Each matrix is scaled so that this is its largest entry's exponent. In float32 the square of its
 // norm is then finite, and that of an entry which is eps^4 of it is still normal.

@@ -13,12 +13,10 @@ struct Scaling {
   typename V::Mask is_graded;
 };
 
-// A diagonal matrix is its own answer, and scaling it could lose its smallest entries.
 template <class Group, class B, class V = typename Group::Value>
 OMF_INLINE Scaling<V> choose_scaling(Group& group, const B& a) {
   using T = typename V::Scalar;
-  V beside = group.splat(0);
-  for (int32_t k = 1; k < a.rows; ++k) beside = max(beside, largest(a.part(k, 0, 1, k)));
+  const V beside = largest_beside_diagonal(group, a);
   const V top = max(beside, largest(a.diagonal()));
   const V shift = T(kTopExponent) - matrix::exponent_of(top);
   const auto is_graded = find_graded(group, a, top, shift) & (beside > T(0));
@@ -49,6 +47,24 @@ OMF_INLINE void solve_by_qr_or_jacobi(Group& group, const B& a, const B& values,
   if (!any_graded || !group.wants(out::kEigenvectors)) return;
   const V keeps = select(is_graded, T(0), group.splat(1)), takes = T(1) - keeps;
   for (int32_t i = 0; i < a.rows; ++i) mix(a.row(i), turns.row(i), keeps, takes, takes);
+}
+
+// Fills `values` and `vectors` in no order, and gives the shift that the values carry.
+template <class Group, class B, class V = typename Group::Value>
+OMF_INLINE V diagonalize(Group& group, const B& a, const B& values, const B& vectors,
+                         const B& spare) {
+  const Scaling<V> scaling = choose_scaling(group, a);
+  const bool any_graded = group.any(scaling.is_graded);
+  matrix::multiply_by(a, matrix::power_of_two(scaling.shift));
+  if (a.rows <= kMaxJacobiOrder) {
+    matrix::fill_with_identity(vectors);
+    if (any_graded) diagonalize_graded(group, a, vectors, scaling.is_graded);
+    diagonalize_by_jacobi<BySquares>(group, a, vectors, ~scaling.is_graded);
+    copy(values, a.diagonal().transposed());
+  } else {
+    solve_by_qr_or_jacobi(group, a, values, spare, scaling.is_graded, any_graded);
+  }
+  return scaling.shift;
 }
 
 template <class Group, class B>
@@ -93,23 +109,12 @@ struct Solver {
     const auto values = group.block(1, n), spare = group.block(1, n);
     mirror_lower_triangle(a);
     const V finish = matrix::zero_if_finite(a, values, spare);
-    const Scaling<V> scaling = choose_scaling(group, a);
-    const bool any_graded = group.any(scaling.is_graded);
-    matrix::multiply_by(a, matrix::power_of_two(scaling.shift));
-
     const auto vectors = n <= kMaxJacobiOrder ? group.block(n, n) : a;
-    if (n <= kMaxJacobiOrder) {
-      matrix::fill_with_identity(vectors);
-      if (any_graded) diagonalize_graded(group, a, vectors, scaling.is_graded);
-      diagonalize_by_jacobi<BySquares>(group, a, vectors, ~scaling.is_graded);
-      copy(values, a.diagonal().transposed());
-    } else {
-      solve_by_qr_or_jacobi(group, a, values, spare, scaling.is_graded, any_graded);
-    }
+    const V shift = diagonalize(group, a, values, vectors, spare);
     sort(group, values, vectors);
 
     // Adding `finish` turns -0 into 0, and everything into NaN for a matrix that is not finite.
-    matrix::multiply_by(values, matrix::power_of_two(-scaling.shift));
+    matrix::multiply_by(values, matrix::power_of_two(-shift));
     add(values, finish);
     group.write(out::kEigenvalues, values.transposed());
     if (!group.wants(out::kEigenvectors)) return;

@@ -3,13 +3,12 @@
 
 #include <algorithm>
 
+#include "kernel/cpu_factors.h"
 #include "kernel/cpu_problem.h"
 #include "kernel/rotation.h"
 #include "omf/matrix/cpu_ring.h"
 
 namespace omf::op_svd {
-
-using matrix::short_dot, matrix::swap_where;
 
 static_assert(kMaxOrder <= matrix::kMaxColumns);
 
@@ -31,36 +30,9 @@ OMF_INLINE void sort_columns(V* squares, V* w, V* v, Size n) {
       const auto rising = squares[j] < squares[j + 1];
       if (!any(rising)) continue;
       sorted = false;
-      swap_where(rising, squares + j, squares + j + 1, 1);
-      if (!v) continue;
-      swap_where(rising, w + j * n, w + (j + 1) * n, n);
-      swap_where(rising, v + j * n, v + (j + 1) * n, n);
+      swap_with_next(rising, squares, w, v, n, j);
     }
   }
-}
-
-// Where `missing`, makes column j a unit vector orthogonal to the columns before it. It starts from
-// the axis that they cover least, at least 1/sqrt(n) of which survives Gram-Schmidt.
-template <class V, class Size>
-void complete_column(V* u, Size n, int j, const typename V::Mask& missing) {
-  using T = typename V::Scalar;
-  V least(T(2)), axis(T(0));
-  for (int i = 0; i < n; ++i) {
-    V covered(T(0));
-    for (int k = 0; k < j; ++k) covered = fma(u[k * n + i], u[k * n + i], covered);
-    axis = select(covered < least, T(i), axis);
-    least = min(least, covered);
-  }
-  V x[kMaxOrder];
-  for (int i = 0; i < n; ++i) x[i] = select(axis == T(i), T(1), V(T(0)));
-  for (int pass = 0; pass < 2; ++pass) {
-    for (int k = 0; k < j; ++k) {
-      const V along = -short_dot(u + k * n, x, n);
-      for (int i = 0; i < n; ++i) x[i] = fma(u[k * n + i], along, x[i]);
-    }
-  }
-  const V norm = sqrt(short_dot(x, x, n));
-  for (int i = 0; i < n; ++i) u[j * n + i] = select(missing, x[i] / norm, u[j * n + i]);
 }
 
 // Turns the finite, scaled w into U and fills s and v. With a null v, only s is meaningful.

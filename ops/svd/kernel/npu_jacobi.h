@@ -41,12 +41,6 @@ struct Group {
   Floats matrices, scratch;
 };
 
-// With no wider type to turn to, the NPU spends float32's range on squares of column norms alone.
-// The largest entry is about kNpuScale. A column below 2^-82 of that is left alone, which moves the
-// vectors of a singular value of 1e-18 by less than rounding does.
-constexpr float kNpuScale = 0x1p48f;
-constexpr float kNpuNegligible = 0x1p-68f;
-
 // Where the two sides of a round's pairs start in a row, and how many floats each has.
 struct Round {
   int32_t p, q, width;
@@ -76,9 +70,8 @@ OMF_INLINE Rotation<Tile> find_rotations(const Group& group, const Rows& p, cons
   pool.inputs[1] = group.scratch[round.q];
   const Tile pp(pool, 0), qq(pool, 1);
   const npu::Mask matters = min(pp, qq) > kNpuNegligible;
-  // Each pair gets a scale of its own, at which the products of its squares are normal. It is
-  // applied in place, because two more tiles would make the groups smaller.
-  const ColumnPair<Tile> pair{pp, qq, 0x1p52f / max(pp, qq)};
+  // The scale is applied in place, because two more tiles would make the groups smaller.
+  const ColumnPair<Tile> pair{pp, qq, npu_scale_for(pp, qq)};
   const Floats factor = pair.pq.data();
   ordered::Mul(pp.data(), pp.data(), factor, round.width);
   ordered::Mul(qq.data(), qq.data(), factor, round.width);

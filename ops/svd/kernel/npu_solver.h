@@ -26,10 +26,6 @@ OMF_INLINE Tile choose_unit(const Group& group, const Tile& largest_entry) {
 
 // Its results are to be taken once each, in this order. Each may overwrite the one before.
 class Factors {
-  // Twice the root of kNpuNegligible, so that it takes in every column that Jacobi left alone.
-  static constexpr float kLeastNorm = 0x1p-33f;
-  static_assert(kLeastNorm * kLeastNorm == 4 * kNpuNegligible);
-
  public:
   // The matrices have been scaled.
   OMF_INLINE explicit Factors(const Group& group) : group_(group) {
@@ -92,7 +88,7 @@ class Factors {
     const int32_t pitch = group_.pitch();
     const Floats norms = group_.line(0), missing = group_.line(2), zeros = group_.line(3);
     const Bits known = as_bits(group_.scratch);
-    mark_greater(known, norms, kLeastNorm, pitch);
+    mark_greater(known, norms, kNpuLeastNorm, pitch);
     choose(norms, known, norms, Limits<float>::kInfinity, pitch);
     ordered::Duplicate(zeros, 0.0f, pitch);
     ordered::Duplicate(missing, 1.0f, group_.long_columns * group_.lanes);

@@ -18,6 +18,7 @@ class Recorded {
   static constexpr bool kFused = false;  // not documented for dav-2201
   static constexpr bool kOnTile = true;
 
+  Recorded() = default;  // to be assigned before it is read
   template <class... Operands>
   explicit Recorded(trace::Operation operation, const Operands&... operands) {
     recorder().record(operation, variable(), {operands.variable()...});

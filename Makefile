@@ -110,10 +110,11 @@ sim-wheel: .venv-sim/.simulator
 
 # The first operator compiles the torch_npu binding that all share, once the stale one is gone.
 .venv-sim/.no-stale-binding: $(CORE_BUILD_FILES) .venv-sim/.simulator
-	@rm -f build/sim/libnpu_binding.so
+	@rm -rf build/sim/libnpu_binding.so build/sim/.headers
 	@touch $@
 
-REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so"
+REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so" \
+  $(DEFINE)OMF_NPU_HEADERS="$(CURDIR)/build/sim/.headers"
 # Only bindings are left to compile, and beside the simulator their speed does not show.
 LIGHTLY := $(DEFINE)CMAKE_CXX_FLAGS_RELEASE='-O1 -DNDEBUG'
 $(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))

@@ -121,9 +121,12 @@ class Roller:
         """Long runs of the same steps, but for their constants."""
         result: Block = []
         keys = list(map(_key, block))
+        periods, latest = [0] * len(keys), dict[object, int]()  # how soon each key comes again
+        for index, key in reversed(list(enumerate(keys))):
+            periods[index], latest[key] = latest.get(key, index) - index, index
         start = 0
         while start < len(block):
-            loop, length = self._loop_at(block, keys, start)
+            loop, length = self._loop_at(block, keys, start, periods[start])
             node = loop or block[start]
             for inner in blocks_of(node):
                 inner[:] = self.on_counts(inner)
@@ -131,15 +134,17 @@ class Roller:
             start += length
         return result
 
-    def _loop_at(self, block: Block, keys: list[object], start: int) -> tuple[Loop | None, int]:
-        if keys[start] not in keys[start + 1 :]:
+    def _loop_at(
+        self, block: Block, keys: list[object], start: int, period: int
+    ) -> tuple[Loop | None, int]:
+        if not period:
             return None, 1
-        period = keys.index(keys[start], start + 1) - start
         end = start + period
-        while keys[end : end + period] == keys[start : start + period]:
-            end += period
-        weight = _weight(block[start : start + period])
-        if end - start == period or weight * (end - start) < _LEAST_LOOP * period:
+        while end < len(keys) and keys[end] == keys[end - period]:
+            end += 1
+        end -= (end - start) % period
+        weight = _weight(block[start : start + period]) if end - start > period else 0
+        if weight * (end - start) < _LEAST_LOOP * period:
             return None, 1
         length = period * -(-_LEAST_ROUND // weight)
         rounds = [block[i : i + length] for i in range(start, end - length + 1, length)]

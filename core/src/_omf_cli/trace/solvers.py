@@ -17,7 +17,7 @@ from .tasks import Task, tasks_of
 
 CHIPS = ("dav-3510",)
 _MARKS = f"out{MAX_OUTPUTS}"  # the output that marks the problems which need a rare step
-_MOST_STEPS = 6000  # in one task's code, which has to pass through the instruction cache
+_MOST_STEPS = 10_000  # in one task's code, which takes seconds to build and outgrows any cache
 
 
 @dataclass
@@ -115,7 +115,8 @@ def _argument(tensor: str) -> str:
 
 def _dispatch(function: str, programs: dict[Code, str]) -> Iterator[str]:
     unused = "[[maybe_unused]] " * (not programs)
-    yield f"  OMF_INLINE static void {function}({unused}int32_t program, {unused}const Ports& at) {{"
+    parameters = f"{unused}int32_t program, {unused}const Ports& at"
+    yield f"  OMF_INLINE static void {function}({parameters}) {{"
     for number, (code, name) in enumerate(programs.items()):
         given = [*map(_argument, code.tensors), "at.work()", "at.pitch", "at.count"]
         yield f"    if (program == {number}) {{"

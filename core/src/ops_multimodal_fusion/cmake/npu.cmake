@@ -32,6 +32,33 @@ function(_omf_find_platform_libraries folder result)
   endforeach()
 endfunction()
 
+function(_omf_configure_npu_binding target generated torch_npu_dir)
+  _omf_configure_host_target(${target} "${PROJECT_SOURCE_DIR}" "${generated}")
+  # torch_npu's own copy of the ACL headers comes first: its headers are written against that one.
+  target_include_directories(${target} SYSTEM PRIVATE "${OMF_TORCH_DIR}/include" "${torch_npu_dir}/include"
+                                                      "${torch_npu_dir}/include/third_party/acl/inc")
+endfunction()
+
+# Most of a solver's binding is torch's headers. The first build precompiles them for all.
+function(_omf_share_headers generated torch_npu_dir)
+  set(header omf/matrix/npu_call.h)
+  set(shared "${OMF_NPU_HEADERS}/${header}.gch")
+  target_include_directories(npu_binding BEFORE PRIVATE "${OMF_NPU_HEADERS}")
+  target_compile_options(npu_binding PRIVATE -fpch-deps)
+  if(EXISTS "${shared}")
+    return()
+  endif()
+  file(MAKE_DIRECTORY "${OMF_NPU_HEADERS}/omf/matrix")
+  file(CONFIGURE OUTPUT npu_headers.cpp CONTENT "#include \"${header}\"\n")
+  add_library(npu_headers OBJECT "${PROJECT_BINARY_DIR}/npu_headers.cpp")
+  _omf_configure_npu_binding(npu_headers "${generated}" "${torch_npu_dir}")
+  _omf_link_acl(npu_headers)
+  target_compile_options(npu_headers PRIVATE -xc++-header -fpch-deps)
+  add_custom_target(shared_headers "${CMAKE_COMMAND}" -E rename $<TARGET_OBJECTS:npu_headers> "${shared}")
+  add_dependencies(shared_headers npu_headers)
+  add_dependencies(npu_binding shared_headers)
+endfunction()
+
 # The binding of elementwise kernels is the same for every operator, and slow to compile.
 function(_omf_add_npu_binding package generated)
   file(GLOB sources CONFIGURE_DEPENDS binding/npu.cpp "${generated}/declared/npu_binding.cpp")
@@ -47,10 +74,10 @@ function(_omf_add_npu_binding package generated)
     install(CODE "configure_file([[$<TARGET_FILE:npu_binding>]] [[${OMF_NPU_BINDING}]] COPYONLY)")
   endif()
   _omf_find_python_package(torch_npu torch_npu_dir)
-  _omf_configure_host_target(npu_binding "${PROJECT_SOURCE_DIR}" "${generated}")
-  # torch_npu's own copy of the ACL headers comes first: its headers are written against that one.
-  target_include_directories(npu_binding SYSTEM PRIVATE "${OMF_TORCH_DIR}/include" "${torch_npu_dir}/include"
-                                                        "${torch_npu_dir}/include/third_party/acl/inc")
+  _omf_configure_npu_binding(npu_binding "${generated}" "${torch_npu_dir}")
+  if(OMF_NPU_HEADERS AND EXISTS "${generated}/declared/npu_binding.cpp" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    _omf_share_headers("${generated}" "${torch_npu_dir}")
+  endif()
   target_link_libraries(npu_binding PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so" "${OMF_TORCH_DIR}/lib/libc10.so"
                                             "${torch_npu_dir}/lib/libtorch_npu.so")
   _omf_find_platform_libraries("${PROJECT_SOURCE_DIR}" platform_libraries)

@@ -5,6 +5,7 @@ option(OMF_WERROR "Treat compiler warnings as errors" OFF)
 option(OMF_FOR_THIS_CPU "Compile only the best instruction set that this machine has" OFF)
 set(OMF_CPU_LIBRARIES "" CACHE PATH "Another build of this operator, whose CPU libraries are to be taken")
 set(OMF_NPU_BINDING "" CACHE FILEPATH "Where builds for one torch_npu share the binding of declared kernels")
+set(OMF_NPU_HEADERS "" CACHE PATH "Where such builds share the precompiled headers of solvers' bindings")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -28,7 +28,9 @@ struct Ports {
   OMF_INLINE Floats in(int slot) const { return at(plan.inputs[slot], plan.task.inputs[slot]); }
   OMF_INLINE Floats out(int slot) const { return at(plan.outputs[slot], plan.task.outputs[slot]); }
   // Positive for the problems that need a rare step.
-  OMF_INLINE Floats marks() const { return all[plan.outputs[kMaxOutputs] + first]; }
+  OMF_INLINE Floats marks() const {
+    return all[plan.outputs[kMaxOutputs] + column * pitch + first];
+  }
   OMF_INLINE Floats work() const { return all[plan.work]; }
 
   OMF_INLINE Floats at(int32_t place, const Operand& x) const {
@@ -37,6 +39,7 @@ struct Ports {
   OMF_INLINE Ports part(int32_t from, int32_t most) const {
     return {plan, all, pitch, column, first + from, count - from < most ? count - from : most};
   }
+  OMF_INLINE Ports of_column(int32_t j) const { return {plan, all, pitch, j, first, count}; }
   OMF_INLINE bool has_marks() const {
     return any_positive(marks(), work(), work()[kLaneStep], count);
   }
@@ -50,8 +53,8 @@ struct NoSolver {
 // Solves problems that are in lanes already, and replaces the results of those that are marked.
 class MarkedGroup : public TileGroup {
  public:
-  OMF_INLINE MarkedGroup(AscendC::TPipe& pipe, const TracedPlan& plan, const Task& of_one_column)
-      : TileGroup(pipe, of_one_column, plan.tile, plan.live_tiles,
+  OMF_INLINE MarkedGroup(AscendC::TPipe& pipe, const TracedPlan& plan)
+      : TileGroup(pipe, plan.task, plan.tile, plan.live_tiles,
                   (plan.scratch - kRepeat) / kLanesOnTiles,
                   (plan.blocks - kRepeat) / kLanesOnTiles) {}
 
@@ -103,10 +106,9 @@ OMF_INLINE void solve_marked(const Ports& ports, MarkedGroup& tiles) {
     for (int32_t next = 0; next < some.count; next += step) {
       const Ports few = some.part(next, step);
       if (few.count < some.count && !few.has_marks()) continue;
-      if (is_traced) {
-        Programs::run_whole(ports.plan.whole_program, few);
-      } else {
-        tiles.solve<typename Programs::OnTiles>(few);
+      if (!is_traced) tiles.solve<typename Programs::OnTiles>(few);
+      for (int32_t j = ports.plan.columns - 1; is_traced && j >= 0; --j) {
+        Programs::run_whole(ports.plan.whole_program, few.of_column(j));
       }
     }
   }
@@ -121,10 +123,7 @@ __global__ __vector__ void traced_kernel(GM_ADDR in0, GM_ADDR in1, GM_ADDR in2, 
   const npu::UnsaturatedCasts casts;
   GM_ADDR inputs[kMaxInputs] = {in0, in1, in2};
   GM_ADDR outputs[kMaxOutputs] = {out0, out1, out2, out3, out4, out5, out6, out7};
-  Task of_one_column = plan.task;
-  for (Operand& x : of_one_column.inputs) x.columns = x.is_cut ? 1 : x.columns;
-  for (Operand& x : of_one_column.outputs) x.columns = x.is_cut ? 1 : x.columns;
-  MarkedGroup tiles(pipe, plan, of_one_column);
+  MarkedGroup tiles(pipe, plan);
   AscendC::TBuf<AscendC::TPosition::VECCALC> buffer;
   pipe.InitBuffer(buffer, uint32_t(plan.end * kFloatBytes));
   const Floats all = buffer.Get<float>(), offsets = all[plan.work];
@@ -143,11 +142,14 @@ __global__ __vector__ void traced_kernel(GM_ADDR in0, GM_ADDR in1, GM_ADDR in2, 
     for (int i = 0; i < kMaxInputs; ++i) {
       if (tiles.has(i)) readers[i].read(group, all[plan.inputs[i]], offsets, staged);
     }
+    const Ports ports{plan, all, pitch, 0, 0, int32_t(whole_repeats(group.count))};
     // Outputs without the independent size come from the first column, so it is the last.
-    for (int32_t column = plan.columns - 1; column >= 0; --column) {
-      const Ports ports{plan, all, pitch, column, 0, int32_t(whole_repeats(group.count))};
-      Programs::run(plan.program, ports);
-      if (plan.again != Again::kNever && ports.has_marks()) solve_marked<Programs>(ports, tiles);
+    for (int32_t j = plan.columns - 1; j >= 0; --j) Programs::run(plan.program, ports.of_column(j));
+    if (plan.again != Again::kNever) {
+      for (int32_t j = 1; j < plan.columns; ++j) {
+        ordered::Max(ports.marks(), ports.marks(), ports.of_column(j).marks(), ports.count);
+      }
+      if (ports.has_marks()) solve_marked<Programs>(ports, tiles);
     }
     for (int i = 0; i < kMaxOutputs; ++i) {
       const Operand& x = plan.task.outputs[i];

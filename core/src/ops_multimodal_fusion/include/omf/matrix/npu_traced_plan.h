@@ -66,7 +66,7 @@ constexpr TracedPlan with_lanes(const TracedCase& traced, const Task& task, int3
     offsets = std::max(offsets, entries_of(task.outputs[i]) * lanes);
   }
   plan.output_bytes = moving.output_bytes;
-  plan.outputs[kMaxOutputs] = take(traced.again == Again::kNever ? 0 : lanes);
+  plan.outputs[kMaxOutputs] = take(traced.again == Again::kNever ? 0 : plan.columns * lanes);
   plan.work = plan.end, plan.staged = plan.work + offsets;
 
   // Flat calls, unlike vector functions, lay their work out by the pitch.

@@ -133,6 +133,23 @@ def test_a_course_that_the_build_never_saw_raises(plugin, chip):
         plugin.run(chip, "Hidden", X, real=5.5)
 
 
+@on_each_chip
+def test_kernels_with_no_scalars_may_pass_a_formula_their_own(traced_plugin, chip):
+    formulas = """namespace omf::op_sample {
+      struct Moved {
+        template <class V> V operator()(const V& x, int n) const { return n < 0 ? x * n : x + n; }
+      };
+      template <int kBy> struct By {
+        template <class Run> static void choose(Run& run) { run(Moved{}, kBy); }
+      };
+    }"""
+    expected = {2: X + 2, 3: X + 3, -4: X * -4}
+    tables = (f'[by{abs(n)}]\ninputs = ["x"]\nformula = "By<{n}>"\n' for n in expected)
+    plugin = traced_plugin(formulas, "".join(tables))
+    for n, values in expected.items():
+        np.testing.assert_array_equal(plugin.run(chip, f"by{abs(n)}", X), values)
+
+
 def test_repeated_and_dead_work_is_gone_and_constants_are_folded(plugin):
     calls = re.findall(r"^  (\w+)\((.*), count", code_of(plugin, "dav-2201", "Wasteful"), re.M)
     assert sorted(name for name, _ in calls) == ["Add", "Exp", "Muls", "Muls", "Sub"]

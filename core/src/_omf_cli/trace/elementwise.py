@@ -54,10 +54,12 @@ def trace(folder: Path, kernels: list[Kernel], compiler: Compiler, into: Path) -
     compiler(_SOURCES / "npu_tracer.cpp", formulas, "-o", tracer)
     requests = list(_requests(kernels, thresholds(folder)))
     asked = {label: (kernel, on_integers) for label, _, kernel, on_integers in requests}
-    found: dict[tuple[str, bool, int], _Found] = {}
+    found: dict[tuple[str, bool, object], _Found] = {}
     for label, recording in record(tracer, {label: line for label, line, *_ in requests}):
         kernel, on_integers = asked[label]
-        own = found.setdefault((recording.formula, on_integers, len(kernel.inputs)), _Found())
+        # With no scalars a kernel gets no arguments, so what its choose() passes on is built in.
+        rest = len(kernel.inputs) if kernel.scalars else (recording.shape, *recording.constants)
+        own = found.setdefault((recording.formula, on_integers, rest), _Found())
         own.recordings.append(recording)
         own.kernels += [kernel] * (kernel not in own.kernels)
     for kernel in kernels:

@@ -67,12 +67,13 @@ OMF_INLINE typename V::Mask swamps(const B& a, int32_t p, int32_t q, const V& t)
   return abs(t) * max(of_p, of_q) > min(of_p, of_q) * typename V::Scalar(4);
 }
 
-// Turns lines p and q, for p < q, in the lower triangle.
+// Turns lines p and q, for p < q, in the lower triangle. It takes the three entries where they
+// cross, since loading one costs a tile a call, and overwrites t and c.
 template <class Group, class B, class V>
 OMF_INLINE void turn_lines(Group& group, const B& a, const B& vectors,
-                           const typename V::Mask& active, int32_t p, int32_t q, V t, V c) {
+                           const typename V::Mask& active, int32_t p, int32_t q, const V& entry,
+                           const V& first, const V& second, V& t, V& c) {
   using T = typename V::Scalar;
-  const V entry = a(q, p), first = a(p, p), second = a(q, q);
   t = select(active, t, T(0));
   a.set(p, p, first - t * entry);
   a.set(q, q, second + t * entry);
@@ -100,9 +101,9 @@ OMF_INLINE bool clear_entry(Group& group, const B& a, const B& vectors, const Ma
   Mask active = lanes & Rule::matters(entry, first, second);
   if (!group.any(active)) return false;
 
-  const auto [t, c] = Rule::turn(entry, first, second);
+  auto [t, c] = Rule::turn(entry, first, second);
   if (is_patient) active = active & ~swamps(a, p, q, t);
-  turn_lines(group, a, vectors, active, p, q, t, c);
+  turn_lines(group, a, vectors, active, p, q, entry, first, second, t, c);
   return true;
 }
 

@@ -27,10 +27,10 @@ inline void sweep(TracedGroup& group, const TracedBlock& a, const TracedBlock& v
   for (int32_t q = 1; q < a.rows; ++q) {
     for (int32_t p = 0; p < q; ++p) {
       const Traced entry = a(q, p), first = a(p, p), second = a(q, q);
-      const auto [t, c] = ByRatios::turn(entry, first, second);
+      auto [t, c] = ByRatios::turn(entry, first, second);
       auto active = ByRatios::matters(entry, first, second);
       if (a.rows > 2) active = active & ~(is_patient & swamps(a, p, q, t));
-      turn_lines(group, a, vectors, active, p, q, t, c);
+      turn_lines(group, a, vectors, active, p, q, entry, first, second, t, c);
     }
   }
 }

@@ -12,6 +12,7 @@ from ops_multimodal_fusion.testing import backward_error
 
 IS_TRACED = os.environ.get("OMF_SIM_ARCH") == "dav-3510"
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
+where_traced = pytest.mark.skipif(not IS_TRACED, reason="only dav-3510 has traced solvers")
 
 
 def definite(a):
@@ -82,10 +83,35 @@ def test_rare_steps_give_the_bits_that_tiles_give(name, n):
     assert counters["peak_chain"] <= 64
 
 
-@pytest.mark.skipif(not IS_TRACED, reason="only dav-3510 has traced solvers")
+@where_traced
 def test_one_doubtful_matrix_does_not_hold_up_an_inverse():
     a = torch.randn(100_000, 3, 3, generator=torch.Generator().manual_seed(0))
     a[5, 2] = a[5, 0] + a[5, 1]
     omf.inv(a.npu())
     _, counters = last_launch()
     assert counters["estimated_cycles"] <= 1.5 * counters["memory_floor_cycles"]
+
+
+@where_traced
+@pytest.mark.parametrize("n", [2, 3, 4])
+@pytest.mark.parametrize("name", ["eigh", "eigvalsh", "svd", "svdvals"])
+def test_decompositions_keep_to_registers_whatever_a_group_holds(name, n):
+    a = torch.randn(300, n, n)
+    a = a + a.mT
+    a[1, 0] *= 1e-9
+    a[1, :, 0] *= 1e-9
+    a[2, 0] = a[2, :, 0] = 0
+    getattr(omf, name)(a.npu())
+    is_traced, counters = last_launch()
+    assert is_traced
+    assert counters["peak_spilled_bytes"] == 0
+    assert counters["peak_chain"] <= 64
+
+
+@where_traced
+@pytest.mark.parametrize(("name", "budget"), [("eigh", 3.3), ("svd", 2.7)])
+def test_the_slowest_of_many_matrices_keeps_within_the_budget(name, budget):
+    a = torch.randn(100_000, 3, 3, generator=torch.Generator().manual_seed(0))
+    getattr(omf, name)((a + a.mT if name == "eigh" else a).npu())
+    _, counters = last_launch()
+    assert counters["estimated_cycles"] <= budget * counters["memory_floor_cycles"]

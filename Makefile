@@ -116,7 +116,7 @@ sim-wheel: .venv-sim/.simulator
 REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so" \
   $(DEFINE)OMF_NPU_HEADERS="$(CURDIR)/build/sim/.headers"
 # Only bindings are left to compile, and beside the simulator their speed does not show.
-LIGHTLY := $(DEFINE)CMAKE_CXX_FLAGS_RELEASE='-O1 -DNDEBUG'
+LIGHTLY := $(DEFINE)CMAKE_CXX_FLAGS_RELEASE='-O0 -DNDEBUG'
 $(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))
 .venv-sim/.op-%: .venv/.op-% .venv-sim/.no-stale-binding $(TRACER)
 	$(call install_wheel,.venv-sim,./ops/$*,sim/$*,NPU_ARCH='$(CHIPS)' $(SIM) --,$(REUSED) $(LIGHTLY))

@@ -13,14 +13,15 @@ struct Lines {
         width(count * lanes),
         marks(matrix::as_bits(matrix::detail::scratch_of(a))),
         first(matrix::detail::scratch_of(a)[width]),
-        second(first[width]) {}
+        second(first[width]),
+        counter(a.first.buffers->counter) {}
 
   OMF_INLINE void take(const matrix::Rows& row) const { copy({first, lanes}, row, count, lanes); }
   OMF_INLINE void spread(const matrix::Floats& entry) const {
     matrix::copy({second, lanes}, {entry, 0}, count, lanes);
   }
   OMF_INLINE void number() const {
-    matrix::write_quotients(first, lanes, width);
+    matrix::write_quotients(first, lanes, width, counter);
     npu::ordered::Cast(first, first, AscendC::RoundMode::CAST_FLOOR, uint32_t(width));
   }
   OMF_INLINE void mark_equal(const npu::Tile& value) const {
@@ -41,6 +42,7 @@ struct Lines {
   int32_t count, lanes, width;
   matrix::Bits marks;
   matrix::Floats first, second;
+  const matrix::Counter& counter;
 };
 
 OMF_INLINE npu::Tile place_of_size(const matrix::NpuBlock& row, const npu::Tile& size) {

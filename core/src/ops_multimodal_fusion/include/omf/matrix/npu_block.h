@@ -18,6 +18,7 @@ struct Buffers {
   Floats scratch;  // any operation on blocks may overwrite it
   int32_t lanes;
   int32_t scratch_entries = kMaxGathered;  // three lines at least, but perhaps no whole matrix
+  Counter counter{};
 };
 
 struct NpuPlace {

@@ -75,6 +75,10 @@ class NpuGroup : public TileGroup {
       readers_[i].start(pipe, plan.input_bytes[i], inputs[i], task().inputs[i], progress_,
                         plan.input_pieces[i]);
     }
+    // The repeat that ends the blocks is never written. The first copies hide the time for this.
+    buffers_.counter.keep_in(buffers_.blocks[plan.blocks - kRepeat]);
+    writer_.counter = buffers_.counter;
+    for (Reader& reader : readers_) reader.counter = buffers_.counter;
   }
 
   template <class Solver>

@@ -110,9 +110,47 @@ OMF_INLINE void spread_each_row(const Rows& x, int32_t rows, int32_t count, int3
   }
 }
 
+// Writes the numbers from 0 up, or as floats from 1/2 up. On dav-2201 CreateVecIndex takes as long
+// as 14 other calls, so a kernel that has room keeps one repeat of them.
+class Counter {
+ public:
+  OMF_INLINE void keep_in([[maybe_unused]] const Floats& room) {
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 2201
+    ordered::CreateVecIndex(room, 0.5f, uint32_t(kRepeat));
+    kept_ = room;
+    is_kept_ = true;
+#endif
+  }
+
+  OMF_INLINE void write(const Floats& out, int32_t count) const {
+    if (!is_kept_) return ordered::CreateVecIndex(out, 0.5f, uint32_t(count));
+    copy(out, kept_, count < kRepeat ? count : kRepeat);
+    go_on(out, kRepeat, count);
+  }
+
+  OMF_INLINE void write(const Ints& out, int32_t count) const {
+    if (!is_kept_) return ordered::CreateVecIndex(out, int32_t(0), uint32_t(count));
+    ordered::Cast(out, kept_, AscendC::RoundMode::CAST_FLOOR,
+                  uint32_t(count < kRepeat ? count : kRepeat));
+    go_on(out, kRepeat, count);
+  }
+
+ private:
+  template <class T>
+  OMF_INLINE static void go_on(const AscendC::LocalTensor<T>& out, int32_t done, int32_t count) {
+    for (; done < count; done *= 2) {
+      ordered::Adds(out[done], out, T(done), count - done < done ? count - done : done);
+    }
+  }
+
+  Floats kept_;
+  bool is_kept_ = false;
+};
+
 // (t + 1/2) / divisor at position t. Its floor is the integer quotient, for t below 2^21.
-OMF_INLINE void write_quotients(const Floats& out, int32_t divisor, int32_t count) {
-  ordered::CreateVecIndex(out, 0.5f, uint32_t(count));
+OMF_INLINE void write_quotients(const Floats& out, int32_t divisor, int32_t count,
+                                const Counter& counter = {}) {
+  counter.write(out, count);
   ordered::Muls(out, out, 1.0f / float(divisor), count);
 }
 

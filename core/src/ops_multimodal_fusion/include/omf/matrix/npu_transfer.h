@@ -128,6 +128,8 @@ class Reader {
     queue_.EnQue(units);
   }
 
+  Counter counter;
+
  private:
   OMF_INLINE int32_t line_length() const {
     return pieces_.are_rows ? operand_.columns : operand_.rows;
@@ -185,8 +187,9 @@ class Reader {
                                int32_t length, int32_t step, bool evens_first) const {
     const int32_t lanes = group.lanes;
     const Ints starts = as_ints(offsets)[length * lanes];
-    ordered::CreateVecIndex(starts, int32_t(0), uint32_t(lanes));
-    ordered::Mins(starts, starts, group.count_of(operand_) - 1, lanes);
+    const int32_t count = group.count_of(operand_);
+    counter.write(starts, lanes);
+    if (count < lanes) ordered::Mins(starts, starts, count - 1, lanes);
     ordered::Muls(starts, starts, pitch * kFloatBytes, lanes);
     for (int32_t j = 0; j < length; ++j) {
       const int32_t place = evens_first ? place_with_evens_first(j, length) : j;
@@ -249,6 +252,8 @@ class Writer {
     }
   }
 
+  Counter counter;
+
  private:
   // One index of a matrix in lanes: how far it runs, and the floats from one value to the next.
   struct Axis {
@@ -257,24 +262,29 @@ class Writer {
 
   // The byte offset in lanes of each dense position t. It is linear in t and in t's quotients by
   // the inner size and the matrix size. Worked out for one block of lanes, then doubled.
-  OMF_INLINE static void find_offsets(const Ints& offsets, const Floats& spare, int32_t count,
-                                      const Axis& outer, const Axis& inner) {
+  OMF_INLINE void find_offsets(const Ints& offsets, const Floats& spare, int32_t count,
+                               const Axis& outer, const Axis& inner) const {
     const int32_t size = outer.size * inner.size;
     const int32_t block = (count < kLaneStep ? count : kLaneStep) * size;
-    ordered::CreateVecIndex(offsets, int32_t(0), uint32_t(block));
-    ordered::Muls(offsets, offsets, inner.step * kFloatBytes, block);
-    add_quotients(offsets, spare, inner.size, outer.step - inner.size * inner.step, block);
-    add_quotients(offsets, spare, size, 1 - outer.size * outer.step, block);
+    // Terms with one divisor are added first, and some then vanish.
+    int32_t by_one = inner.step, by_inner = outer.step - inner.size * inner.step;
+    int32_t by_size = 1 - outer.size * outer.step;
+    if (outer.size == 1) by_inner += by_size, by_size = 0;
+    if (inner.size == 1) by_one += by_inner, by_inner = 0;
+    counter.write(offsets, block);
+    ordered::Muls(offsets, offsets, by_one * kFloatBytes, block);
+    if (by_inner != 0) add_quotients(offsets, spare, inner.size, by_inner, block);
+    if (by_size != 0) add_quotients(offsets, spare, size, by_size, block);
     for (int32_t done = kLaneStep; done < count; done *= 2) {
       const int32_t more = count - done < done ? count - done : done;
       ordered::Adds(offsets[done * size], offsets, done * kFloatBytes, more * size);
     }
   }
 
-  OMF_INLINE static void add_quotients(const Ints& offsets, const Floats& spare, int32_t divisor,
-                                       int32_t step, int32_t count) {
+  OMF_INLINE void add_quotients(const Ints& offsets, const Floats& spare, int32_t divisor,
+                                int32_t step, int32_t count) const {
     const Ints quotients = as_ints(spare);
-    write_quotients(spare, divisor, count);
+    write_quotients(spare, divisor, count, counter);
     ordered::Cast(quotients, spare, AscendC::RoundMode::CAST_FLOOR, uint32_t(count));
     ordered::Muls(quotients, quotients, step * kFloatBytes, count);
     ordered::Add(offsets, offsets, quotients, count);

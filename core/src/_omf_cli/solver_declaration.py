@@ -156,7 +156,7 @@ def read(tables: dict[str, Any]) -> Declaration:
         check_table(where := f"routes.{name}", table, ROUTE_KEYS, [])
         if (base := table.pop("extends", None)) is not None:
             require(base in tables, f"{where}.extends must be one of {[*tables]}, got {base!r}")
-            replaced = {key: [] for key in table if key.startswith("traced")}
+            replaced: dict[str, Any] = {key: [] for key in table if key.startswith("traced")}
             table = _merged(tables[base] | {"options": {}, "complex": "portable"} | replaced, table)
         check_table(where, table, KERNEL_KEYS | ROUTE_KEYS, ["solver", "inputs", "outputs"])
         kernels.append(_kernel(where, name, table, constants))

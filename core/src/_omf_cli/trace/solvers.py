@@ -84,7 +84,7 @@ def trace(
         case.kernels.append("aten::" * kernel.is_route + kernel.name)
         case.takes_rare_steps |= order in kernel.traced_rare_steps
     solvers = list(dict.fromkeys(task.solver for task in cases))
-    notes = []
+    notes: list[str] = []
     if solvers and (first := _build_tracer(name, folder, solvers, compiler, into)):
         for solver in list(solvers):
             alone = solvers == [solver] and not notes

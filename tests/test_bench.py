@@ -89,7 +89,7 @@ def test_peers_do_the_same_job(case):
     if case.scipy:
         peers.append(case.scipy(*(x.numpy() for x in inputs)))
     if case.mkl and mkl.library():
-        found = mkl.compact(case.mkl, *inputs)()
+        found = mkl.prepared(case.mkl, *inputs)()
         peers.append(found.mT.tril() if case.mkl == "cholesky" else found)
     ours = answer(case.ours(*inputs))
     for peer in peers:

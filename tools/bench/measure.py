@@ -52,7 +52,7 @@ def _peer(name: str, case: Benchmark, inputs: list[Tensor], dtype: str) -> Call 
     if name == "scipy" and case.scipy:
         return partial(case.scipy, *(x.numpy() for x in inputs))
     if name == "mkl" and case.mkl:
-        return mkl.compact(case.mkl, *inputs)
+        return mkl.prepared(case.mkl, *inputs)
     if name == "jax" and case.jax:
         jax = _jax()
         arrays = [jax.numpy.asarray(x.double().numpy().astype(dtype)) for x in inputs]

@@ -99,7 +99,7 @@ class Benchmark:
     jax: Callable[..., Any] | None = None
     """The same job, given the jax module and then its arrays."""
     mkl: str | None = None
-    """The same job's name in tools/bench/mkl.py."""
+    """The same job's name in MKL's vector library, such as "J0", or in tools/bench/mkl.py."""
     peer_error: float = 1e-6
     """How far a peer's float64 results may be from ours, relatively, and still be the same job."""
     draw: Callable[[int], tuple[Tensor, ...]]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -22,7 +22,7 @@ from . import declaration, higher_orders, overloads
 from .arguments import with_tensors
 from .chain_rule import Rule, chain_rule, kernel_rule
 from .declaration import Declared
-from .operator import Elementwise
+from .operator import Alias, Elementwise
 from .route import declared_route
 
 _Function = TypeVar("_Function", bound=Callable[..., Tensor])
@@ -58,6 +58,7 @@ class Kernels:
         self._further: list[Operator] = []
         self._shortcuts = dict.fromkeys(self._declared, _no_shortcut)
         self._elementwise: dict[str, Elementwise] = {}
+        self._aliases: dict[str, tuple[str, tuple[float, ...]]] = {}
         self._slopes = {(k.root, k.wrt): name for name, k in self._declared.items() if k.wrt}
         self._rules = {key: kernel_rule(name) for key, name in self._slopes.items()}
 
@@ -114,6 +115,30 @@ class Kernels:
             source = cache(partial(scripting.scriptable, self._declared[name], function.__module__))
             function.__prepare_scriptable__ = source  # type: ignore[attr-defined]
             return function
+
+        return register
+
+    def alias(self, name: str, *scalars: float) -> Callable[[_Function], _Function]:
+        """Decorates a function that gives kernel `name` another name, under which it calls `run`.
+
+        It gets an operator of its own, with that kernel and its derivatives, so nothing more is
+        built. `scalars`, if any, fix all of the kernel's. Put it after the kernel's own function.
+        """
+        original = self._find(name)
+        if scalars and (len(scalars) != len(original.scalars) or self._derivatives.get(name)):
+            raise ValueError(
+                f"{name}: an alias fixes all {len(original.scalars)} scalars or none, and none "
+                f"where `derivative` replaces the chain rule, got {scalars}"
+            )
+
+        def register(function: _Function) -> _Function:
+            alias, free = function.__name__, () if scalars else original.scalars
+            if alias in self._declared:
+                raise ValueError(f"{name}: an alias needs a new name, got {alias!r}")
+            self._declared[alias] = replace(original, name=alias, scalars=free)
+            self._input_counts[alias], self._shortcuts[alias] = len(original.inputs), _no_shortcut
+            self._aliases[alias] = name, scalars
+            return self.function(derivative=self._derivatives.get(name))(function)
 
         return register
 
@@ -240,7 +265,11 @@ class Kernels:
 
     def _operator(self, declared: Declared) -> Operator:
         name = declared.name
-        elementwise = Elementwise(declared, self.native, self._portable.get(name))
+        if name in self._aliases:
+            original, fixed = self._aliases[name]
+            elementwise: Elementwise = Alias(declared, self._elementwise[original], fixed)
+        else:
+            elementwise = Elementwise(declared, self.native, self._portable.get(name))
         self._elementwise[name], self._shortcuts[name] = elementwise, elementwise.shortcut
         kind = (
             Operator if declared.takes_factor else partial(_PublicOperator, elementwise=elementwise)
@@ -261,13 +290,17 @@ class Kernels:
         )
 
     def _slope_kernel(self, declared: Declared) -> Callable[..., Tensor] | None:
-        name = self._slopes.get((declared.name, declared.inputs))
-        return self._elementwise[name].compute if name else None
+        name = self._slopes.get((declared.root, declared.inputs))
+        return self._elementwise[name].compute if name and not self._fixed(declared) else None
+
+    def _fixed(self, declared: Declared) -> tuple[float, ...]:
+        return self._aliases[declared.name][1] if declared.name in self._aliases else ()
 
     def _rule_for(self, declared: Declared, further: str) -> Rule:
         root, wrt = declared.root, sorted((*declared.wrt, further), key=declared.inputs.index)
         if rule := self._rules.get((root, tuple(wrt))):
-            return rule
+            fixed = self._fixed(declared)
+            return (lambda *arguments: rule(*arguments, *fixed)) if fixed else rule
         if not any(name == root for name, _ in self._rules):
             raise NotImplementedError(f"{root}: this operator has no derivative")
         if len(declared.inputs) > 1:

@@ -22,6 +22,7 @@ from .operands import (
 
 _INTEGERS = frozenset({torch.int32, torch.int64})
 _STRIDED = torch.strided
+_Kernel = Callable[..., Any]
 
 
 class Elementwise:
@@ -35,10 +36,15 @@ class Elementwise:
         self._types = FLOATS | _INTEGERS if declared.integers else FLOATS
         self._inputs, self._factor = len(declared.inputs), len(declared.names)
         self._scalars = list(enumerate(declared.scalars, self._inputs))
-        parameters = declared.kernel_parameters
-        self._kernel = native.kernel(f"{self.name}({parameters}) -> Tensor")
-        self._kernel_out = native.kernel(f"{self.name}.out({parameters}, *, Tensor(a!) out) -> ()")
+        self._kernel, self._kernel_out = self._kernels()
         self._kernel_scalars = lru_cache(self._plain_scalars)
+
+    def _kernels(self) -> tuple[_Kernel, _Kernel]:
+        parameters = self.declared.kernel_parameters
+        return (
+            self._native.kernel(f"{self.name}({parameters}) -> Tensor"),
+            self._native.kernel(f"{self.name}.out({parameters}, *, Tensor(a!) out) -> ()"),
+        )
 
     def shortcut(self, inputs: tuple[Tensor, ...], scalars: tuple[Any, ...]) -> Tensor | None:
         """For CPU inputs. None if the operator must parse, cast or refuse the arguments."""
@@ -170,3 +176,25 @@ class Elementwise:
             self._native._warn(self.name, f"there is no {device.type} kernel", "our CPU kernel")
         on_cpu = tuple(x.cpu() if isinstance(x, Tensor) else x for x in arguments)
         return self._kernel(*self._for_kernel(self._cast(on_cpu, dtype), dtype)).to(device)
+
+
+class Alias(Elementwise):
+    """Runs the kernel of `original` under another name, with `fixed` as its last arguments."""
+
+    def __init__(self, declared: Declared, original: Elementwise, fixed: tuple[float, ...]) -> None:
+        self._original, self._fixed = original, fixed
+        portable = original._portable
+        super().__init__(declared, original._native, portable and self._calling(portable))
+
+    def _kernels(self) -> tuple[_Kernel, _Kernel]:
+        return self._calling(self._original._kernel), self._calling(self._original._kernel_out)
+
+    def _calling(self, kernel: _Kernel) -> _Kernel:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return kernel(*arguments, *self._fixed, **keywords)
+            except RuntimeError as error:  # the binding knows only the kernel's own name
+                error.args = (str(error).replace(f"{self._original.name}:", f"{self.name}:", 1),)
+                raise
+
+        return call

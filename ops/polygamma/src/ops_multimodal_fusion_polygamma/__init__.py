@@ -32,12 +32,10 @@ def polygamma_any(x: Tensor, n: int, out: Tensor | None = None) -> Tensor:
     return _kernels.run("polygamma_any", x, n, out=out)
 
 
+@_kernels.alias("polygamma_any", 0)
 def digamma(x: Tensor, out: Tensor | None = None) -> Tensor:
-    """The derivative of log-gamma at each element: `polygamma_any` of order 0.
-
-    It is a Python function only, with no operator of its own in `torch.ops`.
-    """
-    return polygamma_any(x, 0, out)
+    """The derivative of log-gamma at each element: `polygamma_any` of order 0."""
+    return _kernels.run("digamma", x, out=out)
 
 
 _derivative = _kernels.private("_polygamma_derivative", portable=torch.Tensor.polygamma)
@@ -54,4 +52,4 @@ for _name in ("polygamma", "polygamma_any", "_polygamma_derivative"):
     _kernels.rule(_name, "x", _next_order)
 _kernels.route("polygamma", "polygamma_any")
 _kernels.route("digamma", "polygamma_any", 0)
-omf_plugin = _kernels.hook(functions=[digamma])
+omf_plugin = _kernels.hook()

@@ -109,7 +109,8 @@ class Route:
     """One of torch's operators that `override()` sends to a plugin."""
 
     aten: str
-    """Its name in `torch.ops.aten`. Core routes the functional, `out=` and in-place forms."""
+    """Its name in `torch.ops.aten`. Core routes the functional, `out=` and in-place forms. Where
+    torch takes a number for one of two tensors, that comes as a 0-d CPU tensor."""
     compute: Callable[..., Any]
     """Takes the functional form's arguments. Gives its result, or else leaves the call to torch by
     giving None or, for `omf run --report`, one of a few fixed reasons as a `str`."""

@@ -18,7 +18,7 @@ from .. import _torch
 from .._host import registry
 from .._host.layout import conform
 from .._host.spec import Route
-from . import cpp_routes, state
+from . import cpp_routes, scalar_forms, state
 
 
 @cache
@@ -90,8 +90,10 @@ def _decompositions(
         found = {x.device.type for x in arguments if isinstance(x, Tensor)}
         device = min(found - {"cpu"}, default="cpu")
         routed = device in devices and device in route.devices
-        if routed and not route.refusal(*arguments):
-            return _opaque(route.aten)(*arguments, **keywords)
+        has_number = scalar_forms.overloads(route.aten) and not all(map(torch.is_tensor, arguments))
+        given = scalar_forms.with_tensors(arguments) if routed and has_number else arguments
+        if routed and not route.refusal(*given):
+            return _opaque(route.aten)(*given, **keywords)
         return usual(*arguments, **keywords) if usual else NotImplemented
 
     ours: dict[Any, Any] = {}
@@ -100,7 +102,8 @@ def _decompositions(
         is_replaced = torch.Tag.pointwise in overload.tags or overload in theirs
         if is_replaced and not route.stays_in_graphs:
             _opaque(route.aten)  # now, since a graph from the cache is not traced
-            ours[overload] = partial(decompose, route, ours.get(overload) or theirs.get(overload))
+            for form in (overload, *scalar_forms.functional_overloads(route.aten)):
+                ours[form] = partial(decompose, route, ours.get(form) or theirs.get(form))
     return ours
 
 

@@ -15,7 +15,7 @@ from .._host.spec import Route
 from .._matrix.matrices import HALVES
 from .._transforms.autograd import OfOneTensor, device_alone, recorder
 from .._transforms.dtensor import is_dtensor
-from . import out_forms, state
+from . import out_forms, scalar_forms, state
 
 
 def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
@@ -55,7 +55,11 @@ def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
 
         return run
 
+    def scalar_attempt(_: Any, *arguments: Any) -> Any:
+        return functional(*scalar_forms.with_tensors(arguments))
+
     found = {functional: around(attempt)}
+    found |= dict.fromkeys(scalar_forms.functional_overloads(route.aten), around(scalar_attempt))
     if in_place := out_forms.in_place_overload(route):
         found[in_place] = around(in_place_attempt)
     return found
@@ -119,6 +123,16 @@ class _Place(NamedTuple):
     at: int
 
 
+class _Number(NamedTuple):
+    """Keeps a tensor that was made of a number from being saved, since torch saves none for it."""
+
+    tensor: Tensor
+
+
+def _with_numbers(saved: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([x.tensor if isinstance(x, _Number) else x for x in saved])
+
+
 @cache
 def _recorder(route: Route) -> Callable[..., Any]:
     """Records torch's own operator with our derivative, and saves just what torch saves.
@@ -141,7 +155,8 @@ def _recorder(route: Route) -> Callable[..., Any]:
             return tensors
         found = {id(x): _Place(i) for i, x in enumerate(tensors)}
         needed = ours.save(arguments, values[len(arguments)])
-        return *tensors, [found[id(x)] if isinstance(x, Tensor) else x for x in needed]
+        kept = [_Number(x) if scalar_forms.stands_for_a_number(x) else x for x in tensors]
+        return *kept, [found[id(x)] if isinstance(x, Tensor) else x for x in needed]
 
     def restore(saved: tuple[Any, ...]) -> tuple[Any, ...]:
         if isinstance(ours, OfOneTensor):
@@ -149,13 +164,14 @@ def _recorder(route: Route) -> Callable[..., Any]:
         return tuple(saved[x.at] if isinstance(x, _Place) else x for x in saved[-1])
 
     def backward(saved: tuple[Any, ...], gradient: Tensor, *_: Any) -> tuple[Any, ...]:
+        saved = _with_numbers(saved)
         if _is_being_recorded() and not _torch_refuses(route, saved[0]):
             by_name = dict(zip(route.saves, saved, strict=False))
             return _torchs_gradients(overload, [by_name[name] for name in names], gradient)
         return ours.backward(restore(saved), gradient)
 
     def forward(saved: tuple[Any, ...], *tangents: Tensor | None) -> Any:
-        tangent = ours.forward(restore(saved), *tangents)
+        tangent = ours.forward(restore(_with_numbers(saved)), *tangents)
         others = [torch.zeros_like(saved[route.saves.index(name)]) for name in further]
         return (
             (tangent, *(x if x.is_floating_point() else None for x in others))

@@ -12,7 +12,7 @@ import torch
 
 from .. import _torch
 from .._host.spec import Plugin, Route
-from . import cpp_routes, derivative, out_forms, unboxed_routes
+from . import cpp_routes, derivative, out_forms, scalar_forms, unboxed_routes
 from .python_kernel import Kernel, dispatched
 from .repeatable import RepeatableKernel, must_be_repeatable
 
@@ -126,6 +126,8 @@ class Installation:
         for overload in out_forms.attempts(route):
             if overload.has_kernel_for_dispatch_key(torch.DispatchKey.Negative):
                 self._put(overload, "Negative", partial(_resolving_negation, overload))
+        for overload, plain in scalar_forms.overloads(route.aten).items():
+            self._put(overload, self._key, partial(scalar_forms.run, plain))
 
         if must_be_repeatable(route):
             for slot in _put_for_good(route, self._device, library):

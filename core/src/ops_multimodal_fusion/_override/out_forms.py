@@ -11,6 +11,7 @@ from torch import Tensor
 from .. import _torch
 from .._host.layout import share_addresses
 from .._host.spec import Route
+from . import scalar_forms
 
 # Takes the arguments of one form. Gives its result, or else None or a reason to leave it to torch.
 Attempt = Callable[..., Any]
@@ -24,6 +25,8 @@ def _out_overloads(aten: str) -> dict[Any, list[str]]:
     packet, found = getattr(torch.ops.aten, aten), {}
     inputs = len(_torch.schema_of(packet.default).arguments)
     for overload in (getattr(packet, name) for name in packet.overloads()):
+        if overload in scalar_forms.overloads(aten):
+            continue
         parameters = _torch.schema_of(overload).arguments
         names = [parameter.name for parameter in parameters if parameter.is_out]
         if names and len(parameters) == inputs + len(names):  # bmm.dtype_out is another function

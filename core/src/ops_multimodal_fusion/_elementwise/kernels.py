@@ -190,6 +190,7 @@ class Kernels:
         devices: Sequence[str] = ("cpu", "npu"),
         saves: Sequence[str] = (),
         adds_halves: bool = False,
+        adds_derivative: bool = False,
     ) -> None:
         """Let `override()` send torch's operator `aten` to a kernel.
 
@@ -197,11 +198,13 @@ class Kernels:
         torch's derivative stays. Where that is wrong, list in `saves` what torch saves for it, in
         order, such as ("self", "result"), and ours is used. That must include every argument.
         `adds_halves` says that torch refuses half types in this function of one tensor. Its formula
-        for the derivative is then never run in them.
+        for the derivative is then never run in them. `adds_derivative` takes the place of `saves`
+        where torch has no derivative and would drop the gradient. Tracers then record ours too.
         """
         declared = self._find(name)
         given = _torch.schema_of(getattr(torch.ops.aten, aten).default).arguments
         tensors = [argument.name for argument in given if is_tensor(argument)]
+        saves = tensors if adds_derivative else saves
         takes = len(declared.inputs), len(declared.scalars)
         if (counts := (len(tensors), len(given) - len(tensors) + len(scalars))) != takes:
             raise ValueError(f"{name}: takes {takes} tensors and scalars, got {counts} from {aten}")
@@ -223,6 +226,7 @@ class Kernels:
                 devices=devices,
                 saves=saves,
                 adds_halves=adds_halves,
+                adds_derivative=adds_derivative,
                 derivative=self._derivative(declared),
             )
         )

@@ -26,6 +26,7 @@ def declared_route(
     devices: Sequence[str],
     saves: Sequence[str],
     adds_halves: bool,
+    adds_derivative: bool,
     derivative: Derivative,
 ) -> Route:
     floats = operands.FLOATS
@@ -76,5 +77,6 @@ def declared_route(
         derivative=derivative if saves else None,
         saves=saves,
         adds_halves=adds_halves,
+        adds_derivative=adds_derivative,
         cpp=CppRoute(name=declared.name, scalars=lambda: fixed, compute_casts=True),
     )

@@ -129,6 +129,8 @@ class Route:
     is "result". The derivative may save no other tensors."""
     adds_halves: bool = False
     """Whether torch refuses half types in this function of one tensor, which `compute` takes."""
+    adds_derivative: bool = False
+    """With `derivative`: whether torch has none, so that traced graphs must hold ours too."""
     resizes_to_row_major: Callable[[Tensor], bool] = _never
     """Whether torch makes this `out` row-major when it resizes it. Otherwise it gets the result's
     strides."""

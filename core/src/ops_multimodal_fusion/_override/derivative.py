@@ -81,8 +81,8 @@ def _wants_derivative(*arguments: Any) -> bool:
 
 
 def _torch_refuses(route: Route, x: Tensor) -> bool:
-    """Then no graph can do without us, and torch's formula would lose every digit."""
-    return route.adds_halves and x.dtype in HALVES
+    """Then no graph can do without us, and torch's formula is absent or would lose every digit."""
+    return route.adds_derivative or (route.adds_halves and x.dtype in HALVES)
 
 
 def _has_addresses(x: Tensor) -> bool:

@@ -123,8 +123,14 @@ def check_route_derivatives(
         found = [way(theirs) for way in ways]
     for way, actual in zip(ways, found, strict=True):
         assert_same(actual, way(ours))
-    if x.is_cpu:
+    if not x.is_cpu:
+        return
+    if theirs(x.clone().requires_grad_()).requires_grad:
         assert not torch.equal(backward(theirs), found[0]), "x cannot tell whose derivative ran"
+    else:  # a graph that held torch's derivative would drop the gradient
+        with override():
+            traced = make_fx(lambda x: grad(lambda x: theirs(x).sum())(x))(x)
+        assert_same(traced(x), found[0])
 
 
 def check_higher_orders(

@@ -1,6 +1,7 @@
 """`omf trace`, which prints a plugin's generated Ascend C, and the same step of its build."""
 
 import argparse
+import gc
 import os
 import shlex
 import sys
@@ -74,4 +75,5 @@ def _build(name: str, folder: str, generated: str, chips: str, *compiler: str) -
 
 
 if __name__ == "__main__":
+    gc.disable()  # a trace is millions of small objects, and next to none are in cycles
     _build(*sys.argv[1:])

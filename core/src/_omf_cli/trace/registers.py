@@ -1,6 +1,7 @@
 """dav-3510's code: vector functions, which pass values on through buffers assigned here."""
 
 from bisect import bisect_left
+from functools import cache
 from itertools import groupby
 
 from .motion import join_options
@@ -81,6 +82,7 @@ class Registers(Printer):
                 self._cut(inner, live)
 
     def _longest(self, steps: list[Step], live: Live) -> VectorFunction:
+        @cache
         def first(length: int) -> VectorFunction:
             return VectorFunction(steps[:length], live[steps[length - 1]], self.type)
 

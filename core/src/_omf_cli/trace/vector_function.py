@@ -1,8 +1,8 @@
 """One of dav-3510's vector functions: a loop over registers, within the vendor's limits."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import filterfalse
 
 from .program import COMPARISONS, Literal, Operand, Scalar, Step, Value
 
@@ -21,19 +21,19 @@ _TAKES_SCALAR = {"add", "mul", "min", "max", "shl", "shr", *COMPARISONS}  # in t
 _ON_BITS = {"and_bits", "or_bits", "shl", "shr"}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Held:
     """What a register holds for a while."""
 
     kind: str
     chain: int = 1
-    loads: frozenset[Value] = frozenset()
-    """Those that it was computed from."""
+    loads: int = 0
+    """A bit for each of the function's loads that it was computed from."""
     last_read: int = -1
     register: str = ""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Instruction:
     op: str
     result: _Held | None
@@ -59,15 +59,17 @@ class VectorFunction:
     def __post_init__(self) -> None:
         self._instructions: list[_Instruction] = []
         self._is_ordered = True
-        self._chain = 0
         self._list_instructions()
-        self.body(lambda _: "", lambda _: "")
 
     @property
     def fits(self) -> bool:
+        """What a function takes only grows as it is spelt, so the first excess settles it."""
+        spelt = self._loop(lambda _: "", lambda _: "")
+        return self._is_ordered and all(self._is_within_limits() for _ in spelt)
+
+    def _is_within_limits(self) -> bool:
         return (
-            self._is_ordered
-            and self._chain <= MAX_CHAIN
+            self._chain <= MAX_CHAIN
             and len(self._constants) + len(self._registers["data"]) <= MAX_REGISTERS
             and 1 + len(self.flags) + len(self._registers["mask"]) <= MAX_MASKS
         )
@@ -80,10 +82,12 @@ class VectorFunction:
 
     def _list_instructions(self) -> None:
         current: dict[Value, _Held | Scalar] = {}
+        bits: dict[Value, int] = {}
 
         def held(operand: Operand) -> _Held | Scalar:
             if isinstance(operand, Value) and operand not in current:
-                current[operand] = loaded = _Held(operand.kind, loads=frozenset([operand]))
+                bits[operand] = 1 << len(bits)
+                current[operand] = loaded = _Held(operand.kind, loads=bits[operand])
                 self.loads.append(operand)
                 self._add(_Instruction("load", loaded, [], operand))
             return current[operand] if isinstance(operand, Value) else operand
@@ -96,28 +100,32 @@ class VectorFunction:
                 self.flags.append(target)
                 self._add(_Instruction("any", None, operands, target))
                 continue
-            sources = [x for x in operands if isinstance(x, _Held)]
-            loads = frozenset().union(*(x.loads for x in sources))
+            loads = 0
+            for x in operands:
+                loads |= x.loads if isinstance(x, _Held) else 0
             current[target] = operands[0] if step.op == "copy" else _Held(target.kind, loads=loads)
             if step.op != "copy" and isinstance(result := current[target], _Held):
                 self._add(_Instruction(step.op, result, operands))
             if target in self.needed and last[target] is step:
                 # Without a barrier, a store follows a load of its bytes only if it depends on it.
-                self._is_ordered &= target not in self.loads or target in loads
+                self._is_ordered &= target not in bits or bool(loads & bits[target])
                 self.stores.append(target)
                 self._add(_Instruction("store", None, [current[target]], target))
 
-    def body(self, address: Callable[[Value], str], scalar: Callable[[Scalar], str]) -> list[str]:
-        """`address` spells where a value lies in round `i`, or where a flag is left."""
+    def _loop(
+        self, address: Callable[[Value], str], scalar: Callable[[Scalar], str]
+    ) -> Iterator[str]:
         self._scalar = scalar
+        self._chain = 0
         self._constants: dict[Scalar, str] = {}
         self._registers: dict[str, list[str]] = {"data": [], "mask": []}
         self._busy: set[str] = set()
-        loop = [
-            f"  Reg::{line};"
-            for index, instruction in enumerate(self._instructions)
-            for line in self._spell(index, instruction, address)
-        ]
+        for index, instruction in enumerate(self._instructions):
+            yield from self._spell(index, instruction, address)
+
+    def body(self, address: Callable[[Value], str], scalar: Callable[[Scalar], str]) -> list[str]:
+        """`address` spells where a value lies in round `i`, or where a flag is left."""
+        loop = [f"  Reg::{line};" for line in self._loop(address, scalar)]
         if self.flags and not self._registers["data"]:
             self._registers["data"].append("r0")
         data = [*self._registers["data"], *self._constants.values()]
@@ -152,10 +160,11 @@ class VectorFunction:
         return self._constants.setdefault(operand, f"c{len(self._constants)}")
 
     def _take(self, result: _Held, register: str | None = None) -> str:
-        names = (f"{'m' if result.kind == 'mask' else 'r'}{i}" for i in count())
-        result.register = register or next(name for name in names if name not in self._busy)
-        if result.register not in self._registers[result.kind]:
-            self._registers[result.kind].append(result.register)
+        names = self._registers[result.kind]
+        result.register = register or next(filterfalse(self._busy.__contains__, names), "")
+        if not result.register:
+            result.register = f"{'m' if result.kind == 'mask' else 'r'}{len(names)}"
+            names.append(result.register)
         self._busy.add(result.register)
         return result.register
 

@@ -39,21 +39,38 @@ void compute_narrow(const Instruction& instruction, Numerics numerics, void* dst
   }
 }
 
+template <class T>
+void compute_as(const Instruction& instruction, void* dst, const void* src0, const void* src1,
+                int64_t count) {
+  compute_integer<T>(instruction.op, {static_cast<T*>(dst), static_cast<const T*>(src0),
+                                      static_cast<const T*>(src1), T(instruction.scalar), count});
+}
+
+OMF_SIM_VECTORISED void compute_words(const Instruction& instruction, bool is_signed, void* dst,
+                                      const void* src0, const void* src1, int64_t count) {
+  if (is_signed) return compute_as<int32_t>(instruction, dst, src0, src1, count);
+  compute_as<uint32_t>(instruction, dst, src0, src1, count);
+}
+
 }  // namespace
 
 OMF_SIM_VECTORISED void fill(void* dst, int width, uint64_t bits, int64_t count) {
   as_words(width, [=]<class T>(T) { std::fill_n(static_cast<T*>(dst), count, T(bits)); });
 }
 
-OMF_SIM_VECTORISED void compute(const Instruction& instruction, Numerics numerics, void* dst,
-                                const void* src0, const void* src1, int64_t count) {
+void compute(const Instruction& instruction, Numerics numerics, void* dst, const void* src0,
+             const void* src1, int64_t count) {
   const Op op = instruction.op;
   const Type type = instruction.type;
   if (op == Op::kCast) return convert(instruction, numerics, dst, src0, count);
   if (op == Op::kDuplicate) return fill(dst, width_of(type), instruction.scalar, count);
   const auto on_integers = [&]<class T>(T) {
-    compute_integer<T>(op, {static_cast<T*>(dst), static_cast<const T*>(src0),
-                            static_cast<const T*>(src1), T(instruction.scalar), count});
+    // Other widths hold masks or are rare, and a second version of each is slow to compile.
+    if constexpr (sizeof(T) == 4) {
+      compute_words(instruction, std::is_signed_v<T>, dst, src0, src1, count);
+    } else {
+      compute_as<T>(instruction, dst, src0, src1, count);
+    }
   };
   if (!is_real(type) || is_bitwise(op)) {
     return as_integers(!is_real(type)         ? type

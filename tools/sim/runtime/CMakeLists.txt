@@ -15,6 +15,8 @@ add_custom_command(
   COMMAND "${Python_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py"
           "${CMAKE_NM}" "${TORCH_NPU_DIR}" stubs.cpp
   DEPENDS write_stubs.py "${TORCH_NPU_DIR}/lib/libtorch_npu.so")
+# The linker lets a real function replace its stub; the compiler would not.
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/stubs.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_cann_library(ascendcl acl_device.cpp acl_limits.cpp acl_memory.cpp acl_stream.cpp stubs.cpp)
 target_include_directories(ascendcl PRIVATE .)
 add_cann_library(nnopbase acl_meta.cpp)

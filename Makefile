@@ -10,8 +10,9 @@ CHIPS := dav-3510 dav-2201
 OP_FOLDERS := $(addprefix ./ops/,$(OP))
 OP_TESTS := $(addsuffix /tests,$(OP_FOLDERS))
 PIP_BUILD := --quiet --no-build-isolation --no-deps
-DEFINE := --config-settings=cmake.define.
 files = $(shell find $(1) -type f -not -path '*/__pycache__/*' -not -path '*/tests/*' -not -name '*.md')
+# $(call ops_that_say,a file of each operator,how one of its lines begins)
+ops_that_say = $(shell grep -ls '^$(2)' $(OP:%=ops/%/$(1)) /dev/null | cut -d/ -f2)
 CORE_BUILD_FILES := $(call files,core/src/ops_multimodal_fusion/include core/src/ops_multimodal_fusion/cmake) \
   core/src/_omf_cli/declaration.py core/src/_omf_cli/generate.py
 TRACER := $(call files,core/src/_omf_cli/trace)
@@ -26,21 +27,27 @@ ifeq ($(MAKELEVEL)$(word 2,$(MAKECMDGOALS)),0)
 MAKEFLAGS += --jobs=$(shell nproc) $(if $(filter test test-quick test-cpu test-sim,$(MAKECMDGOALS)),--output-sync=target)
 endif
 
-.PHONY: demo test test-quick test-quick-cpu test-quick-shared test-quick-npu test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-build-tools install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-orders bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
+.PHONY: demo demo-all test test-quick test-quick-cpu test-quick-shared test-quick-npu test-cpu test-core test-shared test-ops test-ops-baseline test-sim test-simulator test-simulated test-npu npu-report install-build-tools install-test-tools setup sim sim-wheel install wheels sdists opp check-installs check-torch check-torch-npu sanitize bench bench-orders bench-jobs accuracy accuracy-bounds test-neon lint lint-sources lint-device-code reference coefficients clean
 .SECONDEXPANSION:
 
-demo: .venv/.core $(OP:%=.venv/.demo-%)
+# Compiling every operator takes too long for a first look, so a few stand for the rest.
+SHOWN := $(if $(filter file,$(origin OP)),$(call ops_that_say,pyproject.toml,in-short-demo = true),$(OP))
+demo: .venv/.core $(SHOWN:%=.venv/.demo-%)
+	@$(BIN)/python -m tools demo $(SHOWN)
+	@$(if $(filter-out $(SHOWN),$(OP)),echo 'These are $(words $(SHOWN)) of $(words $(OP)) operators. `make demo-all` builds and runs them all; `make demo OP=<folder in ops/>` one.')
+
+demo-all: .venv/.core $(OP:%=.venv/.demo-%)
 	@$(BIN)/python -m tools demo $(OP)
 
 # --- Environments
 
-# $(call build_wheel,environment,project,folder in build/,what pip runs under,pip's other options)
-# A quiet pip still shows all that a failing build printed. `make --trace` shows the commands.
+# $(call build_wheel,environment,project,folder in build/,what the build runs under,CMake's variables)
+# Only a failing build shows its log. `make --trace` shows the commands.
 define build_wheel
 @echo 'Building $(notdir $(3))$(if $(filter sim/%,$(3)), in .venv-sim)'
-@rm -rf build/$(3)/wheel
-@$(4) $(1)/bin/pip wheel $(PIP_BUILD) $(2) --wheel-dir build/$(3)/wheel --config-settings=build-dir="$(CURDIR)/build/$(3)" \
-  $(DEFINE)OMF_WERROR=ON $(5)
+@rm -rf build/$(3)/wheel && mkdir -p build/$(3)
+@$(4) $(1)/bin/python -m tools wheel $(2) build/$(3) OMF_WERROR=ON $(5) > build/$(3)/build.log 2>&1 || \
+  { cat build/$(3)/build.log >&2; false; }
 endef
 
 # The same arguments. Builds may overlap, but two pips must not change one environment at once.
@@ -68,13 +75,13 @@ setup: .venv/.core $(OP:%=.venv/.op-%)
 	@touch $@
 
 .venv/.op-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
-	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none,$(DEFINE)OMF_FOR_THIS_CPU=OFF)
+	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none,OMF_FOR_THIS_CPU=OFF)
 	@touch .venv/.demo-$*
 
 # The demo needs one instruction set. Set-up later adds the others to the same build.
 .venv/.demo-%: $$(call files,ops/$$*) $(CORE_BUILD_FILES) | .venv/.core
 	@rm -f .venv/.op-$*
-	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none,$(DEFINE)OMF_FOR_THIS_CPU=ON)
+	$(call install_wheel,.venv,./ops/$*,cpu/$*,NPU_ARCH=none,OMF_FOR_THIS_CPU=ON)
 
 .venv/.packaging: | .venv/.core
 	@echo 'Installing the packaging tools in .venv'
@@ -108,16 +115,20 @@ sim-wheel: .venv-sim/.simulator
 .venv-sim/.simulator: $(call files,tools/sim) .venv-sim/.requirements | .venv-sim/.core
 	$(call install_wheel,.venv-sim,./tools/sim,sim/simulator)
 
-# The first operator compiles the torch_npu binding that all share, once the stale one is gone.
+# The first formula compiles the torch_npu binding that the others share, and the first solver
+# torch's headers, once the stale ones are gone.
 .venv-sim/.no-stale-binding: $(CORE_BUILD_FILES) .venv-sim/.simulator
 	@rm -rf build/sim/libnpu_binding.so build/sim/.headers
 	@touch $@
 
-REUSED = $(DEFINE)OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" $(DEFINE)OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so" \
-  $(DEFINE)OMF_NPU_HEADERS="$(CURDIR)/build/sim/.headers"
+REUSED = OMF_CPU_LIBRARIES="$(CURDIR)/build/cpu/$*" OMF_NPU_BINDING="$(CURDIR)/build/sim/libnpu_binding.so" \
+  OMF_NPU_HEADERS="$(CURDIR)/build/sim/.headers"
 # Only bindings are left to compile, and beside the simulator their speed does not show.
-LIGHTLY := $(DEFINE)CMAKE_CXX_FLAGS_RELEASE='-O0 -DNDEBUG'
-$(filter-out $(firstword $(SIM_OPS)),$(SIM_OPS)): | $(firstword $(SIM_OPS))
+LIGHTLY := CMAKE_CXX_FLAGS_RELEASE='-O0 -DNDEBUG'
+SIM_SOLVERS := $(patsubst %,.venv-sim/.op-%,$(call ops_that_say,binding/kernels.toml,solver = ))
+after_the_first = $(eval $(wordlist 2,$(words $(1)),$(1)): | $(firstword $(1)))
+$(call after_the_first,$(SIM_SOLVERS))
+$(call after_the_first,$(filter-out $(SIM_SOLVERS),$(SIM_OPS)))
 .venv-sim/.op-%: .venv/.op-% .venv-sim/.no-stale-binding $(TRACER)
 	$(call install_wheel,.venv-sim,./ops/$*,sim/$*,NPU_ARCH='$(CHIPS)' $(SIM) --,$(REUSED) $(LIGHTLY))
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "other-torch-npu": ("other_torch_npu.sh", "compile the bindings against another torch_npu"),
     "reference": ("reference", "write the reference pages from the docstrings"),
     "sanitize": ("sanitize.sh", "fuzz under AddressSanitizer and UBSan"),
+    "wheel": ("wheel", "build the wheel of an operator or the simulator"),
 }
 
 

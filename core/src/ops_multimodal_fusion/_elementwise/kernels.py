@@ -53,6 +53,7 @@ class Kernels:
         self._functions: dict[str, Callable[..., Tensor]] = {}
         self._portable: dict[str, Callable[..., Tensor] | None] = {}
         self._derivatives: dict[str, Derivative | None] = {}
+        self._unrounded: dict[str, int] = {}
         self._known: list[tuple[str, tuple[float, ...], float]] = []
         self._routes: list[Route] = []
         self._further: list[Operator] = []
@@ -178,6 +179,16 @@ class Kernels:
         self._further.append(higher_orders.operator(name, first, formula, self.native))
         self._rules[name, declared.inputs * first] = partial(higher_orders.times_order, name, first)
 
+    def unrounded(self, name: str, which: str) -> None:
+        """Keep a half type from rounding a kernel's input `which`, such as a degree.
+
+        Where promotion would do so, the kernel runs in float32 and its result is rounded.
+        """
+        inputs = self._find(name).inputs
+        if which not in inputs:
+            raise ValueError(f"{name}: unrounded takes a name among {inputs}, got {which!r}")
+        self._unrounded[name] = inputs.index(which)
+
     def limits(self, name: str, scalar: str) -> tuple[float, float]:
         """The least and the greatest value that a kernel's scalar may have."""
         return {s.name: (s.min, s.max) for s in self._find(name).scalars}[scalar]
@@ -191,6 +202,7 @@ class Kernels:
         saves: Sequence[str] = (),
         adds_halves: bool = False,
         adds_derivative: bool = False,
+        declines: Callable[..., str | None] | None = None,
     ) -> None:
         """Let `override()` send torch's operator `aten` to a kernel.
 
@@ -200,6 +212,8 @@ class Kernels:
         `adds_halves` says that torch refuses half types in this function of one tensor. Its formula
         for the derivative is then never run in them. `adds_derivative` takes the place of `saves`
         where torch has no derivative and would drop the gradient. Tracers then record ours too.
+        `declines(inputs...)` may read values, and gives a reason to leave a call to torch, or None.
+        Each call then passes through Python.
         """
         declared = self._find(name)
         given = _torch.schema_of(getattr(torch.ops.aten, aten).default).arguments
@@ -227,6 +241,7 @@ class Kernels:
                 saves=saves,
                 adds_halves=adds_halves,
                 adds_derivative=adds_derivative,
+                declines=declines,
                 derivative=self._derivative(declared),
             )
         )
@@ -273,7 +288,8 @@ class Kernels:
             original, fixed = self._aliases[name]
             elementwise: Elementwise = Alias(declared, self._elementwise[original], fixed)
         else:
-            elementwise = Elementwise(declared, self.native, self._portable.get(name))
+            portable, unrounded = self._portable.get(name), self._unrounded.get(name)
+            elementwise = Elementwise(declared, self.native, portable, unrounded)
         self._elementwise[name], self._shortcuts[name] = elementwise, elementwise.shortcut
         kind = (
             Operator if declared.takes_factor else partial(_PublicOperator, elementwise=elementwise)

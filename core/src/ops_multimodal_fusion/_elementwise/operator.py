@@ -29,8 +29,13 @@ class Elementwise:
     """Its methods take arguments as the dispatcher gives them, less those at their defaults."""
 
     def __init__(
-        self, declared: Declared, native: Native, portable: Callable[..., Tensor] | None
+        self,
+        declared: Declared,
+        native: Native,
+        portable: Callable[..., Tensor] | None,
+        unrounded: int | None = None,
     ) -> None:
+        self._unrounded = unrounded
         self.declared, self.name = declared, declared.name
         self._native, self._portable = native, portable
         self._types = FLOATS | _INTEGERS if declared.integers else FLOATS
@@ -83,6 +88,8 @@ class Elementwise:
                 return self._kernel(*arguments)
         operands = self.operands(arguments)
         dtype, deciding = self.result_type(operands), deciding_operand(self.name, operands)
+        if self._would_round(arguments, dtype):
+            return cast(self.compute(*self._widened(arguments, dtype)), dtype)
         if dtype in self._types and self._native.serves(deciding, dtype):
             return self._kernel(*self._for_kernel(self._cast(arguments, dtype), dtype))
         layout = result_layout(self.name, operands, dtype)
@@ -91,6 +98,7 @@ class Elementwise:
     def compute_into(self, out: Tensor, arguments: tuple[Any, ...]) -> bool:
         """Writes `out`, which has the result's type, device and shape, if our kernel runs there."""
         served = out.dtype in self._types and self._native.serves(out)
+        served = served and not self._would_round(arguments, out.dtype)
         if served:
             self._kernel_out(
                 *self._for_kernel(self._cast(arguments, out.dtype), out.dtype), out=out
@@ -120,6 +128,19 @@ class Elementwise:
 
     def _cast(self, arguments: tuple[Any, ...], dtype: torch.dtype) -> tuple[Any, ...]:
         return tuple(cast(x, dtype) if isinstance(x, Tensor) else x for x in arguments)
+
+    def _would_round(self, arguments: tuple[Any, ...], dtype: torch.dtype) -> bool:
+        place = self._unrounded
+        return place is not None and dtype.itemsize == 2 and arguments[place].dtype is not dtype
+
+    def _widened(self, arguments: tuple[Any, ...], dtype: torch.dtype) -> list[Any]:
+        """In float32, with all but the unrounded input promoted to `dtype` first."""
+        return [
+            cast(x if place == self._unrounded else cast(x, dtype), torch.float32)
+            if isinstance(x, Tensor)
+            else x
+            for place, x in enumerate(arguments)
+        ]
 
     def _checked_scalars(self, arguments: tuple[Any, ...], dtype: torch.dtype) -> list[Any]:
         values = []

@@ -1,11 +1,12 @@
 """The route to a declared kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .._host.layout import conform
 from .._host.libraries import Native
 from .._host.spec import NAMESPACE, CppRoute, Derivative, Route
 from . import operands
@@ -15,6 +16,15 @@ _INTEGERS = frozenset(
     {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
     | {torch.uint8, torch.uint16, torch.uint32, torch.uint64}
 )
+
+
+def _torchs_layout(aten: str, arguments: tuple[Any, ...], dtype: torch.dtype) -> Tensor:
+    def on_meta(x: Tensor) -> Tensor:
+        return torch.empty_strided(x.shape, x.stride(), dtype=dtype, device="meta")
+
+    return getattr(torch.ops.aten, aten).default(
+        *(on_meta(x) if isinstance(x, Tensor) else x for x in arguments)
+    )
 
 
 def declared_route(
@@ -27,6 +37,7 @@ def declared_route(
     saves: Sequence[str],
     adds_halves: bool,
     adds_derivative: bool,
+    declines: Callable[..., str | None] | None,
     derivative: Derivative,
 ) -> Route:
     floats = operands.FLOATS
@@ -61,14 +72,19 @@ def declared_route(
         if reason := refusal(*arguments):
             return reason
         inputs, values = split(arguments)
-        if not all(x.is_cpu for x in inputs):
+        if declines and (reason := declines(*inputs)):
+            return reason
+        if declines or not all(x.is_cpu for x in inputs):
             result = getattr(getattr(torch.ops, NAMESPACE), declared.name).default(*inputs, *values)
+            if result.is_cpu and not all(x.is_contiguous() for x in inputs):
+                return conform(result, _torchs_layout(aten, arguments, result.dtype))
             return result if follows_layouts else result.contiguous()
         # Cast as torch would, the call is one that C++ takes, and lays out as torch would.
         dtype = operands.float_type(aten, inputs)
         cast = (x.to(dtype) if isinstance(x, Tensor) else x for x in arguments)
         return getattr(torch.ops.aten, aten).default(*cast)
 
+    in_cpp = CppRoute(name=declared.name, scalars=lambda: fixed, compute_casts=True)
     return Route(
         aten=aten,
         compute=compute,
@@ -78,5 +94,5 @@ def declared_route(
         saves=saves,
         adds_halves=adds_halves,
         adds_derivative=adds_derivative,
-        cpp=CppRoute(name=declared.name, scalars=lambda: fixed, compute_casts=True),
+        cpp=CppRoute() if declines else in_cpp,
     )

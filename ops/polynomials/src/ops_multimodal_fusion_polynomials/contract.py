@@ -55,6 +55,7 @@ def function(name: str, order: int = 0) -> Function:
         cancelling=lambda x, n, device: climb(name, order, x, n).largest,
         draw=partial(_ordinary, name),
         draw_hard=partial(_hard, name),
+        npu_cycles=2.2,
     )
 
 

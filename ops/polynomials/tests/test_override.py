@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import ops_multimodal_fusion as omf
-from ops_multimodal_fusion.testing import gradient, route_safety, routes
+from ops_multimodal_fusion.testing import route_safety, routes
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.derivatives import backward
 from ops_multimodal_fusion_polynomials import FAMILIES, MAX_DEGREE
@@ -34,11 +34,8 @@ def test_every_overload_is_routed(name, device):
 
 
 def test_transforms_get_our_derivative(device):
-    x = torch.tensor([1.0, -1.0]).to(device)
-    f = partial(torch.special.legendre_polynomial_p, n=7)
-    with omf.override():
-        assert torch.vmap(torch.func.grad(f))(x).tolist() == pytest.approx([28, 28], rel=4e-6)
-        assert_same(torch.func.jvp(f, (x,), (torch.ones_like(x),))[1], gradient(f)(x))
+    theirs, ours = (partial(module.legendre_polynomial_p, n=7) for module in (torch.special, omf))
+    routes.check_route_derivatives(theirs, ours, torch.tensor(POINTS).to(device))
 
 
 def test_a_half_type_does_not_round_the_degree(device):

@@ -168,7 +168,7 @@ def _flat(gradient: Tensor, x: Tensor, n: Tensor, *_: int) -> Tensor:
 for _index, _name in enumerate(FAMILIES):
     _kernels.rule(_name, "x", partial(_next_order, family=_index))
     _kernels.route(
-        f"special_{_name}", _name, saves=("x", "n"), declines=partial(left_to_torch, _name)
+        f"special_{_name}", _name, adds_derivative=True, declines=partial(left_to_torch, _name)
     )
 _kernels.rule(_DERIVATIVE, "x", _next_order)
 _kernels.rule("_polynomial_dn", "x", _flat)

@@ -116,7 +116,7 @@ class View(NamedTuple):
 
 
 @st.composite
-def views(draw, shape, dtype, may_overlap=True):
+def views(draw, shape, dtype, may_overlap=True, small=False):
     steps = [1, 2, 3, 0] if may_overlap else [1, 2, 3]
     is_dense = draw(st.booleans())
     strides, extent = [0] * len(shape), 1
@@ -125,8 +125,14 @@ def views(draw, shape, dtype, may_overlap=True):
         extent += strides[dim] * max(shape[dim] - 1, 0)
     offset = draw(st.sampled_from([0, 1, 3, 8]))
     kinds = ["special", "unit", "any bits", "wide", "whole", "huge", "subnormal"]
+    kinds = ["unit", "wide", "whole", "subnormal"] if small else kinds
     kind, seed = draw(st.sampled_from(kinds)), draw(st.integers(0, 1000))
     return View(list(shape), strides, offset, (offset + extent, dtype, kind, seed))
+
+
+def is_a_count(name, place):
+    """Such as a degree, whose size is the length of a loop."""
+    return name in KERNELS and KERNELS[name]._unrounded == place
 
 
 def scalars(operator, parameter):
@@ -154,16 +160,17 @@ def arguments_of(draw, operator, types):
     parameters = torch._C.parse_schema(operator.schema).arguments
     several = sum("Tensor" in str(parameter.type) for parameter in parameters) > 1
     arguments = []
-    for parameter in parameters:
+    for place, parameter in enumerate(parameters):
+        small = is_a_count(operator.name, place)
         if "Tensor" not in str(parameter.type):
             arguments.append(draw(scalars(operator, parameter)))
         elif parameter.has_default_value() and draw(st.booleans()):
             arguments.append(None)
         elif several and draw(st.sampled_from([False, False, True])):  # it broadcasts and promotes
             smaller = draw(broadcast_from(shape, core_dims))
-            arguments.append(draw(views(smaller, draw(types))))
+            arguments.append(draw(views(smaller, draw(types), small=small)))
         else:
-            arguments.append(draw(views(shape, dtype)))
+            arguments.append(draw(views(shape, dtype, small=small)))
     return arguments
 
 
@@ -298,7 +305,10 @@ def test_aclnn_fills_a_strided_output_and_leaves_its_gaps(name, data):
     api = aclnn.api_named(name)
     shape, dtype = data.draw(shapes(0)), data.draw(st.sampled_from(FLOATS[:3]))
     others = [data.draw(broadcast_from(shape, 0)) for _ in api.kernel.inputs[1:]]
-    inputs = [data.draw(views(s, dtype)) for s in data.draw(st.permutations([shape, *others]))]
+    inputs = [
+        data.draw(views(s, dtype, small=is_a_count(api.kernel.name, place)))
+        for place, s in enumerate(data.draw(st.permutations([shape, *others])))
+    ]
     out = data.draw(views(shape, dtype, may_overlap=False))
     written, expected = out.storage.npu(), out.storage.clone()
     assert api(realised(inputs, View.strided, "npu"), out.of(written)) == 0

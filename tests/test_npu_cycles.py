@@ -12,6 +12,7 @@ import torch
 
 from _omf_cli.flags import package_folders
 from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing._engine import declared_kernel
 
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
 
@@ -42,6 +43,9 @@ def test_no_function_exceeds_its_budget(function, dtype):
 def test_every_branch_keeps_within_the_vendors_limits(function):
     patterns = torch.randint(-(2**31), 2**31, (function.arity, 4096), dtype=torch.int32)
     ordinary = torch.stack(function.inputs(4096, torch.float32, "cpu"))
+    kernel = declared_kernel(lambda: function.ours(*ordinary[:, :1]))
+    if kernel and kernel._unrounded is not None:  # a degree, which is the length of a loop
+        patterns[kernel._unrounded] = ordinary[kernel._unrounded].view(torch.int32)
     function.ours(*torch.stack([patterns.view(torch.float32), ordinary], -1).flatten(1).npu())
     counters = last_launch()
     assert 0 < counters["peak_data_registers"] <= 32

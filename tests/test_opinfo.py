@@ -1,6 +1,7 @@
 """torch's own OpInfo inputs, with and without `override()`. Where they differ, mpmath decides."""
 
 import math
+import re
 from contextlib import nullcontext
 from functools import cache, partial
 
@@ -105,16 +106,17 @@ def test_special_functions(op_db, name, dtype):
 
 def check_sample(name, ours, function, inputs, scalars):
     dtype = inputs[0].dtype
-    theirs = outcome(function, *inputs, *scalars)
+    theirs, served = outcome(function, *inputs, *scalars), inputs
     if dtype in FLOATS[:2] and isinstance(theirs, str) and "not implemented for" in theirs:
-        wide = outcome(function, *(x.float() for x in inputs), *scalars)
+        served = [x.float() for x in inputs]
+        wide = outcome(function, *served, *scalars)
         theirs = wide if isinstance(wide, str) else [y.to(dtype) for y in wide]
     if dtype in WHOLE and isinstance(theirs, str) and not isinstance(ours, str):  # we promote them
         assert "not implemented for" in theirs
         theirs = [function(*(x.float() for x in inputs), *scalars)]
-    if isinstance(theirs, str) and "derivative for" in theirs:  # which torch lacks
-        with torch.no_grad():
-            theirs, ours = [function(*inputs, *scalars)], ours[:1]
+    if isinstance(theirs, str) and re.search("derivative for|does not require grad", theirs):
+        with torch.no_grad():  # torch has no derivative to compare
+            theirs, ours = [function(*served, *scalars).to(dtype)], ours[:1]
     if isinstance(theirs, str) or isinstance(ours, str):
         assert ours == theirs
         return

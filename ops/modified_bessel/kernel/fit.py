@@ -1,5 +1,6 @@
 """Fits I and K of orders 0 and 1, and the first two derivatives of their scaled forms."""
 
+import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -135,3 +136,4 @@ write_header(
     "template <Kind kKind, int kOrder, int kDerivative>\nstruct FarFit;",
     *(far(kind, order, n) for kind in SPLIT for order in (0, 1) for n in range(3)),
 )
+runpy.run_path(str(Path(__file__).with_name("log_fit.py")))

@@ -1,3 +1,4 @@
+import math
 from functools import partial
 
 import torch
@@ -12,6 +13,8 @@ __all__ = [
     "i0e",
     "i1",
     "i1e",
+    "log_bessel_i",
+    "log_bessel_k",
     "modified_bessel_i0",
     "modified_bessel_i1",
     "modified_bessel_k0",
@@ -104,6 +107,26 @@ def scaled_modified_bessel_k1(x: Tensor, out: Tensor | None = None) -> Tensor:
     Gives +inf at 0 and NaN below. It has derivatives of every order.
     """
     return _kernels.run("scaled_modified_bessel_k1", x, out=out)
+
+
+@_kernels.function(known={(0.5, 2): math.log(math.sinh(2) / math.sqrt(math.pi))})
+def log_bessel_i(v: Tensor | float, x: Tensor | float, out: Tensor | None = None) -> Tensor:
+    """log I_v(x), of real order: the normaliser of the von Mises-Fisher distribution.
+
+    It is finite where I overflows or underflows, and NaN if v or x is negative. It has a first
+    derivative in both, and no second.
+    """
+    return _kernels.run("log_bessel_i", v, x, out=out)
+
+
+@_kernels.function(known={(0.5, 2): math.log(math.pi / 4) / 2 - 2})
+def log_bessel_k(v: Tensor | float, x: Tensor | float, out: Tensor | None = None) -> Tensor:
+    """log K_v(x), of real order, as in the Matern kernel of any smoothness.
+
+    It is finite where K overflows or underflows, even in v, and NaN if x is negative. It has a
+    first derivative in both, and no second.
+    """
+    return _kernels.run("log_bessel_k", v, x, out=out)
 
 
 _kernels.private("_i0_dx", portable=special.i1)

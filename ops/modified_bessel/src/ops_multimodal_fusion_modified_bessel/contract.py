@@ -10,6 +10,7 @@ from torch import Tensor
 import ops_multimodal_fusion_modified_bessel as plugin
 from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, gradient
 
+from . import _log_contract
 from ._references import Bessel
 
 
@@ -65,7 +66,7 @@ PAIRS = {
     name: _value_and_slope(name, Bessel(short[0], int(short[1]), short.endswith("e")))
     for name, short in _SCIPY_NAMES.items()
 }
-FUNCTIONS = [function for pair in PAIRS.values() for function in pair]
+FUNCTIONS = [function for pair in PAIRS.values() for function in pair] + _log_contract.FUNCTIONS
 OPINFO = {
     "i0": partial(PAIRS.get, "i0"),
     **{f"special.{name}": partial(PAIRS.get, name) for name in PAIRS if name != "i0"},
@@ -93,7 +94,7 @@ def _benchmark(name: str) -> Benchmark:
     )
 
 
-BENCHMARKS = [_benchmark(name) for name in PAIRS]
+BENCHMARKS = [_benchmark(name) for name in PAIRS] + _log_contract.BENCHMARKS
 
 
 def demo() -> Jobs:

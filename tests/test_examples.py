@@ -20,6 +20,8 @@ FOLDER = Path(__file__).resolve().parents[1] / "examples"
 # The package of each example's data or reference, and (rtol, atol) for each result.
 EXAMPLES = {
     "probit": ("statsmodels", [(1e-4, 1e-6), (1e-4, 0)]),
+    # The slope of log I is mostly 255 / kappa, which cancels: up to 40 times the mean length.
+    "von_mises_fisher": ("scipy", [(5e-5, 0), (2e-6, 0)]),
     # Rounding in digamma is magnified by the total concentration, which is in the hundreds.
     "dirichlet": ("sklearn", [(1e-3, 0)]),
     # As many random paths have a standard error of 0.02 to 0.05.

@@ -156,7 +156,7 @@ def structured(recordings: list[Recording]) -> Structured:
             builder.replays(block, number, run)
             for number, variant in enumerate(variants)
             for index, run in enumerate(variant.recordings[0].runs)
-            if sites is None or run.denied in sites or (index == 0 and not sites)
+            if sites is None or index == 0 or run.denied in sites
         ):
             note = "" if sites is None else "its any() calls do not nest, so they skip no work"
             block = roller.on_counts(block)

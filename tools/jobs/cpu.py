@@ -16,12 +16,12 @@ from ..timing import time_in_turns
 from .programs import Step
 from .table import Job
 
-# As the profiler names them. The derivatives of log_ndtr and erfcx are replaced too.
+# As the profiler names them. The derivatives of log_ndtr, erfcx and i0e are replaced too.
 _ROUTABLE = re.compile(
     r"aten::(_?linalg_(cholesky|det|eigh|inv|lstsq|lu|matrix_exp|qr|slogdet|solve|svd)"
     r"|bmm|baddbmm|cholesky_(inverse|solve)|lu_unpack"
-    r"|(l|di|poly|i)gamma|special_(erfcx|log_ndtr|ndtri)|_(dirichlet|standard_gamma)_grad)"
-    r"|\w*(Erfcx|Log_?Ndtr)\w*Backward|ops_multimodal_fusion::",
+    r"|(l|di|poly|i)gamma|special_(erfcx|i[01]e|log_ndtr|ndtri)|_(dirichlet|standard_gamma)_grad)"
+    r"|\w*(Erfcx|I0E|Log_?Ndtr)\w*Backward|ops_multimodal_fusion::",
     re.IGNORECASE,
 )
 # A shared machine has brief fast spells, which both sides and their profiles must meet alike.

@@ -120,6 +120,14 @@ JOBS = {
         tolerance=1e-4,
         library="statsmodels",
     ),
+    "rician": Job(
+        "A Rician likelihood by `i0e`, 4,096 voxels measured 32 times, with backward",
+        probability.rician,
+        size=4_096,
+        small_size=32,
+        target=2,
+        tolerance=1e-4,
+    ),
     "normals": Job(
         "Normals of 65,536 points from 16 given neighbours, by `eigh`",
         geometry.normals,

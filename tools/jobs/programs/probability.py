@@ -57,6 +57,24 @@ def beta_policy(values: int, device: str) -> Step:
     return step
 
 
+def rician(voxels: int, device: str) -> Step:
+    """The likelihood of repeated MRI magnitudes, in each voxel's signal and the noise level."""
+    truth = torch.empty(voxels, 1).uniform_(0.5, 6)
+    measured = torch.hypot(truth + torch.randn(voxels, 32), torch.randn(voxels, 32)).to(device)
+    signal = measured.mean(1).requires_grad_()
+    log_variance = torch.tensor(0.5, device=device, requires_grad=True)
+    power, constant = measured.square().mean(1), measured.log().mean(1)
+
+    def step() -> Sequence[Tensor]:
+        precision = torch.exp(-log_variance)
+        z = measured * (signal * precision)[:, None]
+        log_i0 = torch.special.i0e(z).log() + z
+        likelihood = log_i0.mean(1) - (power + signal**2) * precision / 2 - log_variance + constant
+        return likelihood, *torch.autograd.grad(-likelihood.sum(), (signal, log_variance))
+
+    return step
+
+
 def multivariate_normal(count: int, device: str) -> Step:
     """The evidence lower bound of posteriors with full covariances in six dimensions."""
     mean, observed = (torch.randn(count, 6).to(device) for _ in range(2))

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from _omf_cli.flags import package_folders
+from ops_multimodal_fusion.testing._engine import callable_plugins
 
 FOLDERS = {name: path for name, path in package_folders().items() if any(path.glob("lib/libcpu_*"))}
 pytestmark = [
@@ -105,7 +106,7 @@ def test_avx512_gives_the_bits_of_avx2(tmp_path):
         arguments = tmp_path / "inputs.pt", *FOLDERS
         digests[name], loaded = run(DIGESTS, *arguments, ATEN_CPU_CAPABILITY=name)
         assert loaded == {str(folder): best_of(folder, name) for folder in FOLDERS.values()}
-    assert {case.partition(":")[0] for case in digests["avx2"]} == set(FOLDERS)
+    assert {case.partition(":")[0] for case in digests["avx2"]} == set(callable_plugins())
     assert [case for case, bits in digests["avx2"].items() if digests["avx512"][case] != bits] == []
 
 

@@ -5,15 +5,15 @@ import importlib
 import pytest
 import torch
 
-from _omf_cli.flags import package_folders
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing._engine import callable_plugins
 from ops_multimodal_fusion.testing.checks import assert_same
 
 pytestmark = pytest.mark.npu
 
 
-@pytest.fixture(params=package_folders())
+@pytest.fixture(params=callable_plugins())
 def job(request):
     """An operator, and small input for it on the CPU."""
     if registry.loaded[request.param].plugin.native._is_for_another_chip:

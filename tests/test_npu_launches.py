@@ -8,15 +8,15 @@ import sys
 import pytest
 import torch
 
-from _omf_cli.flags import package_folders
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing._engine import callable_plugins
 from ops_multimodal_fusion.testing.checks import assert_same, count_npu_launches
 
 pytestmark = pytest.mark.npu
 
 
-@pytest.fixture(params=package_folders())
+@pytest.fixture(params=callable_plugins())
 def run(request):
     """An operator, on enough input to occupy a dozen cores."""
     if registry.loaded[request.param].plugin.native._is_for_another_chip:
@@ -108,7 +108,7 @@ def test_a_launch_refused_in_the_task_queue_raises_at_the_next_wait():
     code = f"""
 import omf_sim, torch
 from ops_multimodal_fusion.testing import contract_of
-case = contract_of({min(package_folders())!r}).BENCHMARKS[0]
+case = contract_of({min(callable_plugins())!r}).BENCHMARKS[0]
 inputs = [x.float().npu() for x in case.draw(8)]
 omf_sim.refuse_launch()
 try:

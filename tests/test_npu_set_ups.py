@@ -11,6 +11,7 @@ import torch
 from _omf_cli import build
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing._engine import callable_plugins
 from ops_multimodal_fusion.testing.checks import count_npu_launches
 
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
@@ -25,7 +26,7 @@ ROOT = Path(__file__).parents[1]
         ({"chips": ["dav-1"]}, r"has kernels for dav-1, not Ascend9.*NPU_ARCH=dav-"),
     ],
 )
-@pytest.mark.parametrize("name", registry.loaded)
+@pytest.mark.parametrize("name", callable_plugins())
 def test_a_wheel_for_another_machine_says_why_and_still_answers(name, change, reason, monkeypatch):
     native = registry.loaded[name].plugin.native
     if native._is_for_another_chip:

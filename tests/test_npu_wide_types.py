@@ -13,7 +13,12 @@ from torch.utils._pytree import tree_leaves
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
-from ops_multimodal_fusion.testing._engine import declared_kernels, matrix_functions, required_flags
+from ops_multimodal_fusion.testing._engine import (
+    callable_plugins,
+    declared_kernels,
+    matrix_functions,
+    required_flags,
+)
 
 pytestmark = pytest.mark.npu
 KERNELS = [k.declared for name in registry.loaded for k in declared_kernels(name).values()]
@@ -132,7 +137,7 @@ def test_float64_derivatives_of_elementwise_functions_are_those_of_the_cpu(decla
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("name", registry.loaded)
+@pytest.mark.parametrize("name", callable_plugins())
 def test_float32_derivatives_stay_on_the_device(name):
     import omf_sim
 

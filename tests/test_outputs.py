@@ -17,7 +17,14 @@ SHAPE, ROOM = (2, 3, 3), 128
 OTHER_TYPES = [torch.float64, torch.float16, torch.int64, torch.bool, torch.complex64]
 # torch's kernels give wrong numbers for these if an output lies on an input.
 READ_WHAT_THEY_WROTE = {"bmm", "lu_unpack"}
-NOT_UNIQUE = {"_linalg_svd", "_linalg_eigh", "_standard_gamma", "_sample_dirichlet"}
+NOT_UNIQUE = {
+    "_linalg_svd",
+    "_linalg_eigh",
+    "_standard_gamma",
+    "_sample_dirichlet",
+    "poisson",
+    "binomial",
+}
 
 
 def arguments_of(aten):

@@ -22,10 +22,11 @@ if sys.argv[1] == "torchair first":
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing._engine import callable_plugins
 from ops_multimodal_fusion.testing.checks import count_npu_launches
 
 ADVICE = r"cannot hold this one.*torch\\.compiler\\.disable"
-for name in registry.loaded:
+for name in callable_plugins():
     case = contract_of(name).BENCHMARKS[0]
     inputs = [x[:8].npu() for x in case.inputs(torch.float32)]
     torch.compiler.reset()

@@ -31,6 +31,9 @@ def main(argv: list[str]) -> int:
     for plugin in plugins:
         demo = getattr(contract_of(plugin), "demo", None)
         title = demo.__doc__
+        if demo is None and not contract_of(plugin).BENCHMARKS:
+            print(f"{plugin:11}has no function, and only routes torch's operators")
+            continue
         if demo is None:  # `omf new` 0.1 wrote a demo.py
             demo, title = itemgetter("jobs", "__doc__")(runpy.run_path(f"{OPS}/{plugin}/demo.py"))
         torch.manual_seed(0)

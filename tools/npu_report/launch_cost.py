@@ -37,7 +37,9 @@ def main(plugins: list[str], quick: bool) -> None:
     count, small = 2 if quick else 200, torch.rand(8).to("npu")
     rows = [["torch.neg", "8", *times(partial(torch.neg, small), count)]]
     for plugin in plugins:
-        case = next(iter(cases(plugin, quick).values()))
+        case = next(iter(cases(plugin, quick).values()), None)
+        if case is None:
+            continue
         for size in (8, case.size):
             inputs = [x.float().to("npu") for x in case.draw(size)]
             rows.append([case.name, f"{size:,}", *times(partial(case.ours, *inputs), count)])

@@ -111,8 +111,7 @@ class Kernels:
             name = self._find(function.__name__).name
             self._functions[name], self._portable[name] = function, portable
             self._derivatives[name] = derivative
-            for given, result in (known or {}).items():
-                self._known.append((name, given if isinstance(given, tuple) else (given,), result))
+            self._note_known(name, known)
             source = cache(partial(scripting.scriptable, self._declared[name], function.__module__))
             function.__prepare_scriptable__ = source  # type: ignore[attr-defined]
             return function
@@ -144,14 +143,20 @@ class Kernels:
         return register
 
     def private(
-        self, name: str, *, portable: Callable[..., Tensor] | None = None
+        self,
+        name: str,
+        *,
+        portable: Callable[..., Tensor] | None = None,
+        known: Mapping[Any, float] | None = None,
     ) -> Callable[..., Tensor]:
         """The function of a kernel such as `_ndtri_dx`, which `derivatives.x` declares.
 
         It takes inputs, scalars and an optional factor, by which it multiplies the result before
-        rounding; a zero factor gives zero. `portable` is as for `function`, and has no factor.
+        rounding; a zero factor gives zero. `portable` and `known` are as for `function`, and have
+        no factor.
         """
         self._portable[self._find(name).name] = portable
+        self._note_known(name, known)
         return partial(self.run, name)
 
     def rule(self, name: str, wrt: str, rule: Rule) -> None:
@@ -281,6 +286,10 @@ class Kernels:
             declared = ", ".join(self._declared)
             raise ValueError(f"binding/kernels.toml has no kernel {name!r}; it declares {declared}")
         return self._declared[name]
+
+    def _note_known(self, name: str, known: Mapping[Any, float] | None) -> None:
+        for given, result in (known or {}).items():
+            self._known.append((name, given if isinstance(given, tuple) else (given,), result))
 
     def _operator(self, declared: Declared) -> Operator:
         name = declared.name

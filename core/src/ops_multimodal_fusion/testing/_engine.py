@@ -8,6 +8,7 @@ from .. import _torch
 from .._elementwise.operator import Elementwise
 from .._host import registry
 from .._host.spec import NAMESPACE
+from ._contract import contract_of
 from .checks import kernels_run
 
 
@@ -16,6 +17,11 @@ def declared_kernels(plugin: str) -> dict[str, Elementwise]:
     operators = registry.loaded[plugin].plugin.operators
     owners = (getattr(operator.compute, "__self__", None) for operator in operators)
     return {owner.name: owner for owner in owners if isinstance(owner, Elementwise)}
+
+
+def callable_plugins() -> list[str]:
+    """Those with a benchmark to call. One that only routes has none."""
+    return [name for name in registry.loaded if contract_of(name).BENCHMARKS]
 
 
 def matrix_functions() -> list[Callable[..., Any]]:

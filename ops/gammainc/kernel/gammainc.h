@@ -1,4 +1,4 @@
-// The regularised incomplete gamma functions P and Q, the inverse of P and their derivatives, with
+// The regularised incomplete gamma functions P and Q, their inverses and derivatives, with
 // the limits at the edges of the domain.
 #pragma once
 
@@ -12,15 +12,15 @@ namespace omf::op_gammainc {
 template <class Formula>
 struct Shared {
   struct Body {
-    template <class V>
-    OMF_INLINE V operator()(const V& a, const V& x) const {
-      return Formula::compute(a, x);
+    template <class V, class... Others>
+    OMF_INLINE V operator()(const V& a, const Others&... others) const {
+      return Formula::compute(a, others...);
     }
   };
 
-  template <class V>
-  OMF_INLINE V operator()(const V& a, const V& x) const {
-    return shared_call<Body, V>(a, x);
+  template <class V, class... Others>
+  OMF_INLINE V operator()(const V& a, const Others&... others) const {
+    return shared_call<Body, V>(a, others...);
   }
 };
 
@@ -131,43 +131,60 @@ struct SampleDa : Shared<SampleDa> {
 
 struct Inverse : Shared<Inverse> {
   template <class V, class T = typename V::Scalar>
-  static OMF_INLINE V compute(const V& a, const V& p) {
-    const V x = quantile(a, p);
-    const auto edge = ~is_inside(a, p);
+  static OMF_INLINE V compute(const V& a, const V& p, const V& q) {
+    const V x = quantile(a, p, q);
+    const auto edge = ~is_inside(a, p, q);
     if (!any(edge)) return x;
     // Between the ends of p, only a = 0 and a = inf are left, and x is a.
-    const V limit = select(p == T(1), Limits<T>::kInfinity, select(p > T(0), abs(a), T(0)));
-    const V in_domain = select((min(a, p) >= T(0)) & (p <= T(1)), limit, Limits<T>::kNan);
+    const V limit = select(q == T(0), Limits<T>::kInfinity, select(p > T(0), abs(a), T(0)));
+    const V in_domain = select((min(a, p) >= T(0)) & (q >= T(0)), limit, Limits<T>::kNan);
     return select(edge, in_domain, x);
   }
 };
 
 // The inverse's derivatives find x again, so that half types get them at the unrounded x.
 // They differ from the functions of x only where x = a is 0 or inf.
-struct InverseDa {
+struct InverseDa : Shared<InverseDa> {
   template <class V, class T = typename V::Scalar>
-  OMF_INLINE V operator()(const V& a, const V& p) const {
-    const V x = Inverse{}(a, p);
+  static OMF_INLINE V compute(const V& a, const V& p, const V& q) {
+    const V x = Inverse{}(a, p, q);
     V slope = SampleDa{}(a, x);
-    if (const auto tiny = may_underflow(a, p, x); any(tiny)) {
-      slope = select(tiny, tiny_quantile_da(a, p), slope);
+    if (const auto tiny = may_underflow(a, p, q, x); any(tiny)) {
+      slope = select(tiny, tiny_quantile_da(a, p, q), slope);
     }
-    return select((x == a) & is_edge(a, x), select(p == T(1), x, min(x, T(1))), slope);
+    return select((x == a) & is_edge(a, x), select(q == T(0), x, min(x, T(1))), slope);
   }
 };
 
-struct InverseDp {
+struct InverseDp : Shared<InverseDp> {
   template <class V, class T = typename V::Scalar>
-  OMF_INLINE V operator()(const V& a, const V& p) const {
-    const V x = Inverse{}(a, p);
+  static OMF_INLINE V compute(const V& a, const V& p, const V& q) {
+    const V x = Inverse{}(a, p, q);
     V slope = Density<true>{}(a, x);
-    if (const auto tiny = may_underflow(a, p, x); any(tiny)) {
-      slope = select(tiny, tiny_quantile_dp(a, p), slope);
+    if (const auto tiny = may_underflow(a, p, q, x); any(tiny)) {
+      slope = select(tiny, tiny_quantile_dp(a, p, q), slope);
     }
     if (const auto narrow = is_narrow(a, x); any(narrow)) {
-      slope = select(narrow, narrow_quantile_dp(a, p), slope);
+      slope = select(narrow, narrow_quantile_dp(a, p, q), slope);
     }
     return select((x == a) & is_edge(a, x), x, slope);
+  }
+};
+
+// The inverse and its derivatives take both tails, so that P's and Q's share them.
+template <class Formula>
+struct GivenLower {
+  template <class V>
+  OMF_INLINE V operator()(const V& a, const V& p) const {
+    return Formula{}(a, p, 1.0f - p);
+  }
+};
+
+template <class Formula>
+struct GivenUpper {
+  template <class V>
+  OMF_INLINE V operator()(const V& a, const V& q) const {
+    return Formula{}(a, 1.0f - q, q);
   }
 };
 

@@ -5,13 +5,16 @@ import pytest
 import torch
 
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward, exact_derivative
-from ops_multimodal_fusion_gammainc import contract, gammainc, gammaincc, gammaincinv
+from ops_multimodal_fusion_gammainc import contract, gammainc, gammaincc, gammainccinv, gammaincinv
 
 HIGHER = [(1, 1), (1, 0), (1, 1, 1), (1, 0, 0), (1, 1, 0), (1, 0, 0, 0), (1, 0, 0, 1)]
 
 
 class TestDerivatives(DerivativeSuite):
-    @pytest.fixture(params=[contract.LOWER, contract.INVERSE], ids=lambda function: function.name)
+    @pytest.fixture(
+        params=[contract.LOWER, contract.INVERSE, contract.UPPER_INVERSE],
+        ids=lambda function: function.name,
+    )
     def function(self, request):
         return request.param
 
@@ -53,7 +56,8 @@ def test_second_derivatives_at_the_ends_of_x(device):
 
 
 @pytest.mark.parametrize(
-    ("f", "place", "name"), [(gammainc, 0, "a"), (gammaincc, 0, "a"), (gammaincinv, 1, "p")]
+    ("f", "place", "name"),
+    [(gammainc, 0, "a"), (gammaincc, 0, "a"), (gammaincinv, 1, "p"), (gammainccinv, 1, "q")],
 )
 def test_a_derivative_that_is_not_offered_raises(f, place, name):
     message = f"{f.__name__}: has no derivative in {name}, then {name}"

@@ -12,7 +12,14 @@ import torch
 from ops_multimodal_fusion.testing import any_positive, assert_within, gradient, one_of
 from ops_multimodal_fusion.testing.derivatives import backward
 from ops_multimodal_fusion.testing.routes import routed
-from ops_multimodal_fusion_gammainc import _exact, contract, gammainc, gammaincc, gammaincinv
+from ops_multimodal_fusion_gammainc import (
+    _exact,
+    contract,
+    gammainc,
+    gammaincc,
+    gammainccinv,
+    gammaincinv,
+)
 
 TINY = torch.finfo(torch.float32).tiny
 
@@ -30,7 +37,7 @@ def beside_the_mixed_derivatives_zero(a, x, device):
 SECOND = replace(contract.LOWER_DX, bound=curvature_bound)
 IN_X = backward(gammainc, 1)
 OF_X = [
-    *(function for function in contract.FUNCTIONS if function is not contract.INVERSE),
+    *(function for function in contract.FUNCTIONS if not function.name.endswith("inv")),
     replace(SECOND, name="in x twice", ours=backward(IN_X, 1), exact=_exact.density_dx),
     replace(
         SECOND,
@@ -44,6 +51,21 @@ OF_P = [
     contract.INVERSE,
     replace(contract.INVERSE, name="in a", ours=gradient(gammaincinv, 0), exact=_exact.inverse_da),
     replace(contract.INVERSE, name="in p", ours=gradient(gammaincinv, 1), exact=_exact.inverse_dp),
+]
+
+
+def upper_slope_bound(a, q, device):
+    """A tiny shape's x is about exp(-q / a), so 1 ULP of q moves it by q / a ULP."""
+    return contract.UPPER_INVERSE.bound(a, q, device) + np.where(
+        a < 2**-20, np.fmin(q / a, 1500), 0
+    )
+
+
+IN_Q = replace(contract.UPPER_INVERSE, bound=upper_slope_bound)
+OF_Q = [
+    contract.UPPER_INVERSE,
+    replace(IN_Q, name="in a", ours=gradient(gammainccinv, 0), exact=_exact.upper_inverse_da),
+    replace(IN_Q, name="in q", ours=gradient(gammainccinv, 1), exact=_exact.upper_inverse_dq),
 ]
 
 
@@ -74,6 +96,21 @@ def test_any_shape_and_probability(function, dtype, device):
     p = one_of(any_positive(dtype, count), underflows, near_one).to(dtype)
     p = torch.where((p > 0) & (p < 1), p, uniform(count, 0.01, 0.99).to(dtype))
     assert_within(function, (a.to(dtype).to(device), p.to(device)), exact=True)
+
+
+@pytest.mark.parametrize("function", OF_Q, ids=lambda f: f.name)
+def test_any_shape_and_upper_tail(function, dtype, device):
+    count, info = 100, torch.finfo(dtype)
+    a = one_of(
+        any_positive(dtype, count), 2 ** uniform(count, -24, 40), 2 ** uniform(count, -3, 12)
+    )
+    a = one_of(a, a, a, info.tiny * info.eps ** uniform(count, -1, 1))
+    underflows = -a * math.log(info.tiny) * uniform(count, 0.5, 1.5)
+    near_one = 1 - 2 ** uniform(count, math.log2(info.eps), 0)
+    tiny = (info.tiny * info.eps) ** uniform(count, 0, 1)
+    q = one_of(tiny, tiny, a * 2 ** uniform(count, -30, 4), underflows, near_one).to(dtype)
+    q = torch.where((q > 0) & (q < 1), q, tiny.to(dtype))
+    assert_within(function, (a.to(dtype).to(device), q.to(device)), exact=True)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +150,6 @@ def test_the_gradient_of_a_sample_with_a_tiny_shape(device):
 def test_no_probability_is_minus_zero(dtype, device):
     info = torch.finfo(dtype)
     values = torch.tensor([-0.0, info.tiny * info.eps, 0.5, 1.4, 30, info.max], dtype=dtype)
-    for f in (gammainc, gammaincc, gammaincinv):
+    for f in (gammainc, gammaincc, gammaincinv, gammainccinv):
         got = f(values[:, None].to(device), values.to(device)).cpu()
         assert not got[~got.isnan()].signbit().any()

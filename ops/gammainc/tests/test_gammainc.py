@@ -8,7 +8,7 @@ import torch
 from ops_multimodal_fusion.testing import gradient
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
-from ops_multimodal_fusion_gammainc import contract, gammainc, gammaincc, gammaincinv
+from ops_multimodal_fusion_gammainc import contract, gammainc, gammaincc, gammainccinv, gammaincinv
 
 INF, NAN = math.inf, math.nan
 
@@ -43,6 +43,12 @@ def test_the_exact_values_are_mpmaths(a, x):
             (contract.LOWER_DX.exact(a, x), density),
             (contract.SAMPLE_DA.exact(a, x), -slope / density),
             (contract.INVERSE.exact(a, lower(a)), x),
+            (
+                contract.UPPER_INVERSE.exact(
+                    a, mp.fsub(1, lower(a), exact=True) if x < a else upper(a)
+                ),
+                x,
+            ),
         ]:
             assert abs(found / expected - 1) < 1e-22
 
@@ -83,6 +89,8 @@ def test_limits(dtype, device):
     ends = [[0.5, 0, 0, 0, 0], [1, 0, 0, 0, 1], [2, 0, 0, 0, INF], [2, 1, INF, INF, INF]]
     degenerate = [[0, 0.5, 0, 0, 0], [INF, 0.5, INF, 1, INF], [2, 1.5, NAN, NAN, NAN]]
     check(gammaincinv, undefined + ends + degenerate)
+    mirrored = [[a, 1 - p, x, da, 0 - dp] for a, p, x, da, dp in ends + degenerate]
+    check(gammainccinv, undefined + mirrored)
 
 
 def test_probabilities_stay_between_0_and_1(device):

@@ -6,7 +6,7 @@ from ops_multimodal_fusion.plugin import Kernels
 
 from . import _higher_orders, _sampling
 
-__all__ = ["gammainc", "gammaincc", "gammaincinv"]
+__all__ = ["gammainc", "gammaincc", "gammainccinv", "gammaincinv", "igamma", "igammac"]
 _kernels = Kernels(__name__)
 
 
@@ -36,6 +36,27 @@ def gammaincinv(a: Tensor | float, p: Tensor | float, out: Tensor | None = None)
     Gives NaN if a < 0 or p is outside [0, 1]. It has a first derivative in both, and no second.
     """
     return _kernels.run("gammaincinv", a, p, out=out)
+
+
+@_kernels.function(known={(1, 1e-30): 30 * math.log(10)})
+def gammainccinv(a: Tensor | float, q: Tensor | float, out: Tensor | None = None) -> Tensor:
+    """The x at which `gammaincc(a, x)` is q, for any q however small: a critical value.
+
+    Gives NaN if a < 0 or q is outside [0, 1]. It has a first derivative in both, and no second.
+    """
+    return _kernels.run("gammainccinv", a, q, out=out)
+
+
+@_kernels.alias("gammainc")
+def igamma(a: Tensor | float, x: Tensor | float, out: Tensor | None = None) -> Tensor:
+    """Another name for `gammainc`, as in torch."""
+    return _kernels.run("igamma", a, x, out=out)
+
+
+@_kernels.alias("gammaincc")
+def igammac(a: Tensor | float, x: Tensor | float, out: Tensor | None = None) -> Tensor:
+    """Another name for `gammaincc`, as in torch."""
+    return _kernels.run("igammac", a, x, out=out)
 
 
 _higher_orders.add_rules(_kernels)

@@ -118,6 +118,18 @@ def sample_da(a: mp.mpf, x: mp.mpf) -> mp.mpf:
     return x * _tails(a, x, mp.mp.prec).log_sample_slope
 
 
+def _deviate(p: mp.mpf) -> float:
+    """The normal quantile, from the smaller tail."""
+    return float(scipy.special.ndtri(float(min(p, 1 - p)))) * (-1 if p > 0.5 else 1)
+
+
+def _scipys_inverse(a: mp.mpf, p: mp.mpf) -> mp.mpf:
+    if p <= 0.5:
+        return mp.mpf(scipy.special.gammaincinv(float(a), float(p)))
+    lift = max(1e-30 / a, 1)  # a tiny shape's Q is proportional to it
+    return mp.mpf(scipy.special.gammainccinv(float(a * lift), float((1 - p) * lift)))
+
+
 def inverse(a: mp.mpf, p: mp.mpf) -> mp.mpf:
     """By Newton's method on the logarithms, which converges from any start."""
     if a < 0 or not 0 <= p <= 1:
@@ -125,15 +137,15 @@ def inverse(a: mp.mpf, p: mp.mpf) -> mp.mpf:
     if p in (0, 1) or a in (0, mp.inf):
         return 0 if p == 0 else mp.inf if p == 1 else a
     if a > 1e40:  # the spread is below 1e-18 of the mean
-        return a + mp.sqrt(a) * scipy.special.ndtri(float(p))
+        return a + mp.sqrt(a) * _deviate(p)
     with mp.extraprec(max(-mp.mag(a), 0)):
         log_least = (mp.log(p) + mp.loggamma(a + 1)) / a
     if log_least < -200:  # P is the first term of its series
         return mp.exp(max(log_least, -1e4))
     with mp.extraprec(max(mp.mag(a), 0)):
-        x = max(mp.exp(log_least), mp.mpf(scipy.special.gammaincinv(float(a), float(p))))
+        x = max(mp.exp(log_least), _scipys_inverse(a, p))
         if a > 1e8:
-            x = a + mp.sqrt(a) * scipy.special.ndtri(float(p))
+            x = a + mp.sqrt(a) * _deviate(p)
         for _ in range(50):
             tails = _tails(a, x, mp.mp.prec)
             tail, target = (-tails.upper, p - 1) if p > 0.5 else (tails.lower, p)
@@ -147,7 +159,8 @@ def inverse(a: mp.mpf, p: mp.mpf) -> mp.mpf:
 def _inverse_slopes(a: mp.mpf, p: mp.mpf) -> tuple[mp.mpf, mp.mpf]:
     """In a and in p, at the exact quantile, for a positive, finite a and 0 < p < 1."""
     if a > 1e40:
-        z = mp.findroot(lambda z: mp.log(mp.ncdf(z) / p), scipy.special.ndtri(float(p)))
+        tail = min(p, 1 - p)
+        z = mp.findroot(lambda z: mp.log(mp.ncdf(z) / tail), _deviate(tail))
         return mp.mpf(1), mp.sqrt(a) / mp.npdf(z)
     with mp.extraprec(max(mp.mag(a), 0)):
         x = inverse(a, p)
@@ -160,3 +173,15 @@ def inverse_da(a: mp.mpf, p: mp.mpf) -> mp.mpf:
 
 def inverse_dp(a: mp.mpf, p: mp.mpf) -> mp.mpf:
     return _inverse_slopes(a, p)[1]
+
+
+def upper_inverse(a: mp.mpf, q: mp.mpf) -> mp.mpf:
+    return inverse(a, mp.fsub(1, q, exact=True))
+
+
+def upper_inverse_da(a: mp.mpf, q: mp.mpf) -> mp.mpf:
+    return inverse_da(a, mp.fsub(1, q, exact=True))
+
+
+def upper_inverse_dq(a: mp.mpf, q: mp.mpf) -> mp.mpf:
+    return -inverse_dp(a, mp.fsub(1, q, exact=True))

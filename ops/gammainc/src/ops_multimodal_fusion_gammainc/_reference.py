@@ -106,11 +106,12 @@ def sample_da(a: Array, x: Array) -> Array:
     return _with_limits(x * _tails(a, x).log_sample_slope, a, x, np.inf, 0)
 
 
-def inverse(a: Array, p: Array) -> Array:
+def inverse(a: Array, tail: Array, of_upper: bool = False) -> Array:
     """SciPy's, or Cornish and Fisher's expansion for large shapes."""
-    z, root, moderate = special.ndtri(p), np.sqrt(a), a < 1e5
+    z, root, moderate = special.ndtri(tail) * (-1 if of_upper else 1), np.sqrt(a), a < 1e5
     x = a + z * root + (z * z - 1) / 3 + z * (z * z - 7) / (36 * root)
-    x[moderate] = special.gammaincinv(a[moderate], p[moderate])
-    valid = (a >= 0) & (p >= 0) & (p <= 1)
-    cases = [~valid, p == 0, p == 1, (a == 0) | (a == np.inf)]
+    scipys = special.gammainccinv if of_upper else special.gammaincinv
+    x[moderate] = scipys(a[moderate], tail[moderate])
+    valid = (a >= 0) & (tail >= 0) & (tail <= 1)
+    cases = [~valid, tail == of_upper, tail == (not of_upper), (a == 0) | (a == np.inf)]
     return np.select(cases, [np.nan, 0, np.inf, a], x)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, gradient, one_of
 
-from . import _exact, _reference, gammainc, gammaincc, gammaincinv
+from . import _exact, _reference, gammainc, gammaincc, gammainccinv, gammaincinv
 
 _OPERATORS = torch.ops.ops_multimodal_fusion
 _Pair = tuple[Tensor, Tensor]
@@ -75,6 +75,11 @@ def _hard_probabilities(count: int) -> _Pair:
         1 - 2 ** _uniform(count, -53, 0),
         1 - a.clamp(max=0.2) * 2 ** _uniform(count, -4, 2),  # where a small shape's x is near 1
     )
+
+
+def _hard_upper_tails(count: int) -> _Pair:
+    a, q = _hard_probabilities(count)
+    return a, one_of(q, q, a.clamp(max=2**-7) * 2 ** _uniform(count, -30, 7))
 
 
 LOWER = Function(
@@ -140,7 +145,15 @@ INVERSE = replace(
     draw_hard=_hard_probabilities,
     npu_cycles=11,
 )
-FUNCTIONS = [LOWER, UPPER, INVERSE, LOWER_DA, LOWER_DX, SAMPLE_DA]
+UPPER_INVERSE = replace(
+    INVERSE,
+    name="gammainccinv",
+    ours=gammainccinv,
+    exact=_exact.upper_inverse,
+    reference=partial(_reference.inverse, of_upper=True),
+    draw_hard=_hard_upper_tails,
+)
+FUNCTIONS = [LOWER, UPPER, INVERSE, UPPER_INVERSE, LOWER_DA, LOWER_DX, SAMPLE_DA]
 
 
 def _negated(slope: Function) -> Function:
@@ -170,6 +183,9 @@ BENCHMARKS = [
     _benchmark(LOWER, scipy=scipy.special.gammainc, over_torch={"float32": 3, "float64": 1}),
     _benchmark(UPPER, scipy=scipy.special.gammaincc, over_torch={"float32": 3, "float64": 1}),
     _benchmark(INVERSE, scipy=scipy.special.gammaincinv, over_scipy={"float32": 10, "float64": 3}),
+    _benchmark(
+        UPPER_INVERSE, scipy=scipy.special.gammainccinv, over_scipy={"float32": 10, "float64": 3}
+    ),
     _benchmark(SAMPLE_DA, peer_error=1e-3, over_torch={"float32": 1, "float64": 1}),
 ]
 ROUTED = [Routed(name="torch.igamma", torch=torch.igamma, draw=_ordinary, size=1 << 18)]

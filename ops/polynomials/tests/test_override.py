@@ -47,8 +47,19 @@ def test_a_half_type_does_not_round_the_degree(device):
 @pytest.mark.parametrize("name", ["chebyshev_polynomial_u", "legendre_polynomial_p"])
 def test_a_degree_past_the_limit_is_left_to_torch(name, device):
     x = torch.tensor([0.3, 0.4]).to(device)
-    for n in (MAX_DEGREE + 1, torch.tensor([math.nan, MAX_DEGREE + 1]).to(device)):
-        routes.assert_left_to_torch(partial(getattr(torch.special, name), x, n))
+    f = partial(getattr(torch.special, name), x)
+    routes.assert_left_to_torch(partial(f, MAX_DEGREE + 1))
+    n = torch.tensor([math.nan, MAX_DEGREE + 1]).to(device)
+    if device == "cpu":
+        routes.assert_left_to_torch(partial(f, n))
+    else:
+        with omf.override():
+            assert f(n).cpu()[1].isnan()
+
+
+def test_a_number_as_the_degree_of_one_half_value_is_not_rounded():
+    with omf.override():
+        assert torch.special.legendre_polynomial_p(torch.tensor(-1.0).bfloat16(), 301) == -1
 
 
 def test_torchs_trigonometry_keeps_high_degrees_on_the_cpu():

@@ -43,6 +43,13 @@ def with_tensors(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
     dtype = torch.result_type(tensor, number if isinstance(number, complex) else 1.0)
     if dtype.itemsize == 2 and tensor.dtype is dtype and tensor.dim():
         dtype = torch.float32  # which has no say either, and lets the route choose how to round
+    elif (
+        dtype.itemsize == 2
+        and tensor.dtype is dtype
+        and number % 1 == 0
+        and 0 < abs(number) < 2**53
+    ):
+        dtype = torch.int64  # the same for a whole number, such as a degree, beside a 0-d tensor
     widest = torch.complex128 if dtype.is_complex else torch.float64
     made = torch.scalar_tensor(number, dtype=widest, device="cpu").to(dtype)
     setattr(made, _MARK, True)

@@ -25,15 +25,15 @@ def checked(name: str, x: Any, n: Any) -> Any:
 
 
 def left_to_torch(name: str, x: Tensor, n: Tensor) -> str | None:
-    """Why a routed call is torch's, if it is. A degree on the NPU makes the host wait."""
-    if n.numel() == 0:
+    """Why a routed call is torch's, if it is. Reading a degree on the NPU would be a wait."""
+    if n.numel() == 0 or not n.is_cpu:
         return None
     highest = n.max().item()
     if highest != highest:
         highest = n.nan_to_num(0).max().item()
     if highest >= MAX_DEGREE + 1:
         return f"a degree is above {MAX_DEGREE}"
-    has_shortcut = "chebyshev" in name and x.is_cpu and n.is_cpu and x.itemsize > 2
+    has_shortcut = "chebyshev" in name and x.is_cpu and x.itemsize > 2
     if has_shortcut and highest > _TRIGONOMETRY_WINS:
         return f"torch is faster above degree {_TRIGONOMETRY_WINS}"
     return None

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing._ulp import bounds
 from ops_multimodal_fusion.testing.checks import FLOATS, kernels_run
 
 pytestmark = pytest.mark.slow
@@ -78,7 +79,7 @@ def outcome(function, *arguments):
         return f"{type(error).__name__}: {str(error).splitlines()[0]}"
 
 
-def assert_torch_is_wrong_where_they_differ(ours, theirs, inputs, truth_at):
+def assert_torch_is_wrong_where_they_differ(ours, theirs, inputs, truth_at, function):
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
     differ = ~close(ours, theirs)
     points = zip(*(x[differ].tolist() for x in inputs), strict=True)
@@ -87,6 +88,10 @@ def assert_torch_is_wrong_where_they_differ(ours, theirs, inputs, truth_at):
         truth = truth_at(point)
         case = (truth_at, point, our_value, their_value, truth)
         rounded = torch.tensor(float(truth), dtype=torch.float64).to(ours.dtype)
+        if their_value.isfinite() and not close(their_value, rounded):
+            at = tuple(torch.tensor([x], dtype=ours.dtype) for x in point)
+            if math.isinf(bounds(function, at)[0]):  # as in a wave whose phase is lost to both
+                continue
         assert close(our_value, rounded), case
         if rounded.isfinite():
             assert not abs(their_value.item() - truth) <= abs(our_value.item() - truth), case
@@ -123,7 +128,9 @@ def check_sample(name, ours, function, inputs, scalars):
     assert ours[0].stride() == theirs[0].stride() or ours[0].numel() <= 1
     for order, pair in enumerate(zip(ours, theirs, strict=True)):
         truth_at = partial(exact, name, order, scalars=scalars)
-        assert_torch_is_wrong_where_they_differ(*pair, inputs, truth_at)
+        assert_torch_is_wrong_where_they_differ(
+            *pair, inputs, truth_at, ENTRIES[name][1](*scalars)[order]
+        )
 
 
 def check_special_function(op, dtype):

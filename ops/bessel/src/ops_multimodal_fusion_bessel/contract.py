@@ -119,16 +119,12 @@ def _airy(slope: bool) -> Function:
     )
 
 
-# Each function's value and slope.
-PAIRS = {
-    pair[0].name: pair
-    for make in [
-        *(partial(_cylinder, kind, order) for kind in "jy" for order in (0, 1)),
-        _spherical,
-        _airy,
-    ]
-    for pair in [(make(False), make(True))]
-}
+_MAKERS: list[Callable[[bool], Function]] = [
+    *(partial(_cylinder, kind, order) for kind in "jy" for order in (0, 1)),
+    _spherical,
+    _airy,
+]
+PAIRS = {make(False).name: (make(False), make(True)) for make in _MAKERS}  # value and slope
 FUNCTIONS = [function for pair in PAIRS.values() for function in pair]
 OPINFO = {f"special.{name}": partial(PAIRS.get, name) for name in PAIRS}
 _PEERS: dict[str, dict[str, Any]] = {

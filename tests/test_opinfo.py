@@ -136,7 +136,9 @@ def check_sample(name, ours, function, inputs, scalars):
 def check_special_function(op, dtype):
     # These entries list no error inputs, so the types that torch refuses stand in for them.
     generate = op.sample_inputs if dtype.is_complex else op.reference_inputs
-    samples = [s for s in generate("cpu", dtype) if s.input.numel() <= MAX_ELEMENTS]
+    samples = [
+        s for s in generate("cpu", dtype) if torch.as_tensor(s.input).numel() <= MAX_ELEMENTS
+    ]
     functions = [op.op]
     if op.inplace_variant:
         functions.append(lambda x, *rest: op.inplace_variant(x.clone(), *rest))
@@ -147,6 +149,8 @@ def check_special_function(op, dtype):
     cases = []
     for index, sample in enumerate(samples):
         arguments = (sample.input, *sample.args, *sample.kwargs.values())
+        if hasattr(op, "supports_one_python_scalar"):  # binary, so a number is an input too
+            arguments = [x if torch.is_tensor(x) else torch.tensor(x).to(dtype) for x in arguments]
         # Broadcast first, so that each gradient is a slope and not a sum of them.
         inputs = torch.broadcast_tensors(*filter(torch.is_tensor, arguments))
         scalars = tuple(x for x in arguments if not torch.is_tensor(x))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import mpmath as mp
 import numpy as np
@@ -45,6 +46,10 @@ def _hard(count: int) -> Tensor:
 def _hard_pairs(count: int) -> tuple[Tensor, Tensor]:
     small = _small(count)
     return _hard(count), one_of(small, -small, small - 1, 1 / small)
+
+
+def _by_jax(name: str, jax: Any, *inputs: Any) -> Any:
+    return getattr(jax.scipy.special, name)(*inputs)
 
 
 ENTR = Function(
@@ -108,16 +113,13 @@ BENCHMARKS = [
         ours=function.ours,
         torch=theirs,
         scipy=function.reference,
-        jax=by_jax,
+        jax=partial(_by_jax, function.name),
         draw=function.inputs,
         hard={"tails": partial(function.inputs, hard=True)},
         over_torch={"float32": 2, "float64": 1},
         over_jax=2,
     )
-    for function, theirs, by_jax in [
-        (ENTR, torch.special.entr, lambda jax, x: jax.scipy.special.entr(x)),
-        (XLOG1PY, torch.special.xlog1py, lambda jax, x, y: jax.scipy.special.xlog1py(x, y)),
-    ]
+    for function, theirs in [(ENTR, torch.special.entr), (XLOG1PY, torch.special.xlog1py)]
 ]
 
 

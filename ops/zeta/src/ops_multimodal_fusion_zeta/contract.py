@@ -28,7 +28,7 @@ def _hard(count: int) -> tuple[Tensor, Tensor]:
     """Beside s = 1 and q = 1, at both ends of the range, and among the poles in q."""
     between = partial(_uniform, count)
     whole = (2 ** between(1, 8)).round()
-    s = one_of(1 + 2 ** between(-23, 2), 2 ** between(0, 7), 2 ** between(0, 30), whole, whole)
+    s = one_of(1 + 2 ** between(-23, 2), 2 ** between(0, 7), 2 ** between(0, 60), whole, whole)
     offset = 2 ** between(-24, -1) * between(-1, 1).sign()
     halves = between(0, 12).round() / 2
     ends = one_of(between(-155, -120), between(120, 135), between(-1080, -1015))
@@ -37,6 +37,7 @@ def _hard(count: int) -> tuple[Tensor, Tensor]:
         2 ** between(-40, 127),
         2 ** (-ends / s).clamp(max=1000),
         1 + offset,
+        1 + between(-80, 80) / s.clamp(min=100),  # where a huge s leaves a result near 1
         halves,
         -halves,
         offset - halves,
@@ -75,11 +76,11 @@ def _function(name: str, operator: str, order: Order, bound: int, cycles: float)
     )
 
 
-ZETA = replace(_function("zeta", "zeta", Order(), 8, 3), ours=zeta, torch=torch.special.zeta)
-ZETA_DS = _function("zeta derivative in s", "_zeta_ds", Order(in_s=1), 16, 3)
-ZETA_DS_DS = _function("zeta second derivative in s", "_zeta_ds_ds", Order(in_s=2), 16, 3)
+ZETA = replace(_function("zeta", "zeta", Order(), 16, 1.4), ours=zeta, torch=torch.special.zeta)
+ZETA_DS = _function("zeta derivative in s", "_zeta_ds", Order(in_s=1), 64, 1.9)
+ZETA_DS_DS = _function("zeta second derivative in s", "_zeta_ds_ds", Order(in_s=2), 128, 2.3)
 ZETA_DQ = replace(
-    _function("zeta derivative in q", "_zeta_dq", Order(in_q=1), 64, 3),
+    _function("zeta derivative in q", "_zeta_dq", Order(in_q=1), 64, 1.45),
     torch=gradient(torch.special.zeta, 1),
 )
 FUNCTIONS = [ZETA, ZETA_DS, ZETA_DQ, ZETA_DS_DS]

@@ -103,6 +103,7 @@ def test_float64_derivatives_of_elementwise_functions_are_those_of_the_cpu(decla
     scalars = [1] * len(declared.scalars)
     points = torch.rand(len(declared.inputs), 4, dtype=torch.float64).sort(0).values * 0.8 + 0.1
     points[0, 2:] *= -1  # for functions of negative numbers
+    points[0, 0] += 1  # and for those that start at 1
 
     refusals = {"npu": [], "cpu": []}
 

@@ -31,7 +31,7 @@ def compute(x):
 
 @hookimpl
 def omf_plugin():
-    routes = [Route(aten="special_entr", compute=compute)]
+    routes = [Route(aten="sinc", compute=compute)]
     return Plugin(api=1, native=NoLibrary(__file__), operators=[], routes=routes)
 """
 
@@ -115,13 +115,13 @@ def run_with_toy(install, python, tmp_path):
 
 def test_a_run_that_routes_says_nothing(install, python, tmp_path):
     install("toy", TOY)
-    (tmp_path / "script.py").write_text("import torch; print(torch.special.entr(torch.ones(())))")
+    (tmp_path / "script.py").write_text("import torch; print(torch.sinc(torch.ones(())))")
     done = python(OMF, "run", "script.py")
     assert (done.stdout, done.stderr) == ("tensor(101.)\n", "")
 
 
 def test_a_run_whose_calls_were_all_left_to_torch_says_so(run_with_toy):
-    _, said = run_with_toy("import torch; torch.special.entr(torch.ones(2).double())")
+    _, said = run_with_toy("import torch; torch.sinc(torch.ones(2).double())")
     assert said == [
         "omf run: nothing was routed; calls that were left to torch: 1, "
         "and `omf run --report` says why."
@@ -133,8 +133,8 @@ def test_children_are_routed_and_counted(run_with_toy):
 import multiprocessing, subprocess, sys, torch
 
 def job(size):
-    torch.special.entr(torch.ones(5).double())
-    return torch.special.entr(torch.ones(size))[0].item()
+    torch.sinc(torch.ones(5).double())
+    return torch.sinc(torch.ones(size))[0].item()
 
 if __name__ == "__main__":
     for method in ("fork", "spawn"):
@@ -146,14 +146,14 @@ if __name__ == "__main__":
     assert printed == ["101.0"] * 5
     assert said[2:] == [
         "Routed to our kernels",
-        "special.entr cpu 5 2,430",
+        "sinc cpu 5 2,430",
         "Left to torch",
-        "special.entr cpu 5 25 too wide",
+        "sinc cpu 5 25 too wide",
     ]
 
 
 def test_torchrun_workers_are_routed(run_with_toy):
-    source = "import torch; print(torch.special.entr(torch.ones(())).item())"
+    source = "import torch; print(torch.sinc(torch.ones(())).item())"
     program = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "script.py"]
     assert run_with_toy(source, program=program) == (["101.0"], [])
 
@@ -167,14 +167,14 @@ def test_the_npu_is_routed_however_it_is_loaded_and_trips_to_the_host_are_named(
     source = """
 import torch, torch_npu
 x = torch.ones(4).npu()
-print(torch.special.entr(x).cpu()[0].item())
+print(torch.sinc(x).cpu()[0].item())
 torch.special.airy_ai(x)
 """
     printed, said = run_with_toy(source, "--report", TORCH_DEVICE_BACKEND_AUTOLOAD=autoload)
     assert printed == ["101.0"]
     assert said[2:6] == [
         "Routed to our kernels",
-        "special.entr npu 1 4",
+        "sinc npu 1 4",
         "Sent to the host by torch_npu",
         "special.airy_ai npu 1 4",
     ]

@@ -1,4 +1,4 @@
-"""Student's t: `betainc` gives p-values, and autograd their slopes in the degrees of freedom.
+"""Student's t: `stdtr` gives p-values, and autograd their slopes in the degrees of freedom.
 
 Welch's tests compare two kinds of wine in 13 measurements. Their degrees of freedom are estimates,
 and not whole numbers, so the slope says how much each p-value depends on that estimate.
@@ -25,7 +25,7 @@ def load() -> tuple[Tensor, Tensor]:
 def solve(t: Tensor, freedom: Tensor) -> tuple[Tensor, Tensor]:
     """The logarithm of each two-sided p-value, and its slope in the degrees of freedom."""
     freedom = freedom.detach().requires_grad_()
-    log_p = omf.betainc(freedom / 2, torch.full_like(t, 0.5), freedom / (freedom + t * t)).log()
+    log_p = (2 * omf.stdtr(freedom, -t.abs())).log()
     (slope,) = torch.autograd.grad(log_p, freedom, torch.ones_like(t))
     return log_p.detach(), slope
 

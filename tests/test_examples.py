@@ -28,8 +28,9 @@ EXAMPLES = {
     "sobol": ("scipy", [(0, 5e-3)]),
     # The fit magnifies the average's rounding by the squared distance to the window, up to 400.
     "truncated": ("scipy", [(0, 1e-5), (0, 5e-3)]),
-    # The slopes in the shape and in x nearly cancel where t is small.
-    "student": ("sklearn", [(1e-5, 1e-5), (1e-4, 1e-7)]),
+    "student": ("sklearn", [(1e-5, 1e-5), (1e-4, 0)]),
+    # The likelihood is flat in the degrees of freedom, which magnifies the rounding of its slope.
+    "copula": ("scipy", [(1e-4, 0), (1e-5, 0), (1e-4, 0)]),
     # Weights fitted to 512 poses only estimate the best ones.
     "kabsch": ("scipy", [(0, 0.04), (1e-2, 0)]),
     # Where a window is seen edge on, rounding decides which way its normal faces.

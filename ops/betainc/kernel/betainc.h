@@ -40,6 +40,13 @@ OMF_INLINE V value_inside(const Point<V>& given) {
   return min(result, T(1));
 }
 
+struct ValueInside {
+  template <class V>
+  OMF_INLINE V operator()(const Point<V>& at) const {
+    return value_inside(at);
+  }
+};
+
 // The derivative of log P in a, which is log x + psi(a + b + 1) - psi(a + 1). Where `bare`, log x
 // is left out. It keeps its digits at the mean, and for a tiny b.
 template <class V, class T = typename V::Scalar>
@@ -93,6 +100,13 @@ struct RelativeSlope {
   }
 };
 
+// The same, from the point as it is given.
+template <class V>
+OMF_INLINE V relative_slope(const Point<V>& given) {
+  const auto lower = takes_lower_tail(given);
+  return shared_call<RelativeSlope, V>(mirrored_unless(lower, given), lower);
+}
+
 // Where no limit needs taking.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE typename V::Mask is_inside(const V& a, const V& b, const V& x) {
@@ -112,7 +126,7 @@ struct Value {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& b, const V& x) const {
     const bool extreme = any_extreme(a, b);
-    V result = value_inside(moderate_point(a, b, x, extreme));
+    V result = shared_call<ValueInside, V>(moderate_point(a, b, x, extreme));
     if (extreme) {
       const TwoMasses<V> masses{a, b};
       result = select(masses.applies(), min(masses.value(), T(1)), result * lifting(b, a));
@@ -219,9 +233,9 @@ template <class Formula>
 struct Kernel {
   static constexpr int kInterleave = 2;
 
-  template <class V>
-  OMF_INLINE V operator()(const V& first, const V& second, const V& third) const {
-    return shared_call<Formula, V>(first, second, third);
+  template <class V, class... Others>
+  OMF_INLINE V operator()(const V& first, const Others&... others) const {
+    return shared_call<Formula, V>(first, others...);
   }
 };
 

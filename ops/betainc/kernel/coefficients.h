@@ -55,4 +55,23 @@ OMF_INLINE auto with_expansion_terms(const Use& use) {
   }
 }
 
+// Calls use(c). c has h's coefficients of u^2, u^4 and so on.
+template <class V, class Use>
+OMF_INLINE auto with_student_terms(const Use& use) {
+  if constexpr (kIsFloat<V>) {
+    constexpr float c[] = {-0.020833334f,  0.000390625f,    -7.879671e-06f,
+                           1.6967665e-07f, -3.8050643e-09f, 8.748378e-11f};
+    return use(c);
+  } else {
+    constexpr double c[] = {-0.020833333333333332,  0.000390625,
+                            -7.879670965608466e-06, 1.6967665791721782e-07,
+                            -3.805064191721906e-09, 8.748377596315407e-11,
+                            -2.044523359411974e-12, 4.833351797967704e-14,
+                            -1.152434101767386e-15, 2.76605204359937e-17,
+                            -6.67428195089166e-19,  1.61745507718158e-20,
+                            -3.93397792009138e-22,  9.597634062586047e-24};
+    return use(c);
+  }
+}
+
 }  // namespace omf::op_betainc

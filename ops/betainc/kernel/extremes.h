@@ -20,6 +20,13 @@ constexpr T kNegligible = sizeof(T) == 4 ? 0x1p-34 : 0x1p-68;
 template <class T>
 constexpr T kSteadyShape = sizeof(T) == 4 ? 0x1p28 : 0x1p58;
 
+// Below the square of this, I is proportional to x^a for every moderate b. A smaller x is raised to
+// that square, and the logarithm of the factor is kept as its `excess`.
+template <class T>
+constexpr T kRootOfLeastX = sizeof(T) == 4 ? 0x1p-30 : 0x1p-62;
+template <class T>
+constexpr T kLeastX = kRootOfLeastX<T> * kRootOfLeastX<T>;
+
 // Whether some lane may need an exchange.
 template <class V, class T = typename V::Scalar>
 OMF_INLINE bool any_extreme(const V& a, const V& b) {

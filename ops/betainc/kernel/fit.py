@@ -1,6 +1,7 @@
-"""Writes coefficients.h: the terms of the uniform expansion, which expansion.h defines."""
+"""Writes coefficients.h: the terms of the expansions that expansion.h and student.h define."""
 
 from fractions import Fraction
+from math import factorial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.polynomial.polynomial import polyadd, polymul, polysub
 from ops_multimodal_fusion.fitting import array, write_header
 
 ORDERS = {"float": 8, "double": 17}
+STUDENT_ORDERS = {"float": 6, "double": 14}
 
 
 def convolved(left, right, n, first=0):
@@ -37,10 +39,30 @@ def terms(order):
     return f
 
 
-def table(ctype):
+def expansion_terms(ctype):
     rows = enumerate(terms(ORDERS[ctype]))
-    values = [float(f[k]) for n, f in rows for k in range(n, -1, -2) if n > 0]
-    return f"{array('c', ctype, values)}\nreturn use(c);"
+    return [f[k] for n, f in rows for k in range(n, -1, -2) if n > 0]
+
+
+def student_terms(ctype):
+    """Of (sinh(u / 2) / (u / 2))^(-1/2) in u^2, by Euler's recurrence for a power of a series."""
+    c = [Fraction(1)]
+    for n in range(1, STUDENT_ORDERS[ctype] + 1):
+        weights = (Fraction(k - 2 * n, 4**k * factorial(2 * k + 1)) for k in range(1, n + 1))
+        c.append(sum(w * earlier for w, earlier in zip(weights, c[::-1], strict=True)) / (2 * n))
+    return c[1:]
+
+
+def table(values, about):
+    single, double = (
+        f"{array('c', ctype, [float(v) for v in values(ctype)])}\nreturn use(c);"
+        for ctype in ORDERS
+    )
+    return (
+        f"// Calls use(c). {about}\ntemplate <class V, class Use>\n"
+        f"OMF_INLINE auto with_{values.__name__}(const Use& use) {{\n"
+        f"if constexpr (kIsFloat<V>) {{\n{single}\n}} else {{\n{double}\n}}\n}}"
+    )
 
 
 write_header(
@@ -48,7 +70,9 @@ write_header(
     "omf::op_betainc",
     "template <class V>\n"
     f"constexpr int kExpansionOrder = kIsFloat<V> ? {ORDERS['float']} : {ORDERS['double']};",
-    "// Calls use(c). Row n of c, from 1 up, has F_n's coefficients of d^n, d^(n - 2) and so on.\n"
-    "template <class V, class Use>\nOMF_INLINE auto with_expansion_terms(const Use& use) {\n"
-    f"if constexpr (kIsFloat<V>) {{\n{table('float')}\n}} else {{\n{table('double')}\n}}\n}}",
+    table(
+        expansion_terms,
+        "Row n of c, from 1 up, has F_n's coefficients of d^n, d^(n - 2) and so on.",
+    ),
+    table(student_terms, "c has h's coefficients of u^2, u^4 and so on."),
 )

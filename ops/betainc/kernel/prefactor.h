@@ -57,6 +57,7 @@ template <class V>
 struct Prefactor {
   V scale;
   V root;
+  V exponent;  // log root^2
 };
 
 template <class V>
@@ -95,7 +96,7 @@ struct PrefactorOf {
     constexpr T kInverseTwoPi = T(0.15915494309189535);
     V scale = sqrt(total / next_a / next_b * kInverseTwoPi) * (total / (total - T(1)));
     if constexpr (Density) scale = reduced_shape(at) * scale * (total / next_a) * (total / next_b);
-    return {scale, exp(exponent * T(0.5f))};
+    return {scale, exp(exponent * T(0.5f)), exponent};
   }
 };
 

@@ -15,9 +15,10 @@ OMF_INLINE typename V::Mask suits_series(const V& a, const V& b, const V& x) {
 }
 
 // a S, and with Slope its derivative in a where `in_a` is 1, and in b where that is 0.
-template <bool Slope, class V, class T = typename V::Scalar>
+// With ToHalf it has the terms for x <= 1/2 and two shapes below 1.
+template <bool Slope, bool ToHalf = false, class V, class T = typename V::Scalar>
 OMF_INLINE Sloped<V> series(const Point<V>& at, const V& in_a) {
-  constexpr int kTerms = kIsFloat<V> ? 11 : 25;
+  constexpr int kTerms = (kIsFloat<V> ? 11 : 25) * (ToHalf ? 2 : 1);
   const V bx = at.b * at.x;
   const V x_in_b = Slope ? at.x * (T(1) - in_a) : at.x;
   V sum = splat(at.a, T(0));
@@ -33,23 +34,24 @@ OMF_INLINE Sloped<V> series(const Point<V>& at, const V& in_a) {
   return {at.a * sum, Slope ? fma(at.a, slope, in_a * sum) : sum};
 }
 
-// u = a log x + lgamma(b + 1 + a) - lgamma(b + 1) - lgamma(1 + a), by Stirling's formula.
+// u = a log x + lgamma(b + 1 + a) - lgamma(b + 1) - lgamma(1 + a), by Stirling's formula, for
+// a <= 3 (b + 1). The caller gives the last term.
 template <class V, class T = typename V::Scalar>
-OMF_INLINE V series_exponent(const Point<V>& at) {
+OMF_INLINE V series_exponent(const Point<V>& at, const V& log_factorial) {
   const V next_b = at.b + T(1);
   const V total = next_b + at.a;
   const V step = at.a / next_b;
   const V inverse = T(1) / total;
   const V remainder = fma(stirling_remainder_secant(T(1) / next_b, inverse), inverse, T(0.5f));
   const V rest = fma(at.b + T(0.5f), small_log1p_minus_x(step), -(remainder * step));
-  return fma(at.a, log_of_product(at.x, total), rest - lgamma1p(at.a));
+  return fma(at.a, log_of_product(at.x, total), rest - log_factorial);
 }
 
 // I_x(a, b) where `lower`, and elsewhere 1 - I_x(a, b).
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V value_by_series(const Point<V>& at, const typename V::Mask& lower) {
   const V sum = series<false>(at, at.a).value;
-  const V u = series_exponent(at);
+  const V u = series_exponent(at, lgamma1p(at.a));
   const V power = exp(u);
   const V total = at.a + at.b;
   const V share = at.b / total;

@@ -12,12 +12,12 @@ from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundari
 from ops_multimodal_fusion_betainc import betainc, contract
 
 INF, NAN = math.inf, math.nan
-each_function = pytest.mark.parametrize("function", contract.FUNCTIONS, ids=lambda f: f.name)
+each_function = pytest.mark.parametrize("function", contract.OF_BETAINC, ids=lambda f: f.name)
 each_width = pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 
 
 class TestValues(ElementwiseSuite):
-    @pytest.fixture(params=contract.FUNCTIONS, ids=lambda function: function.name)
+    @pytest.fixture(params=contract.OF_BETAINC, ids=lambda function: function.name)
     def function(self, request):
         return request.param
 

@@ -53,7 +53,7 @@ def assert_right(function, a, b, x):
     assert_within(replace(function, bound=bound), inputs, exact=True)
 
 
-@pytest.mark.parametrize("function", contract.FUNCTIONS, ids=lambda f: f.name)
+@pytest.mark.parametrize("function", contract.OF_BETAINC, ids=lambda f: f.name)
 @pytest.mark.parametrize(("dtype", "count"), [(torch.float32, 300), (torch.float64, 40)], ids=str)
 def test_any_shapes(function, dtype, count, device):
     if dtype is torch.float64 and device != "cpu":
@@ -61,7 +61,7 @@ def test_any_shapes(function, dtype, count, device):
     assert_right(function, *(v.to(device) for v in anywhere(dtype, count)))
 
 
-@pytest.mark.parametrize("function", contract.FUNCTIONS, ids=lambda f: f.name)
+@pytest.mark.parametrize("function", contract.OF_BETAINC, ids=lambda f: f.name)
 def test_each_exchange_of_shapes(function, device):
     rows = [
         (20, 1e23, 2e-22),

@@ -8,7 +8,10 @@ from functools import cache, lru_cache, wraps
 from typing import Any
 
 import mpmath as mp
+import numpy as np
 from mpmath.calculus.quadrature import GaussLegendre
+
+from . import _reference
 
 _Exact = Callable[[mp.mpf, mp.mpf, mp.mpf], mp.mpf]
 _NEGLIGIBLE = mp.mpf(2) ** -150  # times the other shape, it stands for a zero one in a limit
@@ -93,7 +96,7 @@ def _weight(a: mp.mpf, b: mp.mpf, x: mp.mpf, bits: int) -> mp.mpf:
 
 
 @lru_cache(4096)
-def _relative_slope(a: mp.mpf, b: mp.mpf, x: mp.mpf, in_a: bool, bits: int) -> mp.mpf:
+def relative_slope(a: mp.mpf, b: mp.mpf, x: mp.mpf, in_a: bool, bits: int) -> mp.mpf:
     """The slope of I_x(a, b), over the weight."""
     with _with_spare_digits(a, b):
         step = mp.ldexp(min(a, b, 1), -mp.mp.prec)
@@ -112,23 +115,28 @@ def _nan_outside_domain(f: _Exact) -> _Exact:
     return guarded
 
 
+def tails(a: mp.mpf, b: mp.mpf, x: mp.mpf) -> tuple[mp.mpf, mp.mpf]:
+    """I_x(a, b) and 1 - I_x(a, b), where no limit needs taking."""
+    bits = mp.mp.prec
+    with _with_spare_digits(a, b):
+        tail = _signed_ratio(a, b, x, bits) * _weight(a, b, x, mp.mp.prec)
+        return (tail, 1 - tail) if _is_lower(a, b, x) else (1 + tail, -tail)
+
+
 @_nan_outside_domain
 def value(a: mp.mpf, b: mp.mpf, x: mp.mpf) -> mp.mpf:
     if x in (0, 1):
         return x
     if min(a, b) == 0 or max(a, b) == mp.inf:
         return mp.mpf(a < b)
-    bits = mp.mp.prec
-    with _with_spare_digits(a, b):
-        tail = _signed_ratio(a, b, x, bits) * _weight(a, b, x, mp.mp.prec)
-        return tail + (not _is_lower(a, b, x))
+    return tails(a, b, x)[0]
 
 
 def _slope(a: mp.mpf, b: mp.mpf, x: mp.mpf, in_a: bool) -> mp.mpf:
     if x in (0, 1) or max(a, b) == mp.inf or (b if in_a else a) == 0:
         return mp.mpf(0)
     a, b = a or min(b, 1) * _NEGLIGIBLE, b or min(a, 1) * _NEGLIGIBLE
-    return _relative_slope(a, b, x, in_a, mp.mp.prec) * _weight(a, b, x, mp.mp.prec)
+    return relative_slope(a, b, x, in_a, mp.mp.prec) * _weight(a, b, x, mp.mp.prec)
 
 
 @_nan_outside_domain
@@ -158,6 +166,78 @@ def dirichlet_grad(x: mp.mpf, alpha: mp.mpf, total: mp.mpf) -> mp.mpf:
         return mp.mpf(0)
     b = mp.fsub(total, alpha, exact=True) or min(alpha, 1) * _NEGLIGIBLE
     if x < 1:
-        return -x * _relative_slope(alpha, b, x, True, mp.mp.prec)
+        return -x * relative_slope(alpha, b, x, True, mp.mp.prec)
     with _with_spare_digits(alpha, b):
         return (mp.digamma(alpha + b) - mp.digamma(alpha)) / b
+
+
+@lru_cache(4096)
+def quantile(a: mp.mpf, b: mp.mpf, p: mp.mpf, bits: int) -> tuple[mp.mpf, mp.mpf]:
+    """x and 1 - x, by Newton's method in their log ratio, where a tail's logarithm is concave."""
+    with np.errstate(all="ignore"):
+        start = _reference.quantile_logit(*(np.array([float(v)]) for v in (a, b, p)))[0]
+    with _with_spare_digits(a, b):
+        s = mp.mpf(start) if np.isfinite(start) else mp.log(a / b)
+        targets = p, 1 - p
+        for _ in range(1000):
+            side = int(s > 0)
+            own, other, least = (b, a, mp.sigmoid(-s)) if side else (a, b, mp.sigmoid(s))
+            ratio = _signed_ratio(own, other, least, bits + 30)
+            tail = abs(ratio) * _weight(own, other, least, mp.mp.prec)
+            step = ratio * mp.log(targets[side ^ (ratio < 0)] / tail)
+            s += -step if side else step
+            if step**2 * (1 + min(a, b)) < mp.ldexp(1, -bits):
+                return mp.sigmoid(s), mp.sigmoid(-s)
+    raise ArithmeticError(f"no quantile found for {a}, {b} and {p}")
+
+
+def _nan_for_extreme_shapes(f: _Exact) -> _Exact:
+    """Beyond those that any type serves."""
+
+    @wraps(f)
+    def guarded(a: mp.mpf, b: mp.mpf, p: mp.mpf) -> mp.mpf:
+        extreme = max(abs(mp.mag(a)), abs(mp.mag(b))) > 60
+        return mp.nan if extreme and _is_inside(a, b, p) else f(a, b, p)
+
+    return _nan_outside_domain(guarded)
+
+
+def _is_inside(a: mp.mpf, b: mp.mpf, p: mp.mpf) -> bool:
+    return bool(0 < p < 1 and min(a, b) > 0 and max(a, b) < mp.inf)
+
+
+@_nan_for_extreme_shapes
+def inverse(a: mp.mpf, b: mp.mpf, p: mp.mpf) -> mp.mpf:
+    if _is_inside(a, b, p):
+        return quantile(a, b, p, mp.mp.prec)[0]
+    return p if p in (0, 1) else mp.mpf(a > b)
+
+
+def _inverse_slope(a: mp.mpf, b: mp.mpf, p: mp.mpf, in_a: bool) -> mp.mpf:
+    if not _is_inside(a, b, p):
+        return mp.mpf(0)
+    x, y = quantile(a, b, p, mp.mp.prec)
+    if x < y:
+        return -x * y * relative_slope(a, b, x, in_a, mp.mp.prec)
+    return x * y * relative_slope(b, a, y, not in_a, mp.mp.prec)
+
+
+@_nan_for_extreme_shapes
+def inverse_slope_in_a(a: mp.mpf, b: mp.mpf, p: mp.mpf) -> mp.mpf:
+    return _inverse_slope(a, b, p, in_a=True)
+
+
+@_nan_for_extreme_shapes
+def inverse_slope_in_b(a: mp.mpf, b: mp.mpf, p: mp.mpf) -> mp.mpf:
+    return _inverse_slope(a, b, p, in_a=False)
+
+
+@_nan_for_extreme_shapes
+def inverse_slope_in_p(a: mp.mpf, b: mp.mpf, p: mp.mpf) -> mp.mpf:
+    if _is_inside(a, b, p):
+        x, y = quantile(a, b, p, mp.mp.prec)
+        return 1 / (density(a, b, x) if x < y else density(b, a, y))
+    if 0 < p < 1:
+        return mp.mpf(0)
+    at_end = density(a, b, p)
+    return 1 / at_end if at_end else mp.inf

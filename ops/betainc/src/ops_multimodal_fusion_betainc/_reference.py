@@ -4,13 +4,28 @@ from collections.abc import Callable
 from functools import wraps
 
 import numpy as np
-from scipy.special import betainc, betaincc, betaln, digamma, polygamma, xlog1py, xlogy
+from scipy.special import (
+    betainc,
+    betaincc,
+    betainccinv,
+    betaincinv,
+    betaln,
+    digamma,
+    expit,
+    gammaln,
+    log_expit,
+    logit,
+    polygamma,
+    xlog1py,
+    xlogy,
+)
 
 from ops_multimodal_fusion.testing import Array
 
 _Reference = Callable[[Array, Array, Array], Array]
 _NEGLIGIBLE = 2.0**-70  # stands for a zero shape in a limit
 _UNDERFLOWS = -600
+_FAR = -70  # below this logit of x, I is proportional to x^a
 
 
 def _with_limits(limit: _Reference) -> Callable[[_Reference], _Reference]:
@@ -112,3 +127,56 @@ def _grad(a: Array, b: Array, x: Array) -> Array:
 def dirichlet_grad(x: Array, alpha: Array, total: Array) -> Array:
     with np.errstate(invalid="ignore"):
         return _grad(np.where((alpha > 0) & (alpha < np.inf), alpha, np.nan), total - alpha, x)
+
+
+def quantile_logit(a: Array, b: Array, p: Array) -> Array:
+    """log(x / (1 - x)) at the quantile. Far out it comes from a tail's first term."""
+    least, largest = np.minimum(a, b), np.maximum(a, b)
+    lopsided = gammaln(least) - least * digamma(largest + least / 2)  # where betaln cancels
+    log_beta = np.where(least < np.minimum(1e-4 * largest, 1), lopsided, betaln(a, b))
+    low = (np.log(p) + np.log(a) + log_beta) / a
+    high = -(np.log1p(-p) + np.log(b) + log_beta) / b
+    low_error, high_error = low + np.log1p(b), np.log1p(a) - high  # their logarithms
+    result = np.where(low_error < high_error, low, high)
+    near = np.minimum(low_error, high_error) > -20
+    a, b, p = a[near], b[near], p[near]
+    lower, found = p <= betainc(a, b, 0.5), np.empty_like(p)
+    found[lower] = logit(betaincinv(a[lower], b[lower], p[lower]))
+    found[~lower] = -logit(betainccinv(b[~lower], a[~lower], p[~lower]))
+    result[near] = found
+    return result
+
+
+def relative_slope(a: Array, b: Array, s: Array, in_a: bool) -> Array:
+    """I's slope in a shape over its slope in s, the logit of x. Far out, that is linear in s."""
+    result = np.empty_like(s)
+    for part, own, other, sign in [(s < 0, a, b, 1), (~(s < 0), b, a, -1)]:
+        own, other, size, in_own = own[part], other[part], abs(s[part]), in_a == (sign == 1)
+        x = expit(-size)
+        near = _slope(own, other, x, in_own) / (density(own, other, x) * x * (1 - x))
+        far = digamma(own + other) - (digamma(own + 1) + size if in_own else digamma(other))
+        result[part] = sign * np.where(-size < _FAR, far / own, near)
+    return result
+
+
+def _inverse(f: _Reference, limit: _Reference) -> _Reference:
+    """From f(a, b, s), and `limit`, which here serves for a zero shape too."""
+
+    def inside(a: Array, b: Array, p: Array) -> Array:
+        return np.where(np.minimum(a, b) == 0, limit(a, b, p), f(a, b, quantile_logit(a, b, p)))
+
+    return _with_limits(limit)(inside)
+
+
+def _inverse_slope(in_a: bool) -> _Reference:
+    return _inverse(
+        lambda a, b, s: -relative_slope(a, b, s, in_a) * expit(s) * expit(-s), lambda a, b, p: 0 * p
+    )
+
+
+inverse = _inverse(lambda a, b, s: expit(s), lambda a, b, p: np.where(p % 1 == 0, p, a > b))
+inverse_slope_in_a, inverse_slope_in_b = _inverse_slope(True), _inverse_slope(False)
+inverse_slope_in_p = _inverse(
+    lambda a, b, s: np.exp(betaln(a, b) + (1 - a) * log_expit(s) + (1 - b) * log_expit(-s)),
+    lambda a, b, p: np.where(p % 1 == 0, 1 / abs(_density_limit(a, b, p)), 0),
+)

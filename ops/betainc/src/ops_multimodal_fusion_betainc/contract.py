@@ -1,7 +1,8 @@
-"""betainc's error bounds, references, benchmark input and demo."""
+"""The beta and Student functions' error bounds, references, benchmark input and demo."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import scipy.special
@@ -10,9 +11,19 @@ from torch import Tensor
 
 from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, one_of
 
-from . import _exact, _reference, betainc
+from . import (
+    _exact,
+    _reference,
+    _student_exact,
+    _student_reference,
+    betainc,
+    betaincinv,
+    stdtr,
+    stdtrit,
+)
 
 _PRIVATE = torch.ops.ops_multimodal_fusion
+_Pair = tuple[Tensor, Tensor]
 _Triple = tuple[Tensor, Tensor, Tensor]
 
 
@@ -51,6 +62,45 @@ def _hard(count: int, reach: float = 20) -> _Triple:
     return a.where(kept, b), b.where(kept, a), x.where(kept, 1 - x)
 
 
+def _hard_probabilities(count: int) -> Tensor:
+    return one_of(
+        _uniform(count, 0, 1),
+        2 ** -(2 ** _uniform(count, 0, 7.2)),
+        2 ** -(2 ** _uniform(count, 3, 10)),
+        1 - 2 ** _uniform(count, -24, 0),
+        0.5 + _uniform(count, -1, 1) * 2 ** _uniform(count, -24, -1),
+    )
+
+
+def _hard_quantiles(count: int) -> _Triple:
+    """Any p, and those of hard x. Tiny shapes have few p whose x is not 0 or 1."""
+    a, b, x = _hard(count)
+    return (
+        a,
+        b,
+        one_of(
+            _hard_probabilities(count),
+            torch.tensor(scipy.special.betainc(a.numpy(), b.numpy(), x.numpy())),
+        ),
+    )
+
+
+def _hard_freedom(count: int) -> Tensor:
+    whole = _uniform(count, 1, 34).floor()
+    return one_of(2 ** _uniform(count, -20, 40), 2 ** _uniform(count, -3, 9), whole)
+
+
+def _hard_student(count: int) -> _Pair:
+    """The median, both kinds of tail, and where methods meet."""
+    n = _hard_freedom(count)
+    size = one_of(
+        2 ** _uniform(count, -60, 120),
+        2 ** _uniform(count, -6, 5.3),
+        n.sqrt() * 2 ** _uniform(count, -2, 2),
+    )
+    return n, size.copysign(_uniform(count, -3, 1))
+
+
 def _as_dirichlet(a: Tensor, b: Tensor, x: Tensor) -> _Triple:
     return x, a, a + b
 
@@ -63,6 +113,10 @@ def _bound(cpu: float) -> Callable[[Array, Array, Array, str], Array]:
         return np.where(beyond[0] | beyond[1], np.inf, cpu * {"cpu": 1, "npu": 4}[device])
 
     return bound
+
+
+def _for_any_freedom(cpu: float) -> Callable[[Array, Array, str], float]:
+    return lambda n, other, device: cpu * {"cpu": 1, "npu": 4}[device]
 
 
 VALUE = Function(
@@ -116,7 +170,69 @@ DIRICHLET_GRAD = replace(
     draw_hard=lambda count: _as_dirichlet(*_hard(count)),
     npu_cycles=10,
 )
-FUNCTIONS = [VALUE, *DERIVATIVES, DIRICHLET_GRAD]
+INVERSE = replace(
+    VALUE,
+    name="betaincinv",
+    ours=betaincinv,
+    exact=_exact.inverse,
+    reference=_reference.inverse,
+    bound=_bound(64),
+    draw=lambda count: (*_ordinary(count)[:2], _uniform(count, 0, 1)),
+    draw_hard=_hard_quantiles,
+    npu_cycles=21,
+)
+STUDENT = Function(
+    name="stdtr",
+    ours=stdtr,
+    exact=_student_exact.cdf,
+    reference=_student_reference.cdf,
+    bound=_for_any_freedom(16),
+    logarithmic=True,
+    draw=lambda count: (_uniform(count, 1, 40), 2 * torch.randn(count, dtype=torch.float64)),
+    draw_hard=_hard_student,
+    orders=1,
+    npu_cycles=9.7,
+)
+STUDENT_INVERSE = replace(
+    STUDENT,
+    name="stdtrit",
+    ours=stdtrit,
+    exact=_student_exact.quantile,
+    reference=_student_reference.quantile,
+    bound=_for_any_freedom(64),
+    draw=lambda count: (_uniform(count, 1, 40), _uniform(count, 0, 1)),
+    draw_hard=lambda count: (_hard_freedom(count), _hard_probabilities(count)),
+    npu_cycles=25.5,
+)
+
+
+def _slope_of(function: Function, place: str, formula: str, npu_cycles: float) -> Function:
+    """`formula` is its name among both the exact functions and the references."""
+    of_beta = function is INVERSE
+    return replace(
+        function,
+        name=f"{function.name} derivative in {place}",
+        ours=getattr(_PRIVATE, f"_{function.name}_d{place}"),
+        exact=getattr(_exact if of_beta else _student_exact, formula),
+        reference=getattr(_reference if of_beta else _student_reference, formula),
+        bound=_bound(64) if of_beta else _for_any_freedom(64),
+        orders=0,
+        npu_cycles=npu_cycles,
+    )
+
+
+RELATIVES = [INVERSE, STUDENT, STUDENT_INVERSE]
+RELATIVES_DERIVATIVES = [
+    _slope_of(INVERSE, "a", "inverse_slope_in_a", 29.5),
+    _slope_of(INVERSE, "b", "inverse_slope_in_b", 29.5),
+    _slope_of(INVERSE, "p", "inverse_slope_in_p", 22.5),
+    _slope_of(STUDENT, "df", "cdf_slope", 14.5),
+    _slope_of(STUDENT, "t", "density", 1.5),
+    _slope_of(STUDENT_INVERSE, "df", "quantile_slope_in_freedom", 39),
+    _slope_of(STUDENT_INVERSE, "p", "quantile_slope_in_p", 27),
+]
+OF_BETAINC = [VALUE, *DERIVATIVES, DIRICHLET_GRAD]
+FUNCTIONS = [*OF_BETAINC, *RELATIVES, *RELATIVES_DERIVATIVES]
 BENCHMARKS = [
     Benchmark(
         name=VALUE.name,
@@ -135,6 +251,18 @@ BENCHMARKS = [
         size=1 << 18,
         over_torch={"float32": 1.5, "float64": 1},
         peer_error=1e-2,
+    ),
+    *(
+        Benchmark(
+            name=function.name,
+            ours=function.ours,
+            scipy=getattr(scipy.special, function.name),
+            draw=function.inputs,
+            size=1 << 18,
+            hard={"tails": partial(function.inputs, hard=True)},
+            over_scipy={"float32": 5, "float64": 1},
+        )
+        for function in RELATIVES
     ),
 ]
 ROUTED = [

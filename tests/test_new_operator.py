@@ -123,7 +123,7 @@ def test_any_length_of_name_is_formatted(option, tmp_path):
     [
         ("exp", "1", "cpu"),  # the name of a lane function, which the formula calls
         pytest.param(
-            "scaled_modified_bessel_k0", "4", "npu", marks=[pytest.mark.npu, pytest.mark.simulator]
+            "scaled_incomplete_struve_0", "4", "npu", marks=[pytest.mark.npu, pytest.mark.simulator]
         ),
     ],
 )

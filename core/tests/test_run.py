@@ -168,7 +168,7 @@ def test_the_npu_is_routed_however_it_is_loaded_and_trips_to_the_host_are_named(
 import torch, torch_npu
 x = torch.ones(4).npu()
 print(torch.sinc(x).cpu()[0].item())
-torch.special.airy_ai(x)
+torch.nextafter(x, x)
 """
     printed, said = run_with_toy(source, "--report", TORCH_DEVICE_BACKEND_AUTOLOAD=autoload)
     assert printed == ["101.0"]
@@ -176,5 +176,5 @@ torch.special.airy_ai(x)
         "Routed to our kernels",
         "sinc npu 1 4",
         "Sent to the host by torch_npu",
-        "special.airy_ai npu 1 4",
+        "nextafter npu 1 4",
     ]

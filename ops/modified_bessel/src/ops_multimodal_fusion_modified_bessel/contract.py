@@ -76,7 +76,7 @@ OPINFO = {
 
 def _benchmark(name: str) -> Benchmark:
     function = PAIRS[name][0]
-    in_jax = name.startswith("i")
+    in_jax, in_mkl = name.startswith("i"), {"i0": "I0", "i1": "I1"}.get(name)
     return Benchmark(
         name=name,
         ours=function.ours,
@@ -85,10 +85,9 @@ def _benchmark(name: str) -> Benchmark:
         jax=(lambda jax, x: getattr(jax.scipy.special, name)(x)) if in_jax else None,
         draw=function.inputs,
         hard={"tails": partial(function.inputs, hard=True)},
-        over_torch={
-            "float32": 2 if name == "i1e" else 8,
-            "float64": 3,
-        },  # torch vectorises that one
+        mkl=in_mkl,
+        over_torch={"float32": 2 if name == "i1e" else 8, "float64": 3},  # torch vectorises i1e
+        over_mkl={"float32": 2} if in_mkl else {},
         over_scipy={"float32": 2},
         over_jax=2 if in_jax else None,
     )

@@ -25,6 +25,15 @@ _LASTING = torch.library.Library("aten", "IMPL")
 _recent_kernels: deque[list[Any]] = deque(maxlen=1024)
 
 
+@cache
+def _use_up_the_warning() -> None:
+    """Python's filters do not reach it if the first kernel to be replaced is replaced from C++."""
+    library = torch.library.Library("_omf", "FRAGMENT")
+    library.define("_replaced() -> ()")
+    for _ in range(2):
+        library.impl("_replaced", lambda: None, "CPU", allow_override=True)
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
     """torch warns of the first kernel that is replaced, or under `warn_always` of each."""
@@ -33,6 +42,7 @@ def _quietly() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            _use_up_the_warning()
             yield
     finally:
         torch.set_warn_always(always)

@@ -6,12 +6,11 @@ from torch import Tensor
 from ops_multimodal_fusion.plugin import Kernels
 
 __all__ = ["airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1", "spherical_bessel_j0"]
+# Only spherical j0 has a portable form: torch's others have six or seven right digits in float64.
 _kernels = Kernels(__name__)
 
 
-@_kernels.function(
-    portable=torch.special.bessel_j0, known={0: 1, 2: 0.22389078, 3e7: 7.1970702e-05}
-)
+@_kernels.function(known={0: 1, 2: 0.22389078, 3e7: 7.1970702e-05})
 def bessel_j0(x: Tensor, out: Tensor | None = None) -> Tensor:
     """J₀(x), the Bessel function of the first kind and order 0, as `torch.special.bessel_j0`.
 
@@ -20,7 +19,7 @@ def bessel_j0(x: Tensor, out: Tensor | None = None) -> Tensor:
     return _kernels.run("bessel_j0", x, out=out)
 
 
-@_kernels.function(portable=torch.special.bessel_j1, known={1: 0.44005059, -10: -0.043472746})
+@_kernels.function(known={1: 0.44005059, -10: -0.043472746})
 def bessel_j1(x: Tensor, out: Tensor | None = None) -> Tensor:
     """J₁(x), the Bessel function of the first kind and order 1, as `torch.special.bessel_j1`.
 
@@ -29,7 +28,7 @@ def bessel_j1(x: Tensor, out: Tensor | None = None) -> Tensor:
     return _kernels.run("bessel_j1", x, out=out)
 
 
-@_kernels.function(portable=torch.special.bessel_y0, known={0.5: -0.44451873, 2.5: 0.49807036})
+@_kernels.function(known={0.5: -0.44451873, 2.5: 0.49807036})
 def bessel_y0(x: Tensor, out: Tensor | None = None) -> Tensor:
     """Y₀(x), the Bessel function of the second kind and order 0, as `torch.special.bessel_y0`.
 
@@ -38,7 +37,7 @@ def bessel_y0(x: Tensor, out: Tensor | None = None) -> Tensor:
     return _kernels.run("bessel_y0", x, out=out)
 
 
-@_kernels.function(portable=torch.special.bessel_y1, known={1: -0.78121282, 10: 0.24901542})
+@_kernels.function(known={1: -0.78121282, 10: 0.24901542})
 def bessel_y1(x: Tensor, out: Tensor | None = None) -> Tensor:
     """Y₁(x), the Bessel function of the second kind and order 1, as `torch.special.bessel_y1`.
 
@@ -58,9 +57,7 @@ def spherical_bessel_j0(x: Tensor, out: Tensor | None = None) -> Tensor:
     return _kernels.run("spherical_bessel_j0", x, out=out)
 
 
-@_kernels.function(
-    portable=torch.special.airy_ai, known={-1000: 0.055971896, 0: 0.35502805, 20: 1.6916729e-27}
-)
+@_kernels.function(known={-1000: 0.055971896, 0: 0.35502805, 20: 1.6916729e-27})
 def airy_ai(x: Tensor, out: Tensor | None = None) -> Tensor:
     """The Airy function Ai(x) of each element, as `torch.special.airy_ai`.
 

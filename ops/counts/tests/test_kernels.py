@@ -6,7 +6,7 @@ import pytest
 import scipy.stats
 import torch
 
-import ops_multimodal_fusion  # noqa: F401
+from ops_multimodal_fusion.testing.checks import assert_same, boundary_sizes
 
 KERNELS = torch.ops.ops_multimodal_fusion
 LARGE = [
@@ -102,3 +102,15 @@ def test_an_accepted_sample_stays_and_a_rejected_one_gets_the_mean(device):
     assert run("round", (states[:3],), 0.5, 0, device).tolist() == states[:3]
     assert run("finish", (states,), 0.5, 0.5, device).tolist() == [0, 7, 3e7, 100]
     assert run("finish", (states, 0.75), 0.5, 0.5, device).tolist() == [0, 7, 3e7, 75]
+
+
+@pytest.mark.npu
+def test_tile_boundaries():
+    """Each length gives the first results of a longer call."""
+    finish, sizes = torch.ops.ops_multimodal_fusion._poisson_finish, boundary_sizes()
+    rate, u, v = torch.rand(3, max(sizes))
+    inputs = rate * 10 + 1, u, v
+    whole = finish(*(x.npu() for x in inputs)).cpu()
+    assert len(whole.unique()) > 10
+    for size in sizes:
+        assert_same(finish(*(x[:size].npu() for x in inputs)), whole[:size])

@@ -6,7 +6,7 @@ import torch
 from ops_multimodal_fusion.testing import assert_within
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
-from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
 from ops_multimodal_fusion_entr import contract, entr, xlog1py
 
 
@@ -46,3 +46,8 @@ def test_the_second_derivative_at_the_ends(device):
     x = torch.tensor([-0.0, 0, 2.0**-127, math.inf]).to(device)
     expected = torch.tensor([-math.inf, -math.inf, -(2.0**127), -0.0])
     torch.testing.assert_close(backward(backward(entr))(x).detach().cpu(), expected)
+
+
+@pytest.mark.npu
+def test_tile_boundaries():
+    check_boundaries(contract.ENTR, torch.float32)

@@ -7,7 +7,7 @@ import torch
 from ops_multimodal_fusion.testing import assert_within, gradient
 from ops_multimodal_fusion.testing.checks import assert_same
 from ops_multimodal_fusion.testing.derivatives import DerivativeSuite, backward
-from ops_multimodal_fusion.testing.suite import ElementwiseSuite
+from ops_multimodal_fusion.testing.suite import ElementwiseSuite, check_boundaries
 from ops_multimodal_fusion_zeta import contract, zeta
 
 
@@ -81,3 +81,8 @@ def test_half_types_do_not_round_the_next_exponent(device):
     s, q = (torch.tensor([x]).bfloat16().to(device) for x in (1 + 2**-7, 1e6))
     second = backward(backward(zeta, 1), 1)
     assert_same(second(s, q).detach(), second(s.float(), q.float()).detach().bfloat16())
+
+
+@pytest.mark.npu
+def test_tile_boundaries():
+    check_boundaries(contract.ZETA, torch.float32)

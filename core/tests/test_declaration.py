@@ -165,4 +165,5 @@ def test_only_what_changed_is_written_again(save, tmp_path):
         os.utime(path, (0, 0))
     generate("power", save(GOOD.replace('c_api = "aclnnPower"', "")), tmp_path)
     untouched = {path.name: path.stat().st_mtime == 0 for path in files if path.exists()}
-    assert untouched == {"formulas.h": True, "kernels.json": False, "signatures.h": True}
+    kept = dict.fromkeys(["formulas.h", "npu_choice.cpp", "signatures.h"], True)
+    assert untouched == kept | {"kernels.json": False}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import ops_multimodal_fusion
-from _omf_cli.flags import package_folders
+from tools.npu_report.kernels import configure
 from tools.npu_report.sync_logs import kernel_commands
 
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
@@ -31,12 +31,13 @@ def test_tiling_plans_with_the_documented_buffer(tmp_path):
         assert subprocess.check_output(command, text=True) == expected
 
 
-def test_kernels_get_long_jumps_and_on_the_950_fusion(tmp_path, monkeypatch):
+def test_kernels_get_long_jumps_and_on_the_950_fusion_unless_traced(tmp_path, monkeypatch):
     monkeypatch.setenv("NPU_ARCH", "dav-3510,dav-2201")
-    commands = [
-        " ".join(words) for _, words, _ in kernel_commands(min(package_folders()), tmp_path)
-    ]
-    for command in commands:
+    assert configure("cholesky", tmp_path)  # it has both kinds of source
+    fused = set()
+    for source, words, _ in kernel_commands(tmp_path):
+        command = " ".join(words)
         assert " -Xaicore-start -mllvm -cce-aicore-jump-expand=true -Xaicore-end " in command
-    fused = {("--npu-arch=dav-3510" in c, "--cce-simd-vf-fusion=true" in c) for c in commands}
-    assert fused == {(True, True), (False, False)}
+        choices = [word.partition("=")[2] for word in words if "simd-vf-fusion" in word]
+        fused.add(("--npu-arch=dav-3510" in words, "/traced/" in source, *choices))
+    assert fused == {(True, False, "true"), (True, True, "false"), (False, False), (False, True)}

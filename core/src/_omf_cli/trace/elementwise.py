@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..chips import BUFFER_BYTES
 from ..declaration import MAX_SCALARS, Kernel
 from .printer import wrapped
 from .program import Untraceable
@@ -16,7 +17,7 @@ from .variants import MAX_OPTIONS, checksum
 
 _SOURCES = INCLUDE / "omf/elementwise/sources"
 # The smaller chip's buffer, in bits for each element of the least tile, less the operands' queues.
-_MOST_WORK_BITS = 8 * 188_416 // 256 - 64 * 6
+_MOST_WORK_BITS = 8 * min(BUFFER_BYTES.values()) // 256 - 64 * 6
 
 
 @dataclass

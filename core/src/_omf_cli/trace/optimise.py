@@ -104,8 +104,8 @@ class _Renamer:
 
     def _branch(self, branch: Branch, names: Names) -> None:
         loop = self.scope.loop
-        scopes = _Scope(self.scope, loop if loop and loop.flag is branch.condition else None)
-        pair = [scopes, _Scope(self.scope)]
+        then = _Scope(self.scope, loop if loop and loop.flag is branch.condition else None)
+        pair = [then, _Scope(self.scope)]
         ends = [self._inside(s, b, names) for s, b in zip(pair, blocks_of(branch), strict=True)]
         for variable in ends[0] | ends[1]:
             if ends[0].get(variable) != ends[1].get(variable):

@@ -20,7 +20,6 @@ from .program import (
     Strip,
     Value,
     steps_of,
-    walk,
 )
 
 
@@ -90,7 +89,6 @@ class Printer(ABC):
         ports = {x.port for step in steps_of(source) for x in (step.target, *step.reads) if x.port}
         tensors = sorted({port.tensor for port in ports})
         opening, work_bits = self.arrange(block)
-        self._rounds = {n.counter: "" for n in walk(block) if isinstance(n, Loop)}
         body = list(self._lines(block, 0))
         flags = [f"bool {name} = false;" for name in self._flags.values()]
         parameters = [f"const LocalTensor<{self.type}>& {name}" for name in [*tensors, "work"]]

@@ -23,6 +23,7 @@ _FRACTION_BITS = 23
 _ROW_LENGTHS = (8192, 512, 64)
 _NODES = 8
 _CHUNK = 1 << 16  # elements at a time, to stay in cache
+_DIRECT_CHUNK = 1 << 13  # for the reference, which has many more temporaries
 _INFO = torch.finfo(torch.float32)
 
 
@@ -96,7 +97,16 @@ def _screen(function: Function, firsts: Patterns, stride: int, length: int) -> A
         gap -= got
         error[rows] = np.maximum(gap.max(1), -gap.min(1)) / ulp[rows]
     bound = np.broadcast_to(function.bound(x, "cpu"), x.shape).reshape(probes.shape)
-    return error / bound.min(1)
+    return np.where(np.isinf(bound).all(1), 0, error / bound.min(1))
+
+
+def _worst_of(function: Function, patterns: Patterns) -> tuple[float, float, float]:
+    """The greatest share of the bound, with its input and error."""
+    x = torch.from_numpy(patterns.view(np.float32))
+    error = reference_error(function, x, function.ours(x))
+    share = share_of_bound(error, bounds(function, x))
+    worst = int(np.argmax(share))
+    return share[worst], x[worst].item(), float(error[worst])
 
 
 @np.errstate(all="ignore")
@@ -119,7 +129,5 @@ def worst_in_binade(function: Function, binade: int) -> tuple[float, float]:
         if not len(firsts):
             break
     patterns = np.concatenate([worst_row, _split(firsts, stride, length, 1)])
-    x = torch.from_numpy(patterns.view(np.float32))
-    error = reference_error(function, x, function.ours(x))
-    worst = int(np.argmax(share_of_bound(error, bounds(function, x))))
-    return x[worst].item(), float(error[worst])
+    chunks = np.split(patterns, range(_DIRECT_CHUNK, len(patterns), _DIRECT_CHUNK))
+    return max(_worst_of(function, chunk) for chunk in chunks)[1:]

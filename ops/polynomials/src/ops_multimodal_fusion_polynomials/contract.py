@@ -90,25 +90,34 @@ FORMS = [
 FUNCTIONS = [*VALUES.values(), *(function(name, 1) for name in FORMS)]
 
 
-def _benchmark(name: str, by_scipy: Callable[..., Any], float32: float) -> Benchmark:
+_IN_SCIPY = {
+    "chebyshev_polynomial_t": scipy.special.eval_chebyt,
+    "chebyshev_polynomial_u": scipy.special.eval_chebyu,
+    "shifted_chebyshev_polynomial_t": scipy.special.eval_sh_chebyt,
+    "shifted_chebyshev_polynomial_u": scipy.special.eval_sh_chebyu,
+    "hermite_polynomial_h": scipy.special.eval_hermite,
+    "hermite_polynomial_he": scipy.special.eval_hermitenorm,
+    "laguerre_polynomial_l": scipy.special.eval_laguerre,
+    "legendre_polynomial_p": scipy.special.eval_legendre,
+}
+
+
+def _benchmark(name: str) -> Benchmark:
     eighth = at_degree(VALUES[name], 8)
+    is_quick_in_torch = name.startswith("hermite")  # under 8 ns
     return Benchmark(
         name=eighth.name,
         ours=eighth.ours,
         torch=partial(getattr(torch.special, name), n=8),
-        scipy=partial(by_scipy, 8),
+        scipy=partial(_IN_SCIPY[name], 8) if name in _IN_SCIPY else None,
         draw=eighth.inputs,
-        over_torch={"float32": float32, "float64": min(float32, 3)},
+        over_torch={"float32": 2, "float64": 2}
+        if is_quick_in_torch
+        else {"float32": 8, "float64": 3},
     )
 
 
-BENCHMARKS = [
-    _benchmark("chebyshev_polynomial_t", scipy.special.eval_chebyt, 8),
-    _benchmark("shifted_chebyshev_polynomial_u", scipy.special.eval_sh_chebyu, 8),
-    _benchmark("hermite_polynomial_h", scipy.special.eval_hermite, 2),
-    _benchmark("laguerre_polynomial_l", scipy.special.eval_laguerre, 8),
-    _benchmark("legendre_polynomial_p", scipy.special.eval_legendre, 8),
-]
+BENCHMARKS = [*map(_benchmark, FAMILIES)]
 
 
 def demo() -> Jobs:

@@ -8,7 +8,7 @@ import pytest
 
 from ops_multimodal_fusion import plugin
 from ops_multimodal_fusion._host import registry
-from tools import reference
+from tools import limits, reference
 
 STALE = "the page is stale: run `make reference`"
 FUNCTIONS = (reference.ROOT / "docs/functions.md").read_text()
@@ -25,6 +25,26 @@ WHEELS = wheels_linked_from(FUNCTIONS + (reference.ROOT / "README.md").read_text
 
 def test_the_page_of_functions_is_current():
     assert reference.functions_page(WHEELS) == FUNCTIONS, STALE
+
+
+def test_the_page_of_limits_is_current():
+    assert reference.limits_page(WHEELS) == (reference.ROOT / "docs/limits.md").read_text(), STALE
+
+
+def test_limits_are_read_from_the_declaration(tmp_path):
+    (tmp_path / "binding").mkdir()
+    (tmp_path / "binding/kernels.toml").write_text("""
+        constants.top = 8
+        _fit_matrices.solver = "Fit"
+        _fit_matrices.limits = ["n <= top"]
+        _fit_matrices.npu_limits = ["n <= 4", "m * n <= 9"]
+        routes.linalg_same = { extends = "_fit_matrices", limits = ["mode in ('a', 'b')"] }
+        routes.narrower = { extends = "_fit_matrices", cpu_limits = ["n > 1"], npu = false }
+    """)
+    assert limits.size_rows(tmp_path, ["fit", "other"]) == [
+        ["`omf.fit`, `torch.linalg.same`", "`n ≤ 8`", "`n ≤ 4`; `m·n ≤ 9`"],
+        ["`torch.narrower`", "as `omf.fit`; `n > 1`", "no kernel"],
+    ]
 
 
 def test_the_page_of_the_plugin_api_is_current():

@@ -1,25 +1,31 @@
-"""Writes docs/functions.md and docs/plugin-api.md from the docstrings.
+"""Writes docs/functions.md, docs/plugin-api.md and the declared limits in docs/limits.md.
 
 griffe reads the sources and imports none of them, so nothing has to be built first.
 """
 
 import argparse
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import griffe
 from griffe import ParameterKind
 
+from _omf_cli.tables import PATH
+
+from . import limits
+from .pages import table, with_block
+
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- `make reference` writes this page from the docstrings. Edit those. -->"
 FUNCTIONS_OPENING = """# Functions
 
 Each is `omf.<name>`, after `import ops_multimodal_fusion as omf`, and is listed under the wheel
-that provides it. That wheel's README has the method, the edge cases and the limits.
+that provides it. That wheel's README has the method and the edge cases.
 [In models](models.md#arguments-of-elementwise-functions) says what all elementwise functions
-accept, and [Small matrices](matrices.md) what all matrix functions do. Core itself provides
-[`override()`](override.md)."""
+accept, and [Small matrices](matrices.md) what all matrix functions do.
+[Limits](limits.md) has the sizes and the fallbacks."""
 
 
 def _load(folder: str, module: str) -> Any:
@@ -87,13 +93,28 @@ def _members(module: Any, prefix: str = "") -> Iterator[str]:
         yield from _entries(item, prefix)
 
 
+@cache
+def _package(wheel: str) -> Any:
+    return _load(f"ops/{wheel}/src", f"ops_multimodal_fusion_{wheel}")
+
+
 def wheel_section(name: str) -> str:
-    package = _load(f"ops/{name}/src", f"ops_multimodal_fusion_{name}")
-    return "\n\n".join([f"## [{name}](../ops/{name}/README.md)", *_members(package)])
+    return "\n\n".join([f"## [{name}](../ops/{name}/README.md)", *_members(_package(name))])
 
 
 def functions_page(wheels: list[str]) -> str:
     return "\n\n".join([NOTICE, FUNCTIONS_OPENING, *map(wheel_section, sorted(wheels))]) + "\n"
+
+
+def limits_page(wheels: list[str]) -> str:
+    sizes, ranges = [], []
+    for wheel in sorted(wheels):
+        if ((folder := ROOT / "ops" / wheel) / PATH).exists():
+            sizes += limits.size_rows(folder, [x.name for x in _exported(_package(wheel))])
+            ranges += limits.range_rows(folder)
+    page = (ROOT / "docs/limits.md").read_text(encoding="utf-8")
+    page = with_block(page, "sizes", table(["Call", "On the CPU", "On the NPU"], sizes))
+    return with_block(page, "ranges", table(["Function", "Argument", "Range"], ranges))
 
 
 def plugin_page() -> str:
@@ -120,3 +141,4 @@ def main(argv: list[str]) -> None:
     wheels = [path.parent.name for path in ROOT.glob("ops/*/pyproject.toml")]
     (ROOT / "docs/functions.md").write_text(functions_page(wheels), encoding="utf-8")
     (ROOT / "docs/plugin-api.md").write_text(plugin_page(), encoding="utf-8")
+    (ROOT / "docs/limits.md").write_text(limits_page(wheels), encoding="utf-8")

@@ -11,14 +11,18 @@ import sys
 import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import mpmath as mp
 import numpy as np
 
-__all__ = ["Fit", "array", "fit", "function", "nodes", "write_header"]
+__all__ = ["Fit", "Pieces", "array", "fit", "fit_pieces", "function", "nodes", "write_header"]
 
 _RealFunction = Callable[[mp.mpf], mp.mpf]
+
+_TYPES: dict[str, type[np.float32] | type[np.float64]] = {"float": np.float32, "double": np.float64}
+_MOST_PIECES = 32  # as in omf/cpu/piecewise.h
 
 mp.mp.dps = 60
 
@@ -31,6 +35,24 @@ class Fit:
     numerator: list[float]
     denominator: list[float]
     error: float  # the worst weighted error of the rounded coefficients, in exact arithmetic
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The fields of omf/formula.h's `Pieces`, rounded to `ctype`."""
+
+    ctype: str
+    shift: float
+    dropped_bits: int
+    centres: list[float]
+    coefficients: list[list[float]]
+    error: float  # as in Fit
+
+
+def _number_type(ctype: str) -> type[np.float32] | type[np.float64]:
+    if ctype not in _TYPES:
+        raise ValueError(f'fit: ctype must be "float" or "double", got {ctype!r}')
+    return _TYPES[ctype]
 
 
 def nodes(low: float, high: float, count: int = 120) -> list[mp.mpf]:
@@ -62,11 +84,9 @@ def fit(
     Lawson's reweighting turns least squares into minimax. Coefficients are then rounded one at a
     time, and the rest refitted to absorb each rounding. `fixed` pins numerator coefficients.
     """
-    if ctype not in ("float", "double"):
-        raise ValueError(f'fit: ctype must be "float" or "double", got {ctype!r}')
+    rounded = _number_type(ctype)
     values = [f(x) for x in points]
     scales = [abs(scale(x) if scale else v) for x, v in zip(points, values, strict=True)]
-    rounded = np.float32 if ctype == "float" else np.float64
     # The unknowns p0.., q1.. enter linearly in p(x) - f(x) (q(x) - 1) = f(x).
     basis = [
         [x**k for k in range(degree + 1)] + [-v * x**k for k in range(1, denominator_degree + 1)]
@@ -113,21 +133,96 @@ def fit(
     return Fit(ctype, floats[: degree + 1], [1.0, *floats[degree + 1 :]], error)
 
 
+def _fit_piece(
+    f: _RealFunction, centre: mp.mpf, low: mp.mpf, high: mp.mpf, ctype: str, degree: int
+) -> tuple[list[float], float]:
+    """Interpolation at Chebyshev points, which on a narrow piece is all but minimax."""
+    at = cache(lambda t: f(centre + t))
+    ends = (low - centre, high - centre)
+    if abs(at(0)) < 1e-40:  # a zero, which stays exact
+        exact = [*mp.chebyfit(lambda t: at(t or mp.eps**0.5) / (t or mp.eps**0.5), ends, degree), 0]
+    else:
+        exact = mp.chebyfit(at, ends, degree + 1)
+    row = [float(_number_type(ctype)(float(c))) for c in exact]
+    points = nodes(*ends, 2 * degree + 2)
+    return row[::-1], float(max(abs(mp.polyval(row, t) / at(t) - 1) for t in points))
+
+
+def fit_pieces(
+    f: _RealFunction,
+    low: float,
+    high: float,
+    ctype: str,
+    degree: int,
+    bits: int | None = None,
+    shift: float = 0,
+    width: float = 1,
+) -> Pieces:
+    """Polynomials that cover [low, high], each in the distance from its centre.
+
+    With `bits`, each octave of x + shift has 2^bits centres. Without, the centres are the multiples
+    of `width`, a power of two, and a tie takes the even one. f may be zero only at a centre.
+    """
+    precision = np.finfo(_number_type(ctype)).nmant
+    if bits is None:
+        bits, shift = precision, 1.5 * 2.0**precision * width
+    if low + shift <= 0:
+        raise ValueError(f"fit_pieces: low + shift must be positive, got {low + shift}")
+
+    def step(x: mp.mpf) -> mp.mpf:
+        return mp.ldexp(1, mp.frexp(x + shift)[1] - 1 - bits)
+
+    start = mp.mpf(low)
+    centre = mp.floor((start + shift) / step(start) + 0.5) * step(start) - shift
+    centres, pieces = [], []
+    while start < high:
+        if len(centres) == _MOST_PIECES:
+            raise ValueError(f"fit_pieces: {_MOST_PIECES} pieces reach {start}, and not {high}")
+        end = min(centre + step(centre) / 2, mp.mpf(high))
+        centres.append(float(centre))
+        pieces.append(_fit_piece(f, centre, start, end, ctype, degree))
+        start, centre = end, centre + step(centre)
+    rows, errors = zip(*pieces, strict=True)
+    return Pieces(ctype, float(shift), precision - bits, centres, list(rows), max(errors))
+
+
+def _literal(ctype: str, value: float) -> str:
+    return f"{np.float32(value)!s}f" if ctype == "float" else repr(value)
+
+
+def _literals(ctype: str, values: Sequence[float]) -> str:
+    return f"{{{', '.join(_literal(ctype, value) for value in values)}}}"
+
+
 def array(name: str, ctype: str, values: Sequence[float]) -> str:
     """A C++ array with the shortest literals that round-trip."""
-    literals = [f"{np.float32(v)!s}f" if ctype == "float" else repr(v) for v in values]
-    return f"constexpr {ctype} {name}[] = {{{', '.join(literals)}}};"
+    return f"constexpr {ctype} {name}[] = {_literals(ctype, values)};"
 
 
-def _body(fitted: Fit) -> str:
-    lines = [f"// Fit error {fitted.error:.1e}.", array("p", fitted.ctype, fitted.numerator)]
+def _table(pieces: Pieces) -> str:
+    ctype, rows = pieces.ctype, pieces.coefficients
+    fields = [
+        _literal(ctype, pieces.shift),
+        str(pieces.dropped_bits),
+        _literals(ctype, pieces.centres),
+        f"{{{', '.join(_literals(ctype, row) for row in rows)}}}",
+    ]
+    return f"Pieces<{ctype}, {len(rows)}, {len(rows[0])}> kPieces = {{{', '.join(fields)}}}"
+
+
+def _body(fitted: Fit | Pieces) -> str:
+    lines = [f"// Fit error {fitted.error:.1e}."]
+    if isinstance(fitted, Pieces):
+        lines += [f"static constexpr {_table(fitted)};", "return piecewise<kPieces>(x);"]
+        return "\n".join(lines)
+    lines.append(array("p", fitted.ctype, fitted.numerator))
     if len(fitted.denominator) == 1:
         return "\n".join([*lines, "return polynomial(x, p);"])
     lines += [array("q", fitted.ctype, fitted.denominator), "return rational(x, p, q);"]
     return "\n".join(lines)
 
 
-def function(name: str, comment: str, *fits: Fit) -> str:
+def function(name: str, comment: str, *fits: Fit | Pieces) -> str:
     """A lane template that evaluates one fit, or a float and a double fit in that order."""
     body = _body(fits[0])
     if len(fits) == 2:

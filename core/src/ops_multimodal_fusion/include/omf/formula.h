@@ -12,6 +12,7 @@
 //   gaussian(x)                  exp(-x^2 / 2), without the error of rounding x^2
 //   high_half(x)                 the upper half of the significand: products of two are exact
 //   polynomial(x, c), rational(x, p, q)    coefficients from the constant term up
+//   piecewise<pieces>(x)         a polynomial for each of the `Pieces` below; slow on the NPU
 // and, once it includes omf/functions.h:
 //   log1p expm1
 //   sinpi(x), cospi(x)           sin(pi x) and cos(pi x), for any x and with exact zeros
@@ -23,6 +24,19 @@ namespace omf {
 
 template <class V>
 constexpr bool kIsFloat = sizeof(typename V::Scalar) == sizeof(float);
+
+// Polynomials in x - c, for the nearest centre c. The centres are the numbers for which c + shift
+// has no `dropped_bits` at the end of its significand, so a lane's own bits number its piece.
+// Beyond the pieces the result is meaningless, but a NaN is kept. fitting.py makes these.
+template <class T, int Count, int Terms>
+struct Pieces {
+  static constexpr int kCount = Count;
+  static constexpr int kTerms = Terms;
+  T shift;
+  int dropped_bits;
+  T centres[Count];
+  T coefficients[Count][Terms];
+};
 
 // The unevaluated sum hi + lo.
 template <class V>

@@ -82,6 +82,11 @@ struct Lanes {
     OMF_EACH_REGISTER(Lanes, simd::bit_cast<Values>(f(bits(i))));
   }
 
+  // Times 2^n, in AVX-512 alone.
+  OMF_INLINE Lanes scaled(const Lanes& n) const {
+    OMF_EACH_REGISTER(Lanes, simd::scale(registers[i], n.registers[i]));
+  }
+
 #define OMF_ARITHMETIC(op)                                              \
   friend OMF_INLINE Lanes operator op(const Lanes& a, const Lanes& b) { \
     OMF_EACH_REGISTER(Lanes, a.registers[i] op b.registers[i]);         \

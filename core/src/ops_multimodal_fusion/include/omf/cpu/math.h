@@ -3,6 +3,7 @@
 
 #include "omf/cpu/lanes.h"
 #include "omf/cpu/math_coefficients.h"
+#include "omf/cpu/piecewise.h"
 #include "omf/math/constants.h"
 
 namespace omf {
@@ -46,9 +47,13 @@ OMF_INLINE V exp_of_sum(const V& hi, const V& lo) {
   const V n = biased - kRounder;
   const V r = fma(n, -kLog2Hi<T>, hi) + fma(n, -kLog2Lo<T>, lo);
   const V reduced = fma(r * r, exp_remainder(r), r) + 1;
-  // 2^n in two factors, each normal, so that a subnormal result is rounded once.
-  return reduced * biased.map_bits([](auto b) { return (b >> 1) << kBits; }) *
-         biased.map_bits([](auto b) { return ((b + 1) >> 1) << kBits; });
+  if constexpr (sizeof(typename V::Values) == 64) {
+    return reduced.scaled(n);
+  } else {
+    // 2^n in two factors, each normal, so that a subnormal result is rounded once.
+    return reduced * biased.map_bits([](auto b) { return (b >> 1) << kBits; }) *
+           biased.map_bits([](auto b) { return ((b + 1) >> 1) << kBits; });
+  }
 }
 
 }  // namespace detail

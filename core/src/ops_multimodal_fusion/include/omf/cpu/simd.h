@@ -70,6 +70,10 @@ OMF_INLINE MaskOf<R> equal(R a, R b) {
   return bit_cast<MaskOf<R>>(a == b);
 }
 
+// x 2^n. Only AVX-512 has it.
+template <class R>
+R scale(R x, R n) = delete;
+
 // min and max return their first argument's NaN.
 #if defined(__AVX2__)
 
@@ -122,6 +126,8 @@ OMF_INLINE F32 max(F32 x, F32 y) { return _mm512_max_ps(y, x); }
 OMF_INLINE F64 max(F64 x, F64 y) { return _mm512_max_pd(y, x); }
 OMF_INLINE F32 round(F32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_NO_EXC); }
 OMF_INLINE F64 round(F64 x) { return _mm512_roundscale_pd(x, _MM_FROUND_NO_EXC); }
+OMF_INLINE F32 scale(F32 x, F32 n) { return _mm512_scalef_ps(x, n); }
+OMF_INLINE F64 scale(F64 x, F64 n) { return _mm512_scalef_pd(x, n); }
 OMF_INLINE __mmask16 less(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 OMF_INLINE __mmask8 less(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
 OMF_INLINE __mmask16 at_most(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }

@@ -122,4 +122,16 @@ Traced rational(const Traced& x, const float (&p)[M], const float (&q)[N]) {
   return polynomial(x, p) / polynomial(x, q);
 }
 
+// The trace has no look-up, so each piece selects its lanes.
+template <const auto& kPieces>
+Traced piecewise(const Traced& x) {
+  Traced sum = 0.0f;
+  for (int i = 0; i < kPieces.kCount; ++i) {
+    const Traced piece = polynomial(x - kPieces.centres[i], kPieces.coefficients[i]);
+    sum =
+        i == 0 ? piece : select(x > (kPieces.centres[i - 1] + kPieces.centres[i]) / 2, piece, sum);
+  }
+  return sum;
+}
+
 }  // namespace omf::npu

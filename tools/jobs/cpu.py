@@ -13,8 +13,8 @@ import torch
 from ops_multimodal_fusion import override
 
 from ..timing import time_in_turns
+from .job import Job
 from .programs import Step
-from .table import Job
 
 # As the profiler names them. The derivatives of log_ndtr, erfcx and i0e are replaced too.
 _ROUTABLE = re.compile(

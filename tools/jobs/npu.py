@@ -17,7 +17,8 @@ from typing import Any
 from _omf_cli.run import tally
 from ops_multimodal_fusion import override
 
-from .table import JOBS, Job
+from .job import Job
+from .table import JOBS
 
 
 @dataclass

@@ -6,21 +6,20 @@ from ..bench.report import duration, table
 from . import cpu, npu
 from .table import JOBS
 
-_GAINS = ["Job", "torch", "`override()`", "Gain", "Target", "Routed share", "Ceiling"]
+_GAINS = ["Job", "torch", "`override()`", "Gain", "Routed share", "Ceiling"]
 _TRIPS = ["Job", "Trips to the host", "With `override()`", "Waits", "With `override()`"]
 
 
 def _gain(name: str, result: cpu.Result | None) -> list[str]:
     job = JOBS[name]
     if result is None:
-        return [job.title, "-", "-", f"skipped: needs {job.library}", f"{job.target}", "-", "-"]
+        return [job.title, "-", "-", f"skipped: needs {job.library}", "-", "-"]
     profiled = [" → ".join(f"{x:.0%}" for x in result.routable_shares), f"{result.ceiling:.1f}"]
     is_inflated = max(result.routable_shares) > 0.9  # the profiler's own cost then decides
     return [
         job.title,
         *map(duration, result.seconds),
         f"**{result.gain:.2f}**",
-        f"{job.target}" + ", missed" * (result.gain < job.target),
         *(["-", "-"] if is_inflated else profiled),
     ]
 

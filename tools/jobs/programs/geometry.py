@@ -1,4 +1,4 @@
-"""Point clouds, two-view geometry and a simulation of an elastic solid."""
+"""Point clouds, poses, cameras and a simulation of an elastic solid."""
 
 from collections.abc import Sequence
 
@@ -50,6 +50,60 @@ def homography(problems: int, device: str) -> Step:
 
     left, right = _two_views(problems, 0, device)
     return lambda: [find_homography_dlt(left, right)]
+
+
+def aligned_poses(poses: int, device: str) -> Step:
+    """The mean error of 17 joints, once each predicted skeleton is turned onto the true one."""
+    import roma
+
+    truth = torch.randn(poses, 17, 3) * torch.tensor([0.2, 0.5, 0.1])
+    guess = (truth + 0.05 * torch.randn_like(truth)) @ roma.random_rotmat(poses)
+    predicted = (guess + torch.randn(poses, 1, 3)).to(device).requires_grad_()
+    truth = truth.to(device)
+    method = "auto" if device == "cpu" else "svd"  # the default needs float64 products
+
+    def step() -> Sequence[Tensor]:
+        x, y = (joints - joints.mean(1, keepdim=True) for joints in (predicted, truth))
+        rotation = roma.special_procrustes(y.mT @ x, method=method)
+        error = (x @ rotation.mT - y).norm(dim=2).mean(1)
+        return error, *torch.autograd.grad(error.mean(), predicted)
+
+    return step
+
+
+def _rotation(quaternion: Tensor) -> Tensor:
+    w, x, y, z = normalize(quaternion).unbind(1)
+    entries = [
+        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+        *(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+    ]
+    return torch.stack(entries, 1).view(-1, 3, 3)
+
+
+def splats(count: int, device: str) -> Step:
+    """Each Gaussian's pixel and conic in one camera. Random numbers are the renderer's gradient."""
+    means, quaternions = 2 * torch.rand(count, 3) - 1, torch.randn(count, 4)
+    log_scales = 0.5 * torch.randn(count, 3) - 4.5
+    parameters = [x.to(device).requires_grad_() for x in (means, quaternions, log_scales)]
+    view, focal = _rotation(torch.randn(1, 4))[0].to(device), 1_000
+    shift, blur = torch.tensor([0, 0, 4.0], device=device), 0.3 * torch.eye(2, device=device)
+    from_renderer = [torch.randn(count, width).to(device) for width in (2, 3)]
+
+    def step() -> Sequence[Tensor]:
+        means, quaternions, log_scales = parameters
+        axes = _rotation(quaternions) * log_scales.exp()[:, None]
+        x, y, z = (means @ view.T + shift).unbind(1)
+        zoom, zero = focal / z, torch.zeros_like(z)
+        jacobian = torch.stack([zoom, zero, -zoom * x / z, zero, zoom, -zoom * y / z], 1)
+        to_image = jacobian.view(-1, 2, 3) @ view
+        covariance = to_image @ (axes @ axes.mT) @ to_image.mT + blur
+        a, b, c = covariance[:, 0, 0], covariance[:, 0, 1], covariance[:, 1, 1]
+        conics = torch.stack([c, -b, a], 1) / (a * c - b * b)[:, None]
+        pixels = torch.stack([zoom * x, zoom * y], 1) + 400
+        return pixels, conics, *torch.autograd.grad([pixels, conics], parameters, from_renderer)
+
+    return step
 
 
 def material_points(count: int, device: str) -> Step:

@@ -16,7 +16,7 @@ from torch.distributions import (
     kl_divergence,
 )
 
-from . import Step
+from . import Step, descend
 
 
 def _shapes(*size: int, device: str) -> Tensor:
@@ -158,17 +158,8 @@ def lda(documents: int, device: str) -> Step:
     pyro.param("word_counts", _shapes(topics, vocabulary, device=device), constraints.positive)
     pyro.param("topic_counts", _shapes(documents, topics, device=device), constraints.positive)
     parameters = [value for _, value in pyro.get_param_store().named_parameters()]
-    optimizer = torch.optim.Adam(parameters, lr=0.01)
     elbo = TraceEnum_ELBO(max_plate_nesting=2)
-
-    def step() -> Sequence[Tensor]:
-        optimizer.zero_grad()
-        loss = elbo.differentiable_loss(model, guide)
-        loss.backward()
-        optimizer.step()
-        return loss, *(parameter.grad for parameter in parameters)
-
-    return step
+    return descend(lambda: elbo.differentiable_loss(model, guide), parameters, rate=0.01)
 
 
 def log_expected_improvement(candidates: int, device: str) -> Step:

@@ -16,7 +16,7 @@ ROUTES = {r.aten: r for entry in registry.loaded.values() for r in entry.plugin.
 SHAPE, ROOM = (2, 3, 3), 128
 OTHER_TYPES = [torch.float64, torch.float16, torch.int64, torch.bool, torch.complex64]
 # torch's kernels give wrong numbers for these if an output lies on an input.
-READ_WHAT_THEY_WROTE = {"bmm", "lu_unpack"}
+READ_WHAT_THEY_WROTE = {"mm", "bmm", "lu_unpack"}
 NOT_UNIQUE = {
     "_linalg_svd",
     "_linalg_eigh",
@@ -34,6 +34,8 @@ def arguments_of(aten):
         return [*torch.linalg.lu_factor(a), a + 0.05]
     if aten == "lu_unpack":
         return [*torch.linalg.lu_factor(a)]
+    if aten == "mm":
+        return [*a]
     kinds = [str(x.type) for x in getattr(torch.ops.aten, aten).default._schema.arguments]
     tensors = [a + 0.1 * i for i in range(kinds.count("Tensor"))]
     return [2, *tensors] if kinds[0] == "int" else tensors

@@ -1,11 +1,12 @@
-// bmm and baddbmm under override(), in all their forms. Whatever is amiss goes to torch's kernel,
-// which then raises its own error.
+// mm, bmm and baddbmm under override(), in all their forms. Whatever is amiss goes to torch's
+// kernel, which then raises its own error.
 #include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/Resize.h>
 #include <ATen/ops/baddbmm_cpu_dispatch.h>
 #include <ATen/ops/bmm_cpu_dispatch.h>
+#include <ATen/ops/mm_cpu_dispatch.h>
 #include <ATen/record_function.h>
 
 #include <cfloat>
@@ -24,14 +25,19 @@ namespace unboxed = engine::unboxed;
 using at::Scalar, at::Tensor;
 using Refusal = const char*;
 
-// beta addend + alpha a b. bmm has the last two factors alone.
+// beta addend + alpha a b. mm and bmm have the last two factors alone.
 struct Operands {
   const char *aten, *name_in_profiles;
+  size_t dim;
   const Tensor &a, &b;
   const Tensor* addend = nullptr;
   const Scalar *beta = nullptr, *alpha = nullptr;
 
-  std::array<int64_t, 3> result_sizes() const { return {a.size(0), a.size(1), b.size(2)}; }
+  at::DimVector result_sizes() const {
+    at::DimVector sizes(a.sizes());
+    sizes.back() = b.sizes().back();
+    return sizes;
+  }
 };
 
 // Releases of torch that have names for dimensions pass them on in their own kernels.
@@ -51,6 +57,11 @@ bool is_small(int64_t m, int64_t k, int64_t n) {
   return m * n > 2 || k <= kMaxDot;
 }
 
+// What torch makes of a batch of small matrices, or of points, times one matrix.
+bool is_thin(int64_t m, int64_t k, int64_t n) {
+  return m >= kMinThinRows && std::max(k, n) <= kMaxShortSide && n > 1;
+}
+
 // A real number that float32 holds, or 0.
 bool is_ordinary(const Scalar& x) {
   if (x.isSymbolic() || !(x.isFloatingPoint() || x.isIntegral(false))) return false;
@@ -62,13 +73,17 @@ Refusal check_inputs(const Operands& given) {
   constexpr Refusal kMismatch = "the tensors' shapes, types or devices do not match";
   const Tensor &a = given.a, &b = given.b;
   const at::IntArrayRef of_a = a.sizes(), of_b = b.sizes();
-  if (of_a.size() != 3 || of_b.size() != 3) return kMismatch;
-  if (!is_small(of_a[1], of_a[2], of_b[2])) return "torch is as quick for matrices of these sizes";
+  if (of_a.size() != given.dim || of_b.size() != given.dim) return kMismatch;
+  const bool is_batch = given.dim == 3;
+  const int64_t m = of_a[given.dim - 2], k = of_a.back(), n = of_b.back();
+  if (!(is_batch ? is_small(m, k, n) : is_thin(m, k, n))) {
+    return "torch is as quick for matrices of these sizes";
+  }
   if (a.scalar_type() != at::kFloat && a.scalar_type() != at::kDouble) {
     return "the type is not float32 or float64";
   }
-  if (of_a[0] != of_b[0] || of_a[2] != of_b[1] || !is_like(a, a) || !is_like(b, a))
-    return kMismatch;
+  if ((is_batch && of_a[0] != of_b[0]) || k != of_b[given.dim - 2]) return kMismatch;
+  if (!is_like(a, a) || !is_like(b, a)) return kMismatch;
   if (a.numel() == 0 || b.numel() == 0) return "there is no matrix, or it is empty";
   if (!given.addend) return nullptr;
   if (!is_like(*given.addend, a)) return kMismatch;
@@ -123,18 +138,24 @@ template <class T>
 void compute_as(const Operands& given, const Tensor& out, const char* symbol) {
   static auto* const kernel = unboxed::exported<void(const Update<T>&)>(symbol);
   const auto read = [](const Tensor& x) { return matrices_of(x.const_data_ptr<T>(), x); };
-  const auto [count, m, n] = given.result_sizes();
-  const int64_t k = given.a.size(2);
-  Update<T> all{.products = {count, m, k, n, read(given.a), read(given.b), nullptr},
+  const int64_t m = out.size(-2), k = given.a.size(-1), n = out.size(-1);
+  Update<T> all{.products = {given.dim == 3 ? out.size(0) : 1, m, k, n, read(given.a),
+                             read(given.b), nullptr},
                 .to = matrices_of(out.mutable_data_ptr<T>(), out)};
   if (given.addend) {
     all.beta = given.beta->to<T>(), all.alpha = given.alpha->to<T>();
     if (all.beta != 0) all.addend = read(*given.addend);
   }
+  if (given.dim == 2) {
+    // The rows that fill no block are in one that overlaps its neighbour.
+    if (m % kMaxShortSide != 0) kernel(all.in_blocks(kMaxShortSide, m - kMaxShortSide));
+    all = all.in_blocks(kMaxShortSide, 0);
+  }
   // Waking a thread costs 10 microseconds, or about this many multiplications.
   constexpr int64_t kLeastWork = 1 << 19, kGroup = 32;
+  const int64_t grain = kLeastWork / kGroup / (all.products.m * k * n + 64);
   const auto share = [&](int64_t begin, int64_t end) { kernel(all.part(begin, end)); };
-  matrix::share_out(given.aten, count, kGroup, kLeastWork / kGroup / (m * k * n + 64), share, "");
+  matrix::share_out(given.aten, all.products.count, kGroup, grain, share, "");
 }
 
 Tensor& compute_into(Tensor& out, const Operands& given) {
@@ -156,36 +177,48 @@ Tensor compute(const Operands& given) {
   return out;
 }
 
+Tensor mm(const Tensor& a, const Tensor& b) {
+  const Operands given{"mm", "_omf::mm", 2, a, b};
+  return takes(given) ? compute(given) : at::cpu::mm(a, b);
+}
+
+Tensor& mm_out(const Tensor& a, const Tensor& b, Tensor& out) {
+  const Operands given{"mm", "_omf::mm", 2, a, b};
+  return takes(given, &out) ? compute_into(out, given) : at::cpu::mm_out(out, a, b);
+}
+
 Tensor bmm(const Tensor& a, const Tensor& b) {
-  const Operands given{"bmm", "_omf::bmm", a, b};
+  const Operands given{"bmm", "_omf::bmm", 3, a, b};
   return takes(given) ? compute(given) : at::cpu::bmm(a, b);
 }
 
 Tensor& bmm_out(const Tensor& a, const Tensor& b, Tensor& out) {
-  const Operands given{"bmm", "_omf::bmm", a, b};
+  const Operands given{"bmm", "_omf::bmm", 3, a, b};
   return takes(given, &out) ? compute_into(out, given) : at::cpu::bmm_out(out, a, b);
 }
 
 Tensor baddbmm(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& beta,
                const Scalar& alpha) {
-  const Operands given{"baddbmm", "_omf::baddbmm", a, b, &c, &beta, &alpha};
+  const Operands given{"baddbmm", "_omf::baddbmm", 3, a, b, &c, &beta, &alpha};
   return takes(given) ? compute(given) : at::cpu::baddbmm(c, a, b, beta, alpha);
 }
 
 Tensor& baddbmm_out(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& beta,
                     const Scalar& alpha, Tensor& out) {
-  const Operands given{"baddbmm", "_omf::baddbmm", a, b, &c, &beta, &alpha};
+  const Operands given{"baddbmm", "_omf::baddbmm", 3, a, b, &c, &beta, &alpha};
   if (takes(given, &out)) return compute_into(out, given);
   return at::cpu::baddbmm_out(out, c, a, b, beta, alpha);
 }
 
 Tensor& baddbmm_in_place(Tensor& c, const Tensor& a, const Tensor& b, const Scalar& beta,
                          const Scalar& alpha) {
-  const Operands given{"baddbmm", "_omf::baddbmm", a, b, &c, &beta, &alpha};
+  const Operands given{"baddbmm", "_omf::baddbmm", 3, a, b, &c, &beta, &alpha};
   return takes(given, &c, false) ? compute_into(c, given) : at::cpu::baddbmm_(c, a, b, beta, alpha);
 }
 
 [[maybe_unused]] const bool kOffered[] = {
+    unboxed::offer<mm>("aten::mm"),
+    unboxed::offer<mm_out>("aten::mm.out"),
     unboxed::offer<bmm>("aten::bmm"),
     unboxed::offer<bmm_out>("aten::bmm.out"),
     unboxed::offer<baddbmm>("aten::baddbmm"),

@@ -13,6 +13,9 @@ struct Matrices {
 
   Matrices transposed() const { return {first, across, down, step}; }
   Matrices after(int64_t done) const { return {first + done * step, down, across, step}; }
+  Matrices in_blocks(int64_t rows, int64_t top) const {
+    return {first + top * down, down, across, rows * down};
+  }
 
   // Whether each one is dense and row-major.
   bool are_flat(int64_t rows, int64_t columns) const {
@@ -50,6 +53,14 @@ struct Update {
     rest.products.a = products.a.after(begin), rest.products.b = products.b.after(begin);
     rest.to = to.after(begin), rest.addend = addend.after(begin);
     return rest;
+  }
+
+  // One product with no addend, from row `top` down, as a batch of blocks that share B.
+  Update in_blocks(int64_t rows, int64_t top) const {
+    Update blocks = *this;
+    blocks.products.count = (products.m - top) / rows, blocks.products.m = rows;
+    blocks.products.a = products.a.in_blocks(rows, top), blocks.to = to.in_blocks(rows, top);
+    return blocks;
   }
 };
 

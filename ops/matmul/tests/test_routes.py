@@ -152,6 +152,44 @@ def test_other_scalars_and_addends_are_left_to_torch():
     assert_left_to_torch(lambda: a[0].clone().baddbmm_(a, b))
 
 
+@needs_unboxed
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("shape", [(128, 1, 2), (263, 3, 3), (20_001, 6, 3), (135, 8, 8)], ids=str)
+def test_each_row_of_a_thin_mm_is_matmul(shape, dtype, set_threads):
+    set_threads(3)
+    (a,), (b,) = factors(1, *shape, dtype)
+    product = matmul(a[:, None], b)[:, 0]
+    check_route(torch.mm, a, b)
+    for x, y in itertools.product([a, a.T.contiguous().T], [b, b.T.contiguous().T]):
+        assert_same(routed(partial(torch.mm, x, y)), product)
+    assert_same(routed(lambda: a[:1].expand_as(a) @ b), product[:1].expand_as(product))
+    assert_same(routed(lambda: torch._neg_view(a) @ b), matmul(-a[:, None], b)[:, 0])
+    assert_same(routed(partial(torch.mm, a, b, out=a.new_empty(0))), product)
+    for place in (slice(1, -1), slice(shape[2])), (slice(1, -1), slice(0, None, 2)):
+        found, expected = a.new_zeros(2, shape[0] + 2, 2 * shape[2])
+        routed(partial(torch.mm, a, b, out=found[place]))
+        expected[place] = product
+        assert_same(found, expected)
+
+
+@needs_unboxed
+def test_a_batch_times_one_matrix_and_its_gradient():
+    a, b, grad = torch.randn(50, 3, 4, requires_grad=True), torch.randn(4, 5), torch.randn(50, 3, 5)
+    product = routed(lambda: a @ b)
+    assert_same(product.detach(), matmul(a.detach(), b))
+    assert_same(routed(lambda: torch.autograd.grad(product, a, grad)[0]), matmul(grad, b.T))
+
+
+def test_any_other_mm_is_left_to_torch():
+    for m, k, n in (127, 3, 3), (128, 9, 3), (128, 3, 9), (128, 3, 1), (3, 3, 128), (128, 0, 3):
+        assert_left_to_torch(partial(torch.mm, torch.randn(m, k), torch.randn(k, n)))
+    a, b = torch.randn(128, 3), torch.randn(3, 3)
+    for given in (a.bfloat16(), b.bfloat16()), (a, b.double()), (a, b[:2]), (a[None], b[None]):
+        assert_left_to_torch(partial(torch.mm, *given))
+    assert_left_to_torch(lambda: torch.mm(own := a.clone(), b, out=own))
+    assert_left_to_torch(partial(torch.mm, a, b, out=a.double()))
+
+
 @pytest.mark.npu
 def test_the_npu_keeps_torch_npus():
     a, b = (x.npu() for x in factors(2, 3, 3, 3))

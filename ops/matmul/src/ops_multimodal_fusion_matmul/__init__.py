@@ -36,10 +36,10 @@ def _of_vectors_or_matrices(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _routes() -> list[Route]:
-    """binding/unboxed.cpp serves both. Without it only bmm can be reached, by the stable ABI."""
+    """binding/unboxed.cpp serves all. Without it only bmm can be reached, by the stable ABI."""
     routes = [replace(_solvers.route("bmm"), stays_in_graphs=True)]
     if _solvers.native.has_unboxed_routes:
-        routes.append(replace(routes[0], aten="baddbmm", compute=_is_replaced))
+        routes += [replace(routes[0], aten=x, compute=_is_replaced) for x in ("baddbmm", "mm")]
     return routes
 
 

@@ -33,6 +33,10 @@ def _factors(m: int, k: int, n: int, turned: bool = False) -> Callable[[int], tu
     return draw
 
 
+def _rows(n: int) -> Callable[[int], tuple[Tensor, ...]]:
+    return lambda rows: tuple(torch.randn(m, n, dtype=torch.float64) for m in (rows, n))
+
+
 def _case(name: str, draw: Any, batch: int, over_torch: float, **fields: Any) -> Benchmark:
     return Benchmark(
         name=f"matmul {name}",
@@ -61,6 +65,10 @@ ROUTED = [
         name=f"torch.bmm {n}x{n}", torch=torch.bmm, draw=_factors(n, n, n), size=1, over_torch=0.9
     )
     for n in (3, 16, 17)
+] + [
+    Routed(name=f"torch.mm by {n}x{n}", torch=torch.mm, draw=_rows(n), size=size, over_torch=gain)
+    for n, size, gain in [(3, 100_000, 4), (3, 3, 0.9), (9, 128, 0.9)]
+    if _solvers.native.has_unboxed_routes
 ]
 
 

@@ -9,7 +9,7 @@ import torch
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
-from tools.jobs import command, cpu, npu
+from tools.jobs import command, cpu, npu, report
 from tools.jobs.table import JOBS
 
 ROOT = Path(__file__).parents[1]
@@ -33,9 +33,33 @@ def _threads_are_restored():
 def test_jobs_agree_and_one_without_its_library_is_skipped(monkeypatch, capsys):
     monkeypatch.setitem(JOBS, "lda", replace(JOBS["lda"], library="no_such_library"))
     assert command.main([*QUICK, "divergences", "beta", "particles", "lda"]) == 0
-    *ran, skipped = capsys.readouterr().out.splitlines()[2:]
+    *ran, skipped, _, summary = capsys.readouterr().out.splitlines()[2:]
     assert ["**" in row for row in ran] == [True] * 3
     assert "skipped: needs no_such_library" in skipped
+    assert summary.startswith("Jobs timed: 3.")
+
+
+def test_the_summary_gives_the_median_and_the_range():
+    expected = "Jobs timed: 4. The median gain is **2.50**, and the range is 0.90 to 50.00."
+    assert report.summary([3, 0.9, 50, 2]) == expected
+
+
+def test_the_goals_are_a_median_and_a_floor_for_each_job():
+    assert command.missed_goals(dict.fromkeys(JOBS, 2)) == []
+    assert command.missed_goals({"lda": 0.95, "tobit": 1}) == []
+    assert command.missed_goals(dict.fromkeys(JOBS, 1.9) | {"lda": 0.94, "icp": 500}) == [
+        "Missed: rician gains 1.900, and the goal is 2.",
+        "Missed: lda gains 0.940, and the goal is 0.95.",
+        "Missed: the median job gains 1.900, and the goal is 2.",
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, job in JOBS.items() if job.is_available()])
+def test_a_job_agrees_with_torch_on_the_cpu(name):
+    job, expected = answer_of(name)
+    with omf.override():
+        assert job.disagreement(answer_of(name)[1], expected) <= job.tolerance
 
 
 @pytest.mark.skipif(not hasattr(omf, "lgamma"), reason="needs the operator")
@@ -45,7 +69,7 @@ def test_an_answer_that_override_changes_fails_the_command(monkeypatch, capsys):
         return lambda: [x.lgamma()]
 
     monkeypatch.setitem(JOBS, "beta", replace(JOBS["beta"], program=program, tolerance=0))
-    assert command.main([*QUICK, "beta"]) == 1
+    assert command.main([*QUICK, "beta", "--simulator", "absent", "--no-simulator"]) == 1
     assert "beta on the CPU: the answer differs" in capsys.readouterr().err
 
 
@@ -95,6 +119,6 @@ def test_every_job_runs_on_the_npu_and_override_ends_its_trips_to_the_host(monke
     assert results["normals"].trips[0] == {"_linalg_eigh": 1}
     for name, result in results.items():
         assert result.disagreement <= JOBS[name].allowed("npu"), name
-        if name != "logei":  # its matrices are 50 x 50
-            before, after = result.trips
-            assert (bool(before), after) == (True, {}), name
+        before, after = result.trips
+        assert bool(before) == (name != "splats"), name  # torch_npu has all that it calls
+        assert bool(after) == (name in ("logei", "probit")), name  # their matrices are too large

@@ -27,6 +27,7 @@ class Job:
     """The CPU's random stream is the same under `override()`, but the NPU's is another."""
     npu_tolerance: float | None = None
     """For a job that runs in a narrower type there."""
+    least_gain: float = 0.95
 
     def allowed(self, device: str) -> float:
         return self.npu_tolerance if device == "npu" and self.npu_tolerance else self.tolerance

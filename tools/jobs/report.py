@@ -1,6 +1,7 @@
 """The Markdown tables of docs/performance.md."""
 
 from collections.abc import Mapping, Sequence
+from statistics import median
 
 from ..bench.report import duration, table
 from . import cpu, npu
@@ -25,7 +26,17 @@ def _gain(name: str, result: cpu.Result | None) -> list[str]:
 
 
 def gains(names: Sequence[str], results: Mapping[str, cpu.Result]) -> str:
-    return table(_GAINS, [_gain(name, results.get(name)) for name in names])
+    ranked = sorted(names, key=lambda name: -results[name].gain if name in results else 0)
+    return table(_GAINS, [_gain(name, results.get(name)) for name in ranked])
+
+
+def summary(gains: Sequence[float]) -> str:
+    if not gains:
+        return "No job ran."
+    return (
+        f"Jobs timed: {len(gains)}. The median gain is **{median(gains):.2f}**, "
+        f"and the range is {min(gains):.2f} to {max(gains):.2f}."
+    )
 
 
 def _by_operator(trips: Mapping[str, int]) -> str:

@@ -34,6 +34,7 @@ JOBS = {
         size=4_096,
         small_size=32,
         tolerance=1e-4,
+        least_gain=2,
     ),
     "normals": Job(
         "Normals of 65,536 points from 16 given neighbours, by `eigh`",
@@ -162,6 +163,7 @@ JOBS = {
         small_size=16,
         tolerance=1e-4,
         library="gpytorch",
+        npu_tolerance=1e-3,
     ),
     "procrustes": Job(
         "roma `special_procrustes` in a loss on 1,024 poses of 17 joints, with backward",

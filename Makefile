@@ -292,14 +292,14 @@ build/jobs/.installed: tools/jobs/requirements.txt .venv/.requirements
 bench-jobs: setup sim build/jobs/.installed
 	@PYTHONPATH=build/jobs $(BIN)/python -m tools bench-jobs --simulator $(SIM) $(ARGS)
 
-# Outside CI: it tries every float32. Only a run of all the operators rewrites docs/accuracy.md.
+# Outside CI: it tries every float32. It rewrites the rows of OP in docs/accuracy.md.
 ACCURACY := OMP_NUM_THREADS=1
 accuracy: setup sim
 	$(BIN)/pip install --quiet matplotlib
 	$(ACCURACY) $(BIN)/python -m tools accuracy $(OP) --json build/accuracy/cpu.json
 	ATEN_CPU_CAPABILITY=default $(ACCURACY) $(BIN)/python -m tools accuracy $(OP) --quick --json build/accuracy/baseline.json
 	$(ACCURACY) $(SIM) --perturb -- python -m tools accuracy $(OP) --device npu --json build/accuracy/npu.json
-	$(if $(filter file,$(origin OP)),$(ACCURACY) $(BIN)/python -m tools accuracy-page $(OP) --results build/accuracy)
+	$(ACCURACY) $(BIN)/python -m tools accuracy-page $(OP) --results build/accuracy
 
 accuracy-bounds: setup
 	$(ACCURACY) $(BIN)/python -m tools accuracy-page $(notdir $(patsubst %/,%,$(dir $(wildcard ops/*/pyproject.toml))))

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import shutil
 from pathlib import Path
 
 import mpmath as mp
@@ -10,9 +12,10 @@ import pytest
 import torch
 
 from ops_multimodal_fusion.testing import Function, reference_error
-from tools.accuracy import command, exhaustive, measure, page
+from tools.accuracy import command, exhaustive, measure, page, record
 
 ROOT = Path(__file__).parents[1]
+STALE = "docs/accuracy.md is stale: run `make accuracy-bounds`"
 
 
 def rounded(reference, wrong_at=math.nan, spoil=lambda y: y, exact=None):
@@ -122,17 +125,17 @@ def test_three_inputs_without_torch_reach_the_page(monkeypatch, tmp_path):
     monkeypatch.setattr(command, "_EXACT", 64)
     monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
     command.main(["any", "--json", str(tmp_path / "results.json")])
-    table = page._beside_torch(json.loads((tmp_path / "results.json").read_text()), "float32")
-    name, error, at, *theirs = table.splitlines()[-1].strip("| ").split(" | ")
-    *others, last = map(float, at.split(", "))
-    assert (name, error, theirs, len(others)) == ("largest †", "3.00", ["none"] * 2, 2)
+    cells = record.measured("cpu", json.loads((tmp_path / "results.json").read_text())["largest"])
+    *others, last = map(float, cells["float32 at"].split(", "))
+    assert (cells["float32"], cells["float32 inputs"], len(others)) == ("3.00", "sample", 2)
+    assert not any(column.startswith("torch") for column in cells)
     assert max(others) <= last < 1.5
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_a_bound_that_is_a_formula_gives_its_nearest_case():
     function = largest_of_three(lambda a, b, c, device: 1 + np.abs(c))
-    (case,), _ = measure.float32(function, 4096, "cpu")
+    (case,) = measure.float32(function, 4096, "cpu")
     assert (case.error, case.bound) == (3, 1 + case.at[2])
     assert case.at[2] < 1.2
 
@@ -141,20 +144,35 @@ def test_a_bound_that_is_a_formula_gives_its_nearest_case():
     ("fields", "text"),
     [
         ({"bound": lambda a, b, c, device: np.where(c > b, 4, 8)}, "4 to 8"),
+        ({"bound": lambda a, b, c, device: np.where(c > b, 4, 8), "bound_adds": "4"}, "4"),
         ({"bound": lambda *_: 16, "logarithmic": True}, "16 \N{SCRIPT SMALL L}"),
         ({"bound": lambda *_: 1, "float64_bound": lambda *_: 4}, "1; in float64, 4"),
     ],
 )
 def test_each_kind_of_bound_is_stated(fields, text):
-    assert page._bounds(largest_of_three(**fields), "cpu") == text
+    assert record._bounds(largest_of_three(**fields), "cpu") == text
 
 
 @pytest.mark.parametrize("plugin", sorted(p.parent.name for p in ROOT.glob("ops/*/pyproject.toml")))
 def test_the_page_states_the_bounds(plugin):
     pytest.importorskip(f"ops_multimodal_fusion_{plugin}")
-    header, rule, *rows = page.bounds_table([plugin]).splitlines()
-    text = page.PAGE.read_text()
-    assert f"{header}\n{rule}\n" in text
-    if not any(row.partition(" |")[0] + " |" in text for row in rows):
+    rows = record.read()
+    if not any(row["wheel"] == plugin for row in rows):
         pytest.skip("not on the page: adding an operator edits nothing outside its folder")
-    assert "\n".join(rows) + "\n" in text, "docs/accuracy.md is stale: run `make accuracy-bounds`"
+    assert record.with_bounds(rows, plugin) == rows, STALE
+
+
+def test_the_page_shows_the_record():
+    assert page.errors_table(record.read()) in page.PAGE.read_text(), STALE
+
+
+def test_partial_results_leave_every_other_figure_alone(monkeypatch, tmp_path):
+    before = record.read()
+    monkeypatch.setattr(record, "PATH", Path(shutil.copy(record.PATH, tmp_path)))
+    monkeypatch.setattr(page, "PAGE", Path(shutil.copy(page.PAGE, tmp_path)))
+    monkeypatch.setattr(record, "with_bounds", lambda rows, plugin: rows)
+    (tmp_path / "npu.json").write_text(json.dumps({"ndtri": {"float32": [[77.7, [0.5], 8]]}}))
+    page.main(["ndtri", "--results", str(tmp_path)])
+    changed = {"npu float32": "77.70"}
+    assert record.read() == [row | changed if row["function"] == "ndtri" else row for row in before]
+    assert re.search(r"^\| ndtri \|.*\| 77\.7 \|", page.PAGE.read_text(), re.M)

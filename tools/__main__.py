@@ -9,7 +9,7 @@ from pathlib import Path
 # Only the chosen one is imported: some run without torch, and some only under the simulator.
 COMMANDS = {
     "accuracy": ("accuracy.command", "hold each function to its error bounds"),
-    "accuracy-page": ("accuracy.page", "write the tables of docs/accuracy.md"),
+    "accuracy-page": ("accuracy.page", "update the table of docs/accuracy.md"),
     "bench": ("bench.command", "time each operator beside its peers"),
     "bench-jobs": ("jobs.command", "time whole programs with and without override()"),
     "bench-orders": ("bench.orders", "time routed matrix functions at every order"),

@@ -29,8 +29,6 @@ def _beside_torch(function: Function) -> dict[str, Any]:
             f"{anywhere:.3g} at {measure.text_of(at)}"
         )
         result[f"torch {name}"] = [ordinary, anywhere]
-        if name == "float32":
-            result["torch curve"] = measure.by_binade(x[0], error)
     return result
 
 
@@ -40,12 +38,11 @@ def _measure(function: Function, device: str, quick: bool) -> dict[str, Any]:
     full = device == "cpu" and not quick
     exhaustive = full and function.exhaustive and function.arity == 1 and not function.logarithmic
     count = None if exhaustive else _DENSE if device == "cpu" else _SPARSE
-    single, curve = measure.float32(function, count, device)
-    cases = {"float32": single}
+    cases = {"float32": measure.float32(function, count, device)}
     if device == "cpu":
         cases["float64"] = measure.float64(function, _EXACT if full else _EXACT // 8)
     held = measure.report(function, cases)
-    result = {"held": held, "exhaustive": count is None, "curve": curve, **cases}
+    result = {"held": held, "exhaustive": count is None, **cases}
     return result | (_beside_torch(function) if full and function.torch else {})
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ops_multimodal_fusion.testing import Array, Function, contract_of, exact_error, reference_error
 from ops_multimodal_fusion.testing._samples import Sample, joined, moved, picked, spread
@@ -55,13 +54,6 @@ def text_of(point: tuple[float, ...]) -> str:
     return ", ".join(map(repr, point))
 
 
-def by_binade(x: Tensor, error: Array) -> list[float]:
-    """The worst error for each sign and exponent of float32, or NaN where x has none."""
-    worst = np.full(BINADES, np.nan)
-    np.fmax.at(worst, x.cpu().numpy().view(np.uint32) >> 23, error)
-    return worst.tolist()
-
-
 def _confirmed(function: Function, case: Worst, device: str) -> Worst:
     if case.error == 0 or math.isinf(case.error):
         return case
@@ -84,15 +76,14 @@ def _every_pattern(function: Function) -> tuple[Sample, Array]:
     return (torch.from_numpy(x).float(),), error
 
 
-def float32(function: Function, count: int | None, device: str) -> tuple[list[Worst], list[float]]:
-    """The worst cases, and the error by the first input's binade, on `count` points or on all."""
+def float32(function: Function, count: int | None, device: str) -> list[Worst]:
+    """The worst cases, on `count` points or on all."""
     if count is None:
         x, error = _every_pattern(function)
     else:
         x = moved(sample(function, torch.float32, count), device)
         error = reference_error(function, x, function.ours(*x))
-    cases = [_confirmed(function, case, device) for case in worst_cases(function, x, error)]
-    return cases, by_binade(x[0], error)
+    return [_confirmed(function, case, device) for case in worst_cases(function, x, error)]
 
 
 def float64(function: Function, count: int) -> list[Worst]:

@@ -1,102 +1,92 @@
-"""Writes the tables of docs/accuracy.md, and its figure."""
+"""Updates docs/accuracy.csv, and from it writes the table of docs/accuracy.md and its figure.
+
+Rows of other plugins, and errors that the results lack, stay as they are.
+"""
 
 import argparse
 import json
 import math
 import platform
 import re
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 
-from ops_multimodal_fusion.testing import Function
-from ops_multimodal_fusion.testing._ulp import arrays
+from ..pages import table, with_block
+from . import record
+from .record import Row
 
-from .measure import functions_of, sample
-
-PAGE = Path(__file__).parents[2] / "docs" / "accuracy.md"
-
-Results = dict[str, dict[str, Any]]
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = ["| " + " | ".join(row) + " |" for row in [header, *rows]]
-    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+PAGE = record.PATH.with_suffix(".md")
+_MOST_NAMES = 8
+_HEADER = [
+    *("Functions", "Bound, CPU", "Bound, NPU"),
+    *("float32", "float64", "SSE2", "NPU", "torch, float32"),
+]
 
 
-def _bound_in(function: Function, bound: Callable[..., Any], device: str) -> str:
-    """One number, one for each sign of a lone input, or the range of its values."""
-    x = arrays(sample(function, torch.float32, 8192))
-    with np.errstate(all="ignore"):
-        values = np.broadcast_to(bound(*x, device), x[0].shape)
-    promised = np.isfinite(values) & np.isfinite(x).all(0)
-    right, left = (np.unique(values[promised & side]) for side in (x[0] > 0, x[0] < 0))
-    unit = " \N{SCRIPT SMALL L}" * function.logarithmic
-    if len(x) == len(right) == len(left) == 1 and left != right:
-        return f"{right[0]:g}{unit} ({left[0]:g}{unit} for x < 0)"
-    least, most = values[promised].min(), values[promised].max()
-    return f"{least:g}{unit}" if least == most else f"{least:.3g} to {most:.3g}{unit}"
+def _subject(row: Row) -> tuple[str, str]:
+    """Such as ("zeta", "second derivative"), or ("zeta", "") for the value."""
+    found = re.fullmatch(r"(.*?)(?: ((?:second )?derivative).*)?", row["function"])
+    assert found
+    return found[1], found[2] or ""
 
 
-def _bounds(function: Function, device: str) -> str:
-    text = _bound_in(function, function.bound, device)
-    if function.float64_bound and device == "cpu":
-        wide = _bound_in(function, function.float64_bound, device)
-        return text if wide == text else f"{text}; in float64, {wide}"
-    return text
-
-
-def bounds_table(plugins: Iterable[str]) -> str:
-    rows = (
-        [function.name, _bounds(function, "cpu"), _bounds(function, "npu")]
-        for plugin in sorted(plugins)
-        for function in functions_of(plugin)
-    )
-    return _table(["Function", "CPU", "NPU"], rows)
-
-
-def with_block(page: str, name: str, text: str) -> str:
-    """`page` with `text` between the two comments that bear this name."""
-    block = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end {name} -->)"
-    page, count = re.subn(block, lambda _: text + "\n", page)
-    if count != 1:
-        raise ValueError(f"{PAGE.name}: must have one block named '{name}', got {count}")
-    return page
-
-
-def _errors(cases: list[list[Any]]) -> str:
-    return " / ".join(f"{math.ceil(error * 100) / 100:.2f}" for error, _, _ in cases)
+def _worst(rows: Iterable[Row], *columns: str) -> list[float]:
+    """One error, or one for each sign of x if every cell has both. Empty if none was measured."""
+    cells = [list(map(float, row[x].split(" / "))) for row in rows for x in columns if row[x]]
+    if len({len(cell) for cell in cells}) > 1:
+        return [max(map(max, cells))]
+    return [max(errors) for errors in zip(*cells, strict=True)]
 
 
 def _size(error: float) -> str:
-    if math.isinf(error):
-        return "∞"
-    return f"{error:.1f}" if error < 100 else f"{error:.0f}" if error < 1e4 else f"{error:.0e}"
+    if error < 100:
+        return f"{math.ceil(round(error * 10, 6)) / 10:.1f}"
+    return "∞" if math.isinf(error) else f"{error:.0f}" if error < 1e4 else f"{error:.0e}"
 
 
-def _beside_torch(results: Results, dtype: str) -> str:
-    number, theirs = np.dtype(dtype).type, f"torch {dtype}"
-    rows = (
-        [
-            name + (" †" if dtype == "float32" and not result["exhaustive"] else ""),
-            _errors(result[dtype]),
-            " / ".join(", ".join(str(number(x)) for x in at) for _, at, _ in result[dtype]),
-            *(map(_size, result[theirs]) if theirs in result else ["none"] * 2),
-        ]
-        for name, result in results.items()
-    )
-    return _table(["Function", "Ours", "At x", "torch, ordinary x", "torch, any x"], rows)
+def _cell(rows: list[Row], *columns: str) -> str:
+    sizes = map(_size, _worst(rows, *columns))
+    return " ".join(f"({size})" if is_left else size for is_left, size in enumerate(sizes))
 
 
-def _other_kernels(baseline: Results, npu: Results) -> str:
-    rows = (
-        [name, *map(_errors, (result["float32"], result["float64"], npu[name]["float32"]))]
-        for name, result in baseline.items()
-    )
-    return _table(["Function", "SSE2 float32", "SSE2 float64", "Simulated NPU float32"], rows)
+def _names(rows: list[Row]) -> str:
+    names = list(dict.fromkeys(_subject(row)[0] for row in rows))
+    if len(names) > _MOST_NAMES:
+        return f"{names[0]} and {len(names) - 1} others"
+    return ", ".join(names)
+
+
+def errors_table(rows: list[Row]) -> str:
+    """A wheel's values, or its derivatives, share a line if they share their bounds."""
+    groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        bounds = row["cpu bound"], row["npu bound"], row["bound adds"]
+        groups[(row["wheel"], _subject(row)[1], *bounds)].append(row)
+    lines, above = [], ""
+    notes: dict[str, int] = {}
+    for (_, order, cpu, npu, adds), group in groups.items():
+        label = names = _names(group)
+        if order:
+            label = f"↳ {order}s" if names == above else f"{order}s of {names}"
+        above = names
+        note = f" + note {notes.setdefault(adds, len(notes) + 1)}" if adds else ""
+        sampled = " †" * any(row["float32 inputs"] == "sample" for row in group)
+        theirs = (_cell(group, f"torch float32 {part}") for part in ("ordinary", "any"))
+        lines.append(
+            [
+                *(label, cpu + note, npu + note),
+                _cell(group, "float32") + sampled,
+                _cell(group, "float64"),
+                _cell(group, "sse2 float32", "sse2 float64"),
+                _cell(group, "npu float32"),
+                " / ".join(filter(None, theirs)),
+            ]
+        )
+    listed = "\n".join(f"{number}. Plus {adds}." for adds, number in notes.items())
+    return f"{table(_HEADER, lines)}\n\n{listed}"
 
 
 def _machine() -> str:
@@ -107,44 +97,55 @@ def _machine() -> str:
     )
 
 
-def _draw(results: Results, path: Path) -> None:
+def _draw(rows: list[Row], path: Path) -> None:
     from matplotlib.figure import Figure  # type: ignore[import-not-found]
 
-    ceiling, width = 1e4, 3
-    shown = {name: result for name, result in results.items() if result["exhaustive"]}
-    height = math.ceil(len(shown) / width)
-    figure = Figure(figsize=(10, 1.8 * height), layout="constrained")
-    panels = figure.subplots(height, width, sharey=True, squeeze=False).ravel()
-    order = [*range(510, 255, -1), *range(255)]  # finite binades, by rising x
-    for panel, (name, result) in zip(panels, shown.items(), strict=False):
-        for key, label, colour in (("torch curve", "torch", "C1"), ("curve", "ours", "C0")):
-            if key in result:
-                error = np.clip(np.array(result[key])[order], 0.1, ceiling)
-                panel.plot(error, color=colour, label=label, linewidth=1)
-        panel.set_title(name, fontsize=10)
-        panel.set(yscale="log", ylim=(0.1, 2 * ceiling))
-        panel.set_xticks([0, 127, 254.5, 382, 509], ["-1e38", "-1", "0", "1", "1e38"])
-    for panel in panels[len(shown) :]:
-        panel.set_axis_off()
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower right", ncols=2)
-    figure.supylabel("worst float32 error in each binade, ULP", fontsize=10)
+    ceiling = 1e6
+    rows = [row for row in rows if row["float32"]]
+    names = list(dict.fromkeys(_subject(row)[0] for row in rows))
+    figure = Figure(figsize=(11, 1 + 0.17 * len(names)), layout="constrained")
+    kinds = [(dtype, is_slope) for dtype in record.TYPES for is_slope in (False, True)]
+    for panel, (dtype, is_slope) in zip(figure.subplots(1, 4, sharey=True), kinds, strict=True):
+        shown: dict[str, list[Row]] = {name: [] for name in names}
+        for row in rows:
+            name, order = _subject(row)
+            shown[name] += [row] * (bool(order) == is_slope)
+        for column, label, style in (
+            (f"torch {dtype} any", "torch, any input", "C1x"),
+            (f"torch {dtype} ordinary", "torch, ordinary input", "C1."),
+            (dtype, "ours, any input", "C0o"),
+        ):
+            errors = (max(_worst(group, column), default=math.nan) for group in shown.values())
+            panel.plot([min(x, ceiling) for x in errors], names, style, label=label, markersize=5)
+        panel.set_title(f"{dtype}, {'derivatives' if is_slope else 'values'}", fontsize=10)
+        panel.set(xscale="log", xlim=(0.3, 2 * ceiling), ylim=(len(names) - 0.5, -0.5))
+        panel.set_xticks([1, 1e2, 1e4, ceiling], ["1", "100", "10⁴", "≥10⁶"])
+        panel.tick_params(labelsize=9)
+        panel.grid(linewidth=0.3)
+    figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    figure.supxlabel("worst error on the CPU, in the units of the table", fontsize=10)
     figure.savefig(path, dpi=80)
 
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="tools accuracy-page", description=__doc__)
-    parser.add_argument("plugins", nargs="+")
-    parser.add_argument("--results", type=Path, help="without it, only the bounds are written")
+    parser.add_argument("plugins", nargs="+", help="whose bounds to read again")
+    parser.add_argument(
+        "--results", type=Path, help="a folder with any of cpu.json, baseline.json and npu.json"
+    )
     arguments = parser.parse_args(argv)
-    page = with_block(PAGE.read_text(), "bounds", bounds_table(arguments.plugins))
-    if arguments.results:
-        cpu, baseline, npu = (
-            json.loads((arguments.results / f"{name}.json").read_text())
-            for name in ("cpu", "baseline", "npu")
-        )
+    files = [arguments.results / f"{run}.json" for run in record.RUNS] if arguments.results else []
+    runs = {file.stem: json.loads(file.read_text()) for file in files if file.exists()}
+    if files and not runs:
+        parser.error(f"found none of {', '.join(map(str, files))}")
+    rows, page = record.read(), PAGE.read_text(encoding="utf-8")
+    for plugin in arguments.plugins:
+        rows = record.with_bounds(rows, plugin)
+    for run, results in runs.items():
+        for row in (row for row in rows if row["function"] in results):
+            row |= record.measured(run, results[row["function"]])
+    if "cpu" in runs:
         page = with_block(page, "machine", _machine())
-        for dtype in ("float32", "float64"):
-            page = with_block(page, dtype, _beside_torch(cpu, dtype))
-        page = with_block(page, "other kernels", _other_kernels(baseline, npu))
-        _draw(cpu, PAGE.with_name("error.png"))
-    PAGE.write_text(page)
+        _draw(rows, PAGE.with_name("error.png"))
+    record.write(rows)
+    PAGE.write_text(with_block(page, "errors", errors_table(rows)), encoding="utf-8")

@@ -52,6 +52,8 @@ class Function:
     Where it is infinite nothing is promised, in the half types either."""
     float64_bound: Callable[..., Array | float] | None = None
     """Takes the place of `bound` in float64, if the two types differ."""
+    bound_adds: str = ""
+    """If the bound is a formula: what it adds to its least value, in words, for the manual."""
     draw: Callable[[int], Inputs]
     """That many ordinary values of each input, in float64."""
     draw_hard: Callable[[int], Inputs]

@@ -112,6 +112,7 @@ def _airy(slope: bool) -> Function:
         reference=partial(_reference.airy, slope),
         bound=partial(_airy_bound, slope, -(2.0**17)),
         float64_bound=partial(_airy_bound, slope, -(2.0**37)),
+        bound_adds=f"the error that 1 ULP of x would cause, below x = {_AIRY_END:,.0f}",
         cancelling=envelope,
         draw=partial(_uniform, -12, 8),
         draw_hard=lambda count: 105 - 10 ** _uniform(0, 4.1, count),

@@ -52,6 +52,7 @@ def function(name: str, order: int = 0) -> Function:
         exact=partial(exact, name, order),
         reference=lambda x, n: climb(name, order, x, n).value,
         bound=bound,
+        bound_adds="4n for the degree n, and the error that 4 ULP of x would cause",
         cancelling=lambda x, n, device: climb(name, order, x, n).largest,
         draw=partial(_ordinary, name),
         draw_hard=partial(_hard, name),

@@ -67,6 +67,7 @@ def _function(name: str, operator: str, order: Order, bound: int, cycles: float)
         exact=partial(exact, order),
         reference=partial(reference, order),
         bound=partial(_bound, bound),
+        bound_adds="4 |ln q| steps for s < 1, where only the slope in q exists",
         logarithmic=True,
         cancelling=partial(_cancelling, order),
         draw=_ordinary,

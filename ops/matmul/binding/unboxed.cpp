@@ -62,6 +62,15 @@ bool is_thin(int64_t m, int64_t k, int64_t n) {
   return m >= kMinThinRows && std::max(k, n) <= kMaxShortSide && n > 1;
 }
 
+// torch's MKL runs generic code there. Its kernels for Intel's processors are as quick as ours.
+bool is_on_amd() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 // A real number that float32 holds, or 0.
 bool is_ordinary(const Scalar& x) {
   if (x.isSymbolic() || !(x.isFloatingPoint() || x.isIntegral(false))) return false;
@@ -79,6 +88,7 @@ Refusal check_inputs(const Operands& given) {
   if (!(is_batch ? is_small(m, k, n) : is_thin(m, k, n))) {
     return "torch is as quick for matrices of these sizes";
   }
+  if (!is_batch && !is_on_amd()) return "mm is routed only on AMD's processors";
   if (a.scalar_type() != at::kFloat && a.scalar_type() != at::kDouble) {
     return "the type is not float32 or float64";
   }

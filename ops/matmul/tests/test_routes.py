@@ -2,6 +2,7 @@ import itertools
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -17,6 +18,10 @@ from ops_multimodal_fusion_matmul import _solvers, matmul
 needs_unboxed = pytest.mark.skipif(
     not _solvers.native.has_unboxed_routes, reason="the wheel was built against another torch"
 )
+ROUTES_MM = (
+    _solvers.native.has_unboxed_routes and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+)
+needs_mm = pytest.mark.skipif(not ROUTES_MM, reason="needs the build's own torch, on AMD")
 
 
 @pytest.fixture(params=[pytest.param("unboxed", marks=needs_unboxed), "stable"])
@@ -152,7 +157,7 @@ def test_other_scalars_and_addends_are_left_to_torch():
     assert_left_to_torch(lambda: a[0].clone().baddbmm_(a, b))
 
 
-@needs_unboxed
+@needs_mm
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 @pytest.mark.parametrize("shape", [(128, 1, 2), (263, 3, 3), (20_001, 6, 3), (135, 8, 8)], ids=str)
 def test_each_row_of_a_thin_mm_is_matmul(shape, dtype, set_threads):
@@ -172,7 +177,7 @@ def test_each_row_of_a_thin_mm_is_matmul(shape, dtype, set_threads):
         assert_same(found, expected)
 
 
-@needs_unboxed
+@needs_mm
 def test_a_batch_times_one_matrix_and_its_gradient():
     a, b, grad = torch.randn(50, 3, 4, requires_grad=True), torch.randn(4, 5), torch.randn(50, 3, 5)
     product = routed(lambda: a @ b)
@@ -184,6 +189,8 @@ def test_any_other_mm_is_left_to_torch():
     for m, k, n in (127, 3, 3), (128, 9, 3), (128, 3, 9), (128, 3, 1), (3, 3, 128), (128, 0, 3):
         assert_left_to_torch(partial(torch.mm, torch.randn(m, k), torch.randn(k, n)))
     a, b = torch.randn(128, 3), torch.randn(3, 3)
+    with omf.override():
+        assert bool(kernels_run(partial(torch.mm, a, b))) == ROUTES_MM
     for given in (a.bfloat16(), b.bfloat16()), (a, b.double()), (a, b[:2]), (a[None], b[None]):
         assert_left_to_torch(partial(torch.mm, *given))
     assert_left_to_torch(lambda: torch.mm(own := a.clone(), b, out=own))

@@ -66,9 +66,8 @@ ROUTED = [
     )
     for n in (3, 16, 17)
 ] + [
-    Routed(name=f"torch.mm by {n}x{n}", torch=torch.mm, draw=_rows(n), size=size, over_torch=gain)
-    for n, size, gain in [(3, 100_000, 4), (3, 3, 0.9), (9, 128, 0.9)]
-    if _solvers.native.has_unboxed_routes
+    Routed(name=f"torch.mm by {n}x{n}", torch=torch.mm, draw=_rows(n), size=rows, over_torch=0.9)
+    for n, rows in [(3, 100_000), (8, 128), (2, 2)]
 ]
 
 

@@ -31,6 +31,9 @@ def operator(name: str, first: int, formula: Formula, native: Native) -> Operato
         layout = dense_layout(x, result_type(x, n))
         if x.device.type == "npu":
             native.hand_over(name, f"derivatives from order {first}", to="the CPU")
+        elif not x.is_cpu:
+            reason = f"there is no {x.device.type} kernel for derivatives from order {first}"
+            native._warn(name, reason, to="the CPU")
         values = formula(x.cpu().double().flatten(), n).view(x.shape)
         return conform(values.to(layout.dtype).to(x.device), layout)
 

@@ -27,7 +27,7 @@ DIGESTS = """
 import hashlib, json, math, pathlib, sys
 import torch
 from torch.utils._pytree import tree_leaves
-from ops_multimodal_fusion.testing import contract_of
+from ops_multimodal_fusion.testing import contract_of, gradient
 from ops_multimodal_fusion.testing.checks import FLOATS
 
 def cases():
@@ -40,6 +40,8 @@ def cases():
             for kind, draw in {"ordinary": job.draw, **job.hard}.items():
                 for size in (1, min(job.size, 67)):
                     yield f"{plugin}: {size} of {job.name}, {kind}", job.ours, draw, size
+            if job.backward_over_torch:
+                yield f"{plugin}: backward of {job.name}", gradient(job.ours), job.draw, 67
 
 def any_bits(like):
     octets = torch.randint(256, (like.numel() * like.itemsize,), dtype=torch.uint8)

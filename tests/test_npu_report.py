@@ -4,11 +4,8 @@ import re
 import sys
 
 import pytest
-import torch
 
 from _omf_cli.flags import package_folders
-from ops_multimodal_fusion.testing import Benchmark
-from tools.bench import measure, plan
 from tools.npu_report import command
 
 pytestmark = [pytest.mark.npu, pytest.mark.simulator]
@@ -75,16 +72,3 @@ def test_an_earlier_report_is_kept(tmp_path, capsys):
         report(tmp_path)
     assert "name a new folder" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
-
-
-def test_ours_is_timed_where_torch_has_no_kernel(monkeypatch):
-    def refuse(x):
-        raise RuntimeError("no kernel for this chip")
-
-    case = Benchmark(name="alone", ours=torch.clone, torch=refuse, draw=lambda n: (torch.rand(n),))
-    monkeypatch.setattr(plan, "cases", lambda *_: {"alone": case})
-    point = plan.Point(8, threads=torch.get_num_threads())
-    options = plan.Options("npu", quick=True, thorough=False, absent={})
-    row = measure.measure(PLUGIN, "alone", point, options, dict.fromkeys(plan.PEERS[1:], ""))
-    assert set(row["seconds"]) == {"ours", "copy"}
-    assert "no kernel for this chip" in row["left_out"]["torch"]

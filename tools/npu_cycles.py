@@ -18,7 +18,7 @@ from _omf_cli.flags import package_folders
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import Benchmark
 
-from .bench.plan import cases
+from .bench.cases import cases
 from .bench.report import figure, table
 
 CHIPS = ("dav-3510", "dav-2201")

@@ -4,8 +4,7 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from .plan import CENTRE
-from .report import TITLES, caveat
+from .report import TITLES, caveat, centres
 
 STYLES = {
     "torch": ("#d55e00", "o"),
@@ -19,14 +18,10 @@ STYLES = {
 def draw(results: dict[str, Any], path: Path) -> None:
     plt = importlib.import_module("matplotlib.pyplot")
     plt.rcParams.update({"svg.hashsalt": "speed", "font.size": 9})
-    rows = [row for row in results["rows"] if row["axis"] == CENTRE]
+    rows = centres(results["rows"])
     canvas, axes = plt.subplots(figsize=(8, 1.5 + 0.22 * len(rows)), layout="constrained")
     for peer, (colour, marker) in STYLES.items():
-        marks = [
-            (row["seconds"][peer] / row["seconds"]["ours"], place)
-            for place, row in enumerate(rows)
-            if peer in row["seconds"]
-        ]
+        marks = [(row.ratio(peer), place) for place, row in enumerate(rows) if row.ratio(peer)]
         if marks:
             x, y = zip(*marks, strict=True)
             axes.scatter(x, y, 30, colour, marker=marker, label=TITLES[peer], alpha=0.85, zorder=3)
@@ -34,7 +29,7 @@ def draw(results: dict[str, Any], path: Path) -> None:
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.tick_params(which="minor", labelbottom=False)
-    axes.set_yticks(range(len(rows)), [f"{row['case']} ({row['size']:,})" for row in rows])
+    axes.set_yticks(range(len(rows)), [f"{row.case} ({row.point.size:,})" for row in rows])
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)

@@ -1,15 +1,18 @@
-"""Times each operator beside its peers, and judges the speed targets that it declares."""
+"""Times every function through each interface beside its peers, and judges its speed targets."""
 
 import argparse
-import json
+import os
 from importlib.util import find_spec
 from pathlib import Path
+
+import torch
 
 from _omf_cli.flags import package_folders
 
 from . import chart, mkl, report
-from .plan import PEERS, Options
-from .run import run
+from .cases import subjects
+from .plan import PEERS, Options, points
+from .run import load, run
 
 
 def main(argv: list[str]) -> None:
@@ -18,10 +21,22 @@ def main(argv: list[str]) -> None:
     option("plugins", nargs="*", help="default: all that are installed")
     option("--device", default="cpu", choices=["cpu", "npu"])
     option("--case", default="", metavar="TEXT", help="only cases whose name holds this")
-    option("--without", nargs="+", default=[], choices=PEERS[1:], help="peers to leave out")
-    effort = parser.add_mutually_exclusive_group().add_argument
-    effort("--quick", action="store_true", help="tiny sizes, to check that everything runs")
-    effort("--thorough", action="store_true", help="every peer at every point, and for longer")
+    option(
+        "--without",
+        nargs="+",
+        default=[],
+        choices=PEERS[1:],
+        help="peers to leave out; without compile, nothing is compiled",
+    )
+    efforts = parser.add_mutually_exclusive_group()
+    for effort, meaning in {
+        "quick": "tiny sizes, to check that everything runs",
+        "small": "only up to 16,384 elements or 1,000 matrices",
+        "thorough": "every size, type, layout and thread count together, and no slices: hours",
+    }.items():
+        efforts.add_argument(
+            f"--{effort}", dest="effort", action="store_const", const=effort, help=meaning
+        )
     option("--json", type=Path, default=Path("build/bench.json"), help="default: %(default)s")
     option("--load", type=Path, metavar="JSON", help="report on an earlier run; time nothing")
     option("--chart", type=Path, metavar="FILE", help="draw the speed-ups, as .svg or .png")
@@ -35,19 +50,31 @@ def main(argv: list[str]) -> None:
     if arguments.device == "npu" and not find_spec("torch_npu"):
         parser.error("--device npu needs torch_npu, which this environment lacks")
 
-    if arguments.load:
-        results = json.loads(arguments.load.read_text())
-    else:
-        absent = dict.fromkeys(arguments.without, "--without")
-        for peer, found in ("jax", find_spec("jax")), ("mkl", mkl.library()):
-            if not found:
-                absent[peer] = "not installed; see requirements-bench.txt"
-        if arguments.device == "npu":
-            absent = dict.fromkeys(PEERS[1:], "timed on the CPU only")
-        options = Options(arguments.device, arguments.quick, arguments.thorough, absent)
+    if not arguments.load:
+        options = _options(arguments)
+        chosen = [
+            subject
+            for plugin in arguments.plugins or installed
+            for name, subject in subjects(plugin, options.quick).items()
+            if arguments.case in name and points(subject, options)
+        ]
+        if not chosen:
+            parser.error(f"no case to time has {arguments.case!r} in its name")
         arguments.json.parent.mkdir(parents=True, exist_ok=True)
-        results = run(arguments.plugins or installed, arguments.case, options)
-        arguments.json.write_text(json.dumps(results, indent=1) + "\n")
+        run(chosen, options, arguments.json)
+    results = load(arguments.load or arguments.json)
     print(report.markdown(results))
     if arguments.chart:
         chart.draw(results, arguments.chart)
+
+
+def _options(arguments: argparse.Namespace) -> Options:
+    absent = dict.fromkeys(arguments.without, "--without")
+    for peer, found in ("jax", find_spec("jax")), ("mkl", mkl.library()):
+        if not found:
+            absent[peer] = "not installed; see requirements-bench.txt"
+    if arguments.device == "npu":
+        absent = dict.fromkeys(PEERS[1:], "timed on the CPU only")
+    avx512 = arguments.device == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    cores = len(os.sched_getaffinity(0))
+    return Options(arguments.device, arguments.effort or "usual", absent, cores, avx512)

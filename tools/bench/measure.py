@@ -1,4 +1,4 @@
-"""Times one point. This runs in a child process that is confined to the point's cores."""
+"""Makes the contestants' calls and times them. This runs in the child processes."""
 
 import ctypes
 import importlib
@@ -6,28 +6,64 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark
+from ops_multimodal_fusion.testing import Benchmark, Routed, gradient
+from ops_multimodal_fusion.testing.checks import kernels_run
 
 from ..timing import time_in_turns
-from . import mkl, plan
+from . import mkl
+from .cases import subjects, through_torch_ops
+from .plan import COMPILED, Entry, Point
 
 Call = Callable[[], Any]
 
 
-def _inputs(case: Benchmark, point: plan.Point, device: str) -> list[Tensor]:
+@dataclass(frozen=True)
+class Key:
+    """Tells a child which case is meant, since a case itself cannot be pickled."""
+
+    plugin: str
+    name: str
+    quick: bool
+    device: str
+
+    @property
+    def case(self) -> Benchmark | Routed:
+        return subjects(self.plugin, self.quick)[self.name].declared
+
+
+@lru_cache(8)
+def _drawn(key: Key, kind: str, size: int) -> tuple[Tensor, ...]:
+    """Past the case's own size its input is repeated, since drawing can take seconds."""
+    case = key.case
+    if size > case.size and all(len(x) == case.size for x in _drawn(key, kind, case.size)):
+        return _drawn(key, kind, case.size)
     torch.manual_seed(0)
-    drawn = case.hard.get(point.input, case.draw)(point.size)
-    inputs = [x.to(getattr(torch, point.dtype)) for x in drawn]
+    return (case.hard.get(kind, case.draw) if isinstance(case, Benchmark) else case.draw)(size)
+
+
+def _repeated(x: Tensor, size: int) -> Tensor:
+    result = x.new_empty_strided((size, *x.shape[1:]), x.stride())
+    for part in result.split(len(x)):
+        part.copy_(x[: len(part)])
+    return result
+
+
+@cache
+def _inputs(key: Key, point: Point) -> list[Tensor]:
+    inputs = [x.to(getattr(torch, point.dtype)) for x in _drawn(key, point.input, point.size)]
+    if point.size > key.case.size and all(len(x) == key.case.size for x in inputs):
+        inputs = [_repeated(x, point.size) for x in inputs]
     if point.strided:
-        return [x.repeat_interleave(2, -1).to(device)[..., ::2] for x in inputs]
-    return [x.to(device) for x in inputs]
+        return [torch.stack([x, x], -1).to(key.device)[..., 0] for x in inputs]
+    return [x.to(key.device) for x in inputs]
 
 
 @cache
@@ -39,27 +75,78 @@ def _jax() -> Any:
     return jax
 
 
-def _peer(name: str, case: Benchmark, inputs: list[Tensor], dtype: str) -> Call | None:
-    """The peer's call, with its arguments converted and its code compiled."""
-    if name == "torch":
-        case.torch(*(x[:1] for x in inputs))  # raises for a type that torch lacks
-        return partial(case.torch, *inputs)
-    if name == "compile":
-        torch.compiler.reset()  # or cases that share code would reach the limit on recompiling
-        compiled = partial(torch.compile(case.torch, dynamic=False), *inputs)
-        compiled()
-        return compiled
-    if name == "scipy" and case.scipy:
-        return partial(case.scipy, *(x.numpy() for x in inputs))
-    if name == "mkl" and case.mkl:
-        return mkl.prepared(case.mkl, *inputs)
-    if name == "jax" and case.jax:
-        jax = _jax()
-        arrays = [jax.numpy.asarray(x.double().numpy().astype(dtype)) for x in inputs]
-        jitted = jax.jit(partial(case.jax, jax))
-        jitted.lower(*arrays).compile()
-        return lambda: jax.block_until_ready(jitted(*arrays))
-    return None
+@lru_cache(2)
+def _jitted(key: Key, backward: bool) -> Any:
+    """Kept, so that points whose slices have one shape share their compiled code."""
+    jax, case = _jax(), key.case
+    assert isinstance(case, Benchmark)
+    assert case.jax
+    forward = partial(case.jax, jax)
+
+    def both(*arrays: Any) -> Any:
+        y, pull_back = jax.vjp(forward, *arrays)
+        slopes = pull_back(jax.tree.map(jax.numpy.ones_like, y))
+        return y, slopes if case.wrt is None else slopes[case.wrt]
+
+    return jax.jit(both if backward else forward)
+
+
+def _by_jax(key: Key, point: Point) -> Call:
+    jax, inputs = _jax(), _inputs(key, point)
+    arrays = [jax.numpy.asarray(x.double().numpy().astype(point.dtype)) for x in inputs]
+    compiled = _jitted(key, point.backward).lower(*arrays).compile()
+    return lambda: jax.block_until_ready(compiled(*arrays))
+
+
+@lru_cache(1)
+def _compiled_functions(key: Key, *changes: str) -> dict[str, Callable[..., Any]]:
+    """Sizes share their compiled code. Anything else would reach the limit on recompiling."""
+    torch.compiler.reset()
+    return {}
+
+
+def _function(key: Key, entry: Entry) -> Callable[..., Any]:
+    case, function = key.case, key.case.torch
+    if isinstance(case, Benchmark) and entry.way in ("function", "compiled", "torch.ops"):
+        function = (entry.way == "torch.ops" and through_torch_ops(case)) or case.ours
+    if entry.way in COMPILED:
+        compiled = _compiled_functions(key, *entry.point.changes)
+        if entry.way not in compiled:
+            compiled[entry.way] = torch.compile(function, dynamic=isinstance(case, Benchmark))
+        function = compiled[entry.way]
+    if entry.point.backward:
+        return gradient(function, case.wrt if isinstance(case, Benchmark) else None)
+    return function
+
+
+def _prepared(key: Key, entry: Entry) -> Call:
+    """With its arguments converted and its code compiled."""
+    case, inputs = key.case, _inputs(key, entry.point)
+    match entry.way, case:
+        case "scipy", Benchmark(scipy=scipy) if scipy:
+            return partial(scipy, *(x.numpy() for x in inputs))
+        case "mkl", Benchmark(mkl=str(job)):
+            return mkl.prepared(job, *inputs)
+        case "jax", _:
+            return _by_jax(key, entry.point)
+        case "copy", Benchmark():
+            return _copy(inputs, case.ours(*inputs))
+        case "yardstick", Benchmark(call_cost=(yardstick, _)):
+            return partial(yardstick, torch.rand(8).to(key.device))
+    call = partial(_function(key, entry), *inputs)
+    if entry.way in COMPILED:
+        call()
+    return call
+
+
+@cache
+def _call(key: Key, entry: Entry) -> Call:
+    call = _prepared(key, entry)
+    if key.device != "npu":
+        return call
+    wait = torch.get_device_module("npu").synchronize
+    wait()  # for the work that made the inputs
+    return lambda: (call(), wait())
 
 
 def _copy(inputs: list[Tensor], result: Any) -> Call:
@@ -73,10 +160,11 @@ def _resident_peak() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def _peak_bytes(call: Call, device: str) -> int:
+def peak_bytes(key: Key, entry: Entry) -> int:
     """The most memory that one call adds, its result included."""
-    if device == "npu":
-        npu = torch.get_device_module(device)
+    call = _call(key, entry)
+    if key.device == "npu":
+        npu = torch.get_device_module("npu")
         npu.reset_peak_memory_stats()
         before = npu.memory_allocated()
         call()
@@ -88,12 +176,7 @@ def _peak_bytes(call: Call, device: str) -> int:
     return max(_resident_peak() - before, 0)
 
 
-def _synchronised(call: Call) -> Call:
-    wait = torch.get_device_module("npu").synchronize
-    return lambda: (call(), wait())
-
-
-def _check_confinement(threads: int) -> None:
+def check_confinement(threads: int) -> None:
     """JAX has no setting for its thread count, so the cores that it may use are what hold it."""
     cores: set[int] = set()
     for task in Path("/proc/self/task").iterdir():
@@ -105,50 +188,21 @@ def _check_confinement(threads: int) -> None:
         )
 
 
-def ours_alone(plugin: str, name: str, point: plan.Point, options: plan.Options) -> float:
-    """One turn in a contest between processes."""
-    case = plan.cases(plugin, options.quick)[name]
-    call = partial(case.ours, *_inputs(case, point, options.device))
-    return time_in_turns([call], options.share / 4, options.least_calls)[0].best
+def reaches_our_kernels(key: Key, entry: Entry) -> bool:
+    return bool(kernels_run(_call(key, entry)))
 
 
-def measure(
-    plugin: str, name: str, point: plan.Point, options: plan.Options, left_out: dict[str, str]
-) -> dict[str, Any]:
-    torch.set_num_threads(point.threads)
-    case = plan.cases(plugin, options.quick)[name]
-    inputs = _inputs(case, point, options.device)
-    calls: dict[str, Call] = {"ours": partial(case.ours, *inputs)}
-    calls["copy"] = _copy(inputs, calls["ours"]())
-    if case.torch is Benchmark.torch:  # the default
-        left_out = dict.fromkeys(["torch", "compile"], "functions that it lacks") | left_out
-    for peer in plan.PEERS:
+def turns(key: Key, entries: dict[str, Entry], seconds: float) -> dict[str, float | str]:
+    """Each contestant's best time in that many seconds, or else its error."""
+    found: dict[str, float | str] = {}
+    for who, entry in entries.items():
         try:
-            if peer not in left_out and (call := _peer(peer, case, inputs, point.dtype)):
-                calls[peer] = call
-        except (RuntimeError, TypeError) as error:  # one peer's failure should not cost the run
-            refused = point.dtype in plan.HALVES
-            failure = f"failed on {name}: {str(error).splitlines()[0]}"
-            left_out[peer] = "half types that it refuses" if refused else failure
-    # What a target compares with is timed in the same turns.
-    if point.dtype in plan.HALVES:
-        calls["float32"] = partial(case.ours, *(x.float() for x in inputs))
-    if point.strided:
-        calls["dense"] = partial(case.ours, *(x.contiguous() for x in inputs))
-    if case.call_cost and inputs[0].numel() == 8:
-        calls["yardstick"] = partial(case.call_cost[0], torch.rand(8).to(options.device))
-    if options.device == "npu":
-        calls = {who: _synchronised(call) for who, call in calls.items()}
-        calls["copy"]()  # drains the work that made the inputs
+            found[who] = time_in_turns([_call(key, entry)], seconds, 1)[0].best
+        except (RuntimeError, TypeError, ValueError) as error:  # it should not cost the run
+            found[who] = (str(error) or repr(error)).splitlines()[0]
+    return found
 
-    timed = time_in_turns(list(calls.values()), options.share, options.least_calls)
-    weighed = ["ours", "torch"] if point.axis == plan.CENTRE else ["ours"]
-    peaks = {who: _peak_bytes(calls[who], options.device) for who in weighed if who in calls}
-    if options.device == "cpu":
-        _check_confinement(point.threads)
-    return {
-        "seconds": {who: timing.best for who, timing in zip(calls, timed, strict=True)},
-        "calls": {who: timing.calls for who, timing in zip(calls, timed, strict=True)},
-        "peak_bytes": peaks,
-        "left_out": left_out,
-    }
+
+def forget_point() -> None:
+    _call.cache_clear()
+    _inputs.cache_clear()

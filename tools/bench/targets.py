@@ -1,15 +1,17 @@
 """Judges a case's measurements against the targets that it declares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ops_multimodal_fusion.testing import Benchmark
+from ops_multimodal_fusion.testing import Benchmark, Routed
 
-from .plan import AVX2, CENTRE, HALVES, STRIDED, TENTH
+from .cases import Subject
+from .plan import HALVES, Point
+from .rules import Row
 
-Row = dict[str, Any]
+Figure = tuple[str, float | None, str, float | None]
+"""Its name, its measured value, "≥" or "≤", and its bound if there is one."""
 GROWTH = 12  # the most that ten times the size may cost
 LEAST_BATCH, LEAST_SECONDS = 8, 100e-6
 
@@ -23,83 +25,87 @@ class Verdict:
     result: str
 
 
-def _ratio(row: Row | None, over: str, under: str = "ours") -> float | None:
-    seconds = row["seconds"] if row else {}
-    return seconds[over] / seconds[under] if over in seconds and under in seconds else None
+def judge(subject: Subject, rows: list[Row], machine: dict[str, Any]) -> Iterator[Verdict]:
+    case = subject.declared
+    figures = (
+        _of_job(case, *rows) if isinstance(case, Routed) else _of_case(subject, case, rows, machine)
+    )
+    for figure, value, sign, bound in figures:
+        if bound is None:
+            continue
+        if value is None:
+            result = "not measured"
+        else:
+            result = "met" if (value >= bound if sign == "≥" else value <= bound) else "MISSED"
+        yield Verdict(case.name, figure, f"{sign} {bound:.3g}", value, result)
 
 
-def verdict_on(case: str, figure: str, value: float | None, sign: str, bound: float) -> Verdict:
-    if value is None:
-        result = "not measured"
-    else:
-        result = "met" if (value >= bound if sign == "≥" else value <= bound) else "MISSED"
-    return Verdict(case, figure, f"{sign} {bound:.3g}", value, result)
+def _of_job(job: Routed, row: Row) -> Iterator[Figure]:
+    both = "routed and compiled"
+    yield "routed, over torch", row.ratio("torch", "routed"), "≥", job.over_torch
+    yield f"{both}, time / eager's", row.ratio(both, "routed"), "≤", job.compiled_cost
+    yield f"{both}, over torch.compile", row.ratio("compile", both), "≥", job.compiled_over_torch
 
 
-def judge(case: Benchmark, rows: list[Row], machine: dict[str, Any]) -> Iterator[Verdict]:
-    verdict = partial(verdict_on, case.name)
-    at = {row["label"]: row for row in rows}
-    centre = at["float32"] = at[CENTRE]
-    for dtype, least in case.over_torch.items():
-        yield verdict(f"{dtype}, over torch", _ratio(at.get(dtype), "torch"), "≥", least)
-    for dtype, least in case.over_scipy.items():
-        yield verdict(f"{dtype}, over SciPy", _ratio(at.get(dtype), "scipy"), "≥", least)
-    for dtype, least in case.over_mkl.items():
-        yield verdict(f"{dtype}, over MKL", _ratio(at.get(dtype), "mkl"), "≥", least)
-    if case.over_jax:
-        yield verdict("float32, over JAX", _ratio(centre, "jax"), "≥", case.over_jax)
-    if case.hard_over_torch:
-        for kind in case.hard:
-            value = _ratio(at[kind], "torch")
-            yield verdict(f"{kind}, over torch", value, "≥", case.hard_over_torch)
-    largest = max(rows, key=lambda row: row["size"])
-    for figure, bound, value in [
-        ("strided, over torch", case.strided_over_torch, _ratio(at.get(STRIDED), "torch")),
-        ("strided, over dense", case.strided_over_dense, _ratio(at.get(STRIDED), "dense")),
-        ("AVX-512, over AVX2", case.over_avx2, _ratio(at.get(AVX2), "AVX2", "AVX-512")),
-        (
-            "AVX2, over torch",
-            case.avx2_over_torch,
-            _ratio(centre if machine["instruction_set"] == AVX2 else at.get(AVX2), "torch"),
-        ),
-        (
-            f"{largest['size']:,} elements, over torch",
-            case.largest_over_torch,
-            _ratio(largest, "torch") if machine["huge_pages"] == "madvise" else None,
-        ),
+def _of_case(
+    subject: Subject, case: Benchmark, rows: list[Row], machine: dict[str, Any]
+) -> Iterator[Figure]:
+    at, centre = {row.point: row for row in rows}, Point(case.size)
+    plain = [row for row in rows if not row.point.changes]
+
+    def ratio(over: str, under: str = "function", **changes: Any) -> float | None:
+        row = at.get(replace(centre, **changes))
+        return row.ratio(over, under) if row else None
+
+    for peer, title, targets in [
+        ("torch", "torch", case.over_torch),
+        ("scipy", "SciPy", case.over_scipy),
+        ("mkl", "MKL", case.over_mkl),
     ]:
-        if bound:
-            yield verdict(figure, value, "≥", bound)
-    if case.half_cost:
-        for dtype in HALVES:
-            value = _ratio(at.get(dtype), "ours", "float32")
-            yield verdict(f"{dtype} time / float32's", value, "≤", case.half_cost)
-    if case.batches_over_torch:
-        batches = [
-            (row["seconds"]["torch"] / row["seconds"]["ours"], row["size"])
-            for row in rows
-            if row["axis"] in (CENTRE, "size", "growth")
-            and row["size"] >= LEAST_BATCH
-            and row["seconds"].get("torch", 0) > LEAST_SECONDS
-        ]
-        if batches:
-            value, size = min(batches)
-            figure = f"worst batch ({size:,}), over torch"
-            yield verdict(figure, value, "≥", case.batches_over_torch)
-    if case.two_threads:
-        two = at.get("2 threads")
-        value = centre["seconds"]["ours"] / two["seconds"]["ours"] if two else None
-        yield verdict("two threads, over one", value, "≥", case.two_threads)
-    if TENTH in at:
-        value = centre["seconds"]["ours"] / at[TENTH]["seconds"]["ours"]
-        yield verdict("time / a tenth the size's", value, "≤", GROWTH)
-    # Resident memory is too coarse a measure for sizes below the centre.
-    if largest["size"] > case.size:
-        small, large = (row["peak_bytes"]["ours"] / row["size"] for row in (centre, largest))
-        value = 10 * large / small if small else None
-        yield verdict(f"memory per tenfold, to {largest['size']:,}", value, "≤", GROWTH)
+        for dtype, least in targets.items():
+            yield f"{dtype}, over {title}", ratio(peer, dtype=dtype), "≥", least
+    for dtype, least in case.backward_over_torch.items():
+        value = ratio("torch", dtype=dtype, backward=True)
+        yield f"{dtype} with backward, over torch", value, "≥", least
+    yield "float32, over JAX", ratio("jax"), "≥", case.over_jax
+    yield "time / a copy's", ratio("function", "copy"), "≤", case.copy_cost
+    for kind in case.hard:
+        yield f"{kind}, over torch", ratio("torch", input=kind), "≥", case.hard_over_torch
+    yield "strided, over torch", ratio("torch", strided=True), "≥", case.strided_over_torch
+    yield "strided, over dense", ratio("centre", strided=True), "≥", case.strided_over_dense
+    yield "AVX-512, over AVX2", ratio("function", "centre", avx2=True), "≥", case.over_avx2
+    value = ratio("torch", avx2=machine["instruction_set"] != "AVX2")
+    yield "AVX2, over torch", value, "≥", case.avx2_over_torch
+    yield "two threads, over one", ratio("centre", threads=2), "≥", case.two_threads
+    for dtype in HALVES:
+        value = ratio("function", "centre", dtype=dtype)
+        yield f"{dtype} time / float32's", value, "≤", case.half_cost
+
+    eight = max(8 // subject.elements, 1)
+    yield "8 elements, over torch", ratio("torch", size=eight), "≥", case.tiny_over_torch
     if case.call_cost:
         yardstick, most = case.call_cost
-        row = next((row for row in rows if "yardstick" in row["seconds"]), None)
-        figure = f"8 elements, time / torch's {yardstick.__name__}"
-        yield verdict(figure, _ratio(row, "ours", "yardstick"), "≤", most)
+        value = ratio("function", "yardstick", size=eight)
+        yield f"8 elements, time / torch's {yardstick.__name__}", value, "≤", most
+    batches = [
+        (value, row.point.size)
+        for row in plain
+        if row.point.size >= LEAST_BATCH
+        and (value := row.ratio("torch"))
+        and row.seconds["torch"] > LEAST_SECONDS
+    ]
+    if batches:
+        value, size = min(batches)
+        yield f"worst batch ({size:,}), over torch", value, "≥", case.batches_over_torch
+    largest = subject.large_sizes[-1]
+    value = ratio("torch", size=largest) if machine["huge_pages"] == "madvise" else None
+    yield f"{largest:,} elements, over torch", value, "≥", case.largest_over_torch
+    if value := ratio("function", "a tenth"):
+        yield "time / a tenth the size's", value, "≤", GROWTH
+    # Resident memory is too coarse a measure for sizes below the centre.
+    if case.sweep and largest > case.size and Point(largest) in at:
+        small, large = (
+            at[Point(n)].peak_bytes.get("function", 0) / n for n in (case.size, largest)
+        )
+        value = 10 * large / small if small else None
+        yield f"memory per tenfold, to {largest:,}", value, "≤", GROWTH

@@ -8,7 +8,7 @@ from functools import partial
 
 import torch
 
-from ..bench.plan import cases
+from ..bench.cases import cases
 from ..bench.report import duration, table
 
 

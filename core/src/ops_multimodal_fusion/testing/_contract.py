@@ -95,6 +95,8 @@ class Benchmark:
 
     name: str
     ours: Callable[..., Any]
+    """A public function, or a `partial` of one, is also timed in `torch.ops` and with backward.
+    Its first case is timed at every size and in every type."""
     torch: Callable[..., Any] = _not_in_torch
     scipy: Callable[..., Any] | None = None
     """The same job on NumPy arrays."""
@@ -111,14 +113,24 @@ class Benchmark:
     hard: Mapping[str, Callable[[int], tuple[Tensor, ...]]] = field(default_factory=dict)
     """Like `draw`, for each kind of rare input."""
     sweep: bool = False
-    """Whether to vary the type, strides and threads too, and to check how cost grows with size."""
+    """Whether to vary the type, strides and threads one by one, and check how cost grows."""
+    wrt: int | None = None
+    """The input to differentiate in, if torch lacks the others' derivatives."""
+    bound_by_memory: bool = False
+    """Whether a peer may be as fast on large input, since both only move the bytes."""
 
     over_torch: Mapping[str, float] = field(default_factory=dict)
     """The least speed-up on one thread, by type's name."""
+    backward_over_torch: Mapping[str, float] = field(default_factory=dict)
+    """The same, for forward and backward together."""
     over_mkl: Mapping[str, float] = field(default_factory=dict)
     over_scipy: Mapping[str, float] = field(default_factory=dict)
     """The same, for a job that torch cannot do. The targets below are for float32."""
     over_jax: float | None = None
+    copy_cost: float | None = None
+    """The most time, as a multiple of a copy's that moves as many bytes."""
+    tiny_over_torch: float | None = None
+    """The least speed-up on 8 elements."""
     hard_over_torch: float | None = None
     batches_over_torch: float | None = None
     """The least speed-up at any size from 8 that takes torch over 100 µs."""
@@ -142,40 +154,23 @@ class Benchmark:
 
     @staticmethod
     def special(function: Function, **fields: Any) -> "Benchmark":
-        """A special function's case, with the sizes and targets that all of them share."""
+        """A special function's case, with the targets that all of them share."""
         shared: dict[str, Any] = {
             "name": function.name,
             "ours": function.ours,
             "torch": function.torch or _not_in_torch,
             "draw": function.inputs,
             "hard": {"tails": partial(function.inputs, hard=True)},
-            "other_sizes": (8, 1 << 10, 1 << 14, 1 << 24),
             "sweep": True,
             "over_jax": 3,
             "hard_over_torch": 2 if function.torch else None,
+            "tiny_over_torch": 0.55 if function.torch else None,
             "two_threads": 1.6,
             "half_cost": 1.2,
             "call_cost": (special.ndtri, 5),
             "over_avx2": 1.6,
         }
         return Benchmark(**shared | fields)
-
-    def with_backward(self, over_torch: float | None = None) -> "Benchmark":
-        """This elementwise case as a training step runs it."""
-        forward = self.jax
-
-        def by_jax(jax: Any, *inputs: Any) -> Any:
-            y, backward = jax.vjp(forward and partial(forward, jax), *inputs)
-            return y, backward(jax.numpy.ones_like(y))
-
-        return Benchmark(
-            name=f"{self.name} and backward",
-            ours=gradient(self.ours),
-            torch=_not_in_torch if self.torch is _not_in_torch else gradient(self.torch),
-            jax=by_jax if forward else None,
-            draw=self.draw,
-            over_torch={"float32": over_torch} if over_torch else {},
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -191,19 +186,23 @@ class Routed:
     """The least speed-up in float32 on one CPU thread."""
     compiled_cost: float | None = None
     """The most time under `torch.compile`, as a multiple of the routed eager job's."""
+    compiled_over_torch: float | None = None
+    """The least speed-up under `torch.compile`, over the same without the override."""
 
 
-def gradient(f: Callable[..., Tensor], wrt: int | None = None) -> Callable[..., Any]:
+def gradient(f: Callable[..., Inputs], wrt: int | None = None) -> Callable[..., Any]:
     """Forward and then backward through `f`, as a training step does.
 
     Gives the gradient in the input at `wrt`, or else in all: a tuple, if there are several.
+    What is differentiated is the sum of all results.
     """
 
     def run(*inputs: Tensor) -> Inputs:
         leaves = [x.detach().requires_grad_(wrt in (None, i)) for i, x in enumerate(inputs)]
-        y = f(*leaves)
+        results = as_tuple(f(*leaves))
+        ys = [y for y in results if y.requires_grad] or results  # so that autograd says why not
         wanted = [x for x in leaves if x.requires_grad]
-        found = autograd.grad(y, wanted, y.new_ones(()).expand_as(y))
+        found = autograd.grad(ys, wanted, [y.new_ones(()).expand_as(y) for y in ys])
         return found if len(found) > 1 else found[0]
 
     return run

@@ -9,7 +9,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, one_of
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, one_of
 
 from . import (
     _exact,
@@ -238,6 +238,7 @@ BENCHMARKS = [
         name=VALUE.name,
         ours=betainc,
         scipy=scipy.special.betainc,
+        jax=lambda jax, a, b, x: jax.lax.betainc(a, b, x),
         draw=_ordinary,
         size=1 << 18,
         hard={"tails": _hard},
@@ -264,14 +265,6 @@ BENCHMARKS = [
         )
         for function in RELATIVES
     ),
-]
-ROUTED = [
-    Routed(
-        name="torch._dirichlet_grad",
-        torch=torch.ops.aten._dirichlet_grad,
-        draw=DIRICHLET_GRAD.inputs,
-        size=1 << 18,
-    )
 ]
 
 

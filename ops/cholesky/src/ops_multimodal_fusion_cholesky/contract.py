@@ -68,10 +68,17 @@ def _factors(n: int, sides: int = 0) -> Callable[[int], tuple[Tensor, ...]]:
 
 def _by_factor(batch: int, n: int, sides: int, over_torch: float) -> Benchmark:
     ours: Any = cholesky_solve if sides else cholesky_inverse
+
+    def by_jax(jax: Any, *arrays: Any) -> Any:
+        factor = arrays[-1]
+        b = arrays[0] if sides else jax.numpy.zeros_like(factor) + np.eye(n, dtype=factor.dtype)
+        return jax.scipy.linalg.cho_solve((factor, True), b)
+
     return Benchmark(
         name=f"{ours.__name__} {n}x{n}" + f" with {sides:,} sides" * bool(sides),
         ours=ours,
         torch=getattr(torch, ours.__name__),
+        jax=by_jax,
         draw=_factors(n, sides),
         size=batch,
         over_torch={"float32": over_torch, "float64": over_torch / 2},
@@ -82,7 +89,11 @@ FUNCTIONS: list[Function] = []
 OPINFO = dict.fromkeys(
     ["linalg.cholesky", "linalg.cholesky_ex", "cholesky_solve", "cholesky_inverse"]
 )
-BENCHMARKS = [_case(100_000, 3, 6, sweep=True), _case(10_000, 8, 3), _case(2_500, 16, 1.2)]
+BENCHMARKS = [
+    _case(100_000, 3, 6, sweep=True, two_threads=1.7),
+    _case(10_000, 8, 3),
+    _case(2_500, 16, 1.2),
+]
 ROUTED = [
     Routed(
         name=f"torch.linalg.cholesky {n}x{n}",

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed, gradient
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
 
 from . import eigh, eigvalsh, matrix_function, matrix_log, matrix_sqrt
 
@@ -50,23 +50,12 @@ def _symmetric(n: int) -> Callable[[int], tuple[Tensor, ...]]:
     return draw
 
 
-def _training_step(decompose: Callable[[Tensor], tuple[Tensor, Tensor]], a: Tensor) -> Tensor:
-    a = a.detach().requires_grad_()
-    values, vectors = decompose(a)
-    return torch.autograd.grad((values[:, 0] * vectors[:, 0, 0].square()).sum(), a)[0]
-
-
-def _values_second(decompose: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Peers are compared by their second result, and the vectors' signs are arbitrary."""
-    return lambda a: tuple(decompose(a))[::-1]
-
-
 def _case(batch: int, n: int, over_torch: float | None = None, **fields: Any) -> Benchmark:
     shared: dict[str, Any] = {
         "name": f"eigh {n}x{n}",
-        "ours": _values_second(eigh),
-        "torch": _values_second(torch.linalg.eigh),
-        "scipy": _values_second(np.linalg.eigh),
+        "ours": eigh,
+        "torch": torch.linalg.eigh,
+        "scipy": np.linalg.eigh,
         "jax": lambda jax, a: jax.numpy.linalg.eigh(a),
         "over_torch": {"float32": over_torch, "float64": over_torch / 2} if over_torch else {},
     }
@@ -89,17 +78,11 @@ def _function_cases(batch: int, n: int) -> list[Benchmark]:
         ("matrix_log", matrix_log, torch.log),
         ("matrix_function", partial(matrix_function, f=torch.tanh), torch.tanh),
     ]
-    steps: dict[str, Any] = {"": lambda f: f, " and backward": gradient}
     return [
         Benchmark(
-            name=f"{name} {n}x{n}{suffix}",
-            ours=step(ours),
-            torch=step(partial(through_eigh, f)),
-            draw=draw,
-            size=batch,
+            name=f"{name} {n}x{n}", ours=ours, torch=partial(through_eigh, f), draw=draw, size=batch
         )
         for name, ours, f in cases
-        for suffix, step in steps.items()
     ]
 
 
@@ -119,13 +102,6 @@ BENCHMARKS = [
         torch=torch.linalg.eigvalsh,
         scipy=np.linalg.eigvalsh,
         jax=lambda jax, a: jax.numpy.linalg.eigvalsh(a),
-    ),
-    Benchmark(
-        name="eigh 3x3 and backward",
-        ours=partial(_training_step, eigh),
-        torch=partial(_training_step, torch.linalg.eigh),
-        draw=_symmetric(3),
-        size=100_000,
     ),
     *_function_cases(100_000, 3),
     *_function_cases(10_000, 8),

@@ -10,7 +10,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, gradient, one_of
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, gradient, one_of
 
 from . import _exact, _reference, gammainc, gammaincc, gammainccinv, gammaincinv
 
@@ -166,6 +166,10 @@ OPINFO = {
 }
 
 
+def _by_jax(name: str, jax: Any, a: Any, x: Any) -> Any:
+    return getattr(jax.scipy.special, name)(a, x)
+
+
 def _benchmark(function: Function, **fields: Any) -> Benchmark:
     """With none of the targets that the functions of one input share."""
     given: dict[str, Any] = {"torch": function.torch} if function.torch else {}
@@ -180,15 +184,27 @@ def _benchmark(function: Function, **fields: Any) -> Benchmark:
 
 
 BENCHMARKS = [
-    _benchmark(LOWER, scipy=scipy.special.gammainc, over_torch={"float32": 3, "float64": 1}),
-    _benchmark(UPPER, scipy=scipy.special.gammaincc, over_torch={"float32": 3, "float64": 1}),
+    *(
+        _benchmark(
+            function,
+            scipy=getattr(scipy.special, function.name),
+            jax=partial(_by_jax, function.name),
+            wrt=1,
+            over_torch={"float32": 3, "float64": 1},
+        )
+        for function in (LOWER, UPPER)
+    ),
     _benchmark(INVERSE, scipy=scipy.special.gammaincinv, over_scipy={"float32": 10, "float64": 3}),
     _benchmark(
         UPPER_INVERSE, scipy=scipy.special.gammainccinv, over_scipy={"float32": 10, "float64": 3}
     ),
-    _benchmark(SAMPLE_DA, peer_error=1e-3, over_torch={"float32": 1, "float64": 1}),
+    _benchmark(
+        SAMPLE_DA,
+        jax=lambda jax, a, x: jax.lax.random_gamma_grad(a, x),
+        peer_error=1e-3,
+        over_torch={"float32": 1, "float64": 1},
+    ),
 ]
-ROUTED = [Routed(name="torch.igamma", torch=torch.igamma, draw=_ordinary, size=1 << 18)]
 
 
 def demo() -> Jobs:

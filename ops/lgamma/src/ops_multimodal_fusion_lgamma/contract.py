@@ -140,6 +140,7 @@ _LBETA = Benchmark(
     jax=lambda jax, a, b: jax.scipy.special.betaln(a, b),
     draw=LBETA.inputs,
     hard={"tails": _hard_pairs},
+    backward_over_torch={"float32": 2},
     over_torch={"float32": 2, "float64": 1},
 )
 BENCHMARKS = [
@@ -149,9 +150,9 @@ BENCHMARKS = [
         jax=lambda jax, x: jax.lax.lgamma(x),
         over_torch={"float32": 2, "float64": 1},
         avx2_over_torch=2,
+        copy_cost=7,
     ),
     _LBETA,
-    _LBETA.with_backward(over_torch=2),
 ]
 ROUTED = [
     Routed(name="torch.lgamma", torch=torch.lgamma, draw=LGAMMA.inputs, size=8, over_torch=1 / 1.3)

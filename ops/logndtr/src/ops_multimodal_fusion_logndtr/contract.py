@@ -73,6 +73,8 @@ _FORWARD = Benchmark.special(
     scipy=scipy.special.log_ndtr,
     jax=lambda jax, x: jax.scipy.special.log_ndtr(x),
     over_torch={"float32": 10, "float64": 4},
+    backward_over_torch={"float32": 5},
+    copy_cost=3,
 )
 _INTERVAL = Benchmark(
     name=INTERVAL.name,
@@ -80,16 +82,17 @@ _INTERVAL = Benchmark(
     draw=INTERVAL.inputs,
     hard={"tails and narrow": partial(INTERVAL.inputs, hard=True)},
 )
-BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5), _INTERVAL]
-_ROUTED = Routed(
-    name="torch.special.log_ndtr and backward",
-    torch=torch.special.log_ndtr,
-    draw=_FORWARD.draw,
-    size=1 << 20,
-    backward=True,
-    compiled_cost=1.3,
-)
-ROUTED = [_ROUTED, replace(_ROUTED, name=f"{_ROUTED.name}, tiny", size=8, compiled_cost=None)]
+BENCHMARKS = [_FORWARD, _INTERVAL]
+ROUTED = [
+    Routed(
+        name="torch.special.log_ndtr and backward",
+        torch=torch.special.log_ndtr,
+        draw=_FORWARD.draw,
+        size=1 << 20,
+        backward=True,
+        compiled_cost=1.3,
+    )
+]
 
 
 def demo() -> Jobs:

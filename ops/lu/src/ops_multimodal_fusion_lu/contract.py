@@ -61,6 +61,7 @@ def _case(ours: Callable[..., Any], batch: int, n: int, over_torch: float | None
         over_mkl={"float32": 2, "float64": 1} if ours is inv else {},
         over_jax=1 if ours is det and n == 3 else None,
         sweep=ours is inv and n == 3,
+        two_threads=1.7 if ours is inv and n == 3 else None,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed, gradient
+from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
 
 from . import matrix_exp
 
@@ -32,30 +32,25 @@ def _by_scipy(a: Any) -> Any:
     return expm(a)
 
 
-def _cases(batch: int, n: int, over_torch: float | None = None, **fields: Any) -> list[Benchmark]:
+def _case(batch: int, n: int, over_torch: float | None = None, **fields: Any) -> Benchmark:
     targets = {"float32": over_torch, "float64": over_torch / 2} if over_torch else {}
-    shared: dict[str, Any] = {"draw": _normal(n), "size": batch, "over_torch": targets}
-    return [
-        Benchmark(
-            name=f"matrix_exp {n}x{n}",
-            ours=matrix_exp,
-            torch=torch.linalg.matrix_exp,
-            scipy=_by_scipy,
-            hard={"stiff chains": partial(_stiff_chains, n)},
-            **shared | fields,
-        ),
-        Benchmark(
-            name=f"matrix_exp {n}x{n} and backward",
-            ours=gradient(matrix_exp),
-            torch=gradient(torch.linalg.matrix_exp),
-            **shared,
-        ),
-    ]
+    return Benchmark(
+        name=f"matrix_exp {n}x{n}",
+        ours=matrix_exp,
+        torch=torch.linalg.matrix_exp,
+        scipy=_by_scipy,
+        draw=_normal(n),
+        size=batch,
+        hard={"stiff chains": partial(_stiff_chains, n)},
+        over_torch=targets,
+        backward_over_torch=targets,
+        **fields,
+    )
 
 
 FUNCTIONS: list[Function] = []
 OPINFO = dict.fromkeys(["matrix_exp"])
-BENCHMARKS = [*_cases(50_000, 4, 15, sweep=True), *_cases(10_000, 8), *_cases(2_000, 16)]
+BENCHMARKS = [_case(50_000, 4, 15, sweep=True), _case(10_000, 8), _case(2_000, 16)]
 ROUTED = [
     Routed(
         name=f"torch.linalg.matrix_exp {n}x{n}" + f", {size:,} of them" * (size > 1),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import mpmath as mp
 import numpy as np
@@ -90,16 +91,24 @@ ERFCX_DERIVATIVE = replace(
 )
 FUNCTIONS = [NDTR, NDTR_DERIVATIVE, ERFCX, ERFCX_DERIVATIVE]
 OPINFO = {"special.erfcx": lambda: (ERFCX, ERFCX_DERIVATIVE)}
+
+
+def _by_jax(name: str, jax: Any, x: Any) -> Any:
+    return getattr(jax.scipy.special, name)(x)
+
+
 BENCHMARKS = [
     Benchmark(
         name=function.name,
         ours=function.ours,
         torch=theirs,
         scipy=function.reference,
+        jax=partial(_by_jax, function.name),
         draw=function.inputs,
         hard={"tails": partial(function.inputs, hard=True)},
         over_torch={"float32": speed_up, "float64": 1},
         avx2_over_torch=speed_up,
+        copy_cost=3 if function is ERFCX else None,
     )
     for function, theirs, speed_up in [
         (NDTR, torch.special.ndtr, 1.5),

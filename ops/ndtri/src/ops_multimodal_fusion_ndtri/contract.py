@@ -134,6 +134,7 @@ _FORWARD = Benchmark.special(
     scipy=scipy.special.ndtri,
     jax=lambda jax, x: jax.scipy.special.ndtri(x),
     over_torch={"float32": 9, "float64": 3},
+    backward_over_torch={"float32": 5},
     strided_over_dense=0.55,
     call_cost=(torch.special.ndtri, 3.5),
 )
@@ -145,7 +146,7 @@ _OF_LOG = Benchmark(
     hard={"tails": partial(OF_LOG.inputs, hard=True)},
     over_scipy={"float32": 6, "float64": 1},
 )
-BENCHMARKS = [_FORWARD, _FORWARD.with_backward(over_torch=5), _OF_LOG]
+BENCHMARKS = [_FORWARD, _OF_LOG]
 
 
 def demo() -> Jobs:

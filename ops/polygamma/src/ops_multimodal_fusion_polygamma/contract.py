@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.testing import Benchmark, Function, Jobs, Routed
 
-from . import _reference, polygamma, polygamma_any
+from . import _reference, digamma, polygamma, polygamma_any
 from ._reference import Array
 
 
@@ -73,10 +73,27 @@ def _by_scipy(n: int, x: Array) -> Array:
     return (-1.0) ** (n + 1) * math.factorial(n) * scipy.special.zeta(x.dtype.type(n + 1), x)
 
 
+def _evidential_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """A Dirichlet's expected cross-entropy, and the KL from uniform of its misleading evidence."""
+    alpha = torch.nn.functional.softplus(logits) + 1
+    risk = (labels * (alpha.sum(-1, keepdim=True).digamma() - alpha.digamma())).sum(-1)
+    rest = labels + (1 - labels) * alpha
+    total = rest.sum(-1, keepdim=True)
+    spread = ((rest - 1) * (rest.digamma() - total.digamma()) - rest.lgamma()).sum(-1)
+    return (risk + spread + total.lgamma().squeeze(-1) - math.lgamma(logits.shape[-1])).mean()
+
+
+def _ten_classes(count: int) -> tuple[Tensor, Tensor]:
+    rows = math.ceil(count / 10)
+    return torch.randn(rows, 10).double(), torch.eye(10).double()[torch.randint(10, (rows,))]
+
+
 def _benchmark(n: int) -> Benchmark:
     single, double = {0: (8, 2.5), 1: (8, 1.5)}.get(n, (150, 40))
     return Benchmark.special(
         function(n),
+        ours=partial(polygamma, n=n) if n else digamma,
+        torch=partial(torch.polygamma, n) if n else torch.digamma,
         scipy=partial(_by_scipy, n),
         jax=lambda jax, x: jax.scipy.special.polygamma(n, x) if n else jax.lax.digamma(x),
         # Not `_hard`: from n = 2, torch takes |x| steps for a negative x.
@@ -86,6 +103,8 @@ def _benchmark(n: int) -> Benchmark:
         },
         over_torch={"float32": single, "float64": double},
         avx2_over_torch=single,
+        backward_over_torch={"float32": 50} if n == 2 else {},
+        copy_cost=None if n else 3,
     )
 
 
@@ -99,9 +118,10 @@ BENCHMARKS = [
         name="polygamma n=12",
         ours=function(12).ours,
         torch=partial(torch.polygamma, 12),
+        scipy=partial(_by_scipy, 12),
+        jax=lambda jax, x: jax.scipy.special.polygamma(12, x),
         draw=lambda size: (_ordinary(12, size),),
     ),
-    _benchmark(2).with_backward(over_torch=50),
 ]
 ROUTED = [
     Routed(
@@ -118,6 +138,14 @@ ROUTED = [
         size=10,
         backward=True,
         over_torch=0.85,
+    ),
+    Routed(
+        name="An evidential loss and backward",
+        torch=_evidential_loss,
+        draw=_ten_classes,
+        size=80,
+        backward=True,
+        compiled_over_torch=0.9,
     ),
 ]
 

@@ -73,11 +73,6 @@ def _rotation_by_torch(a: Tensor) -> Tensor:
     return (u * signs) @ vh
 
 
-def _forward_and_backward(f: Callable[[Tensor], Tensor], a: Tensor, gradient: Tensor) -> Tensor:
-    a = a.detach().requires_grad_()
-    return torch.autograd.grad(f(a), a, gradient)[0]
-
-
 def _case(batch: int, m: int, n: int, over_torch: float | None = None, **fields: Any) -> Benchmark:
     shared: dict[str, Any] = {
         "name": f"svd {m}x{n}",
@@ -87,7 +82,7 @@ def _case(batch: int, m: int, n: int, over_torch: float | None = None, **fields:
         "jax": lambda jax, a: jax.numpy.linalg.svd(a, full_matrices=False),
         "draw": _gaussian(m, n),
         "size": batch,
-        "other_sizes": tuple(size for size in (1, 8, 64) if size < batch),
+        "other_sizes": (64,) if batch > 64 else (),
         "over_torch": {"float32": over_torch, "float64": over_torch / 2} if over_torch else {},
         "batches_over_torch": 0.9,
     }
@@ -97,9 +92,9 @@ def _case(batch: int, m: int, n: int, over_torch: float | None = None, **fields:
 FUNCTIONS: list[Function] = []
 OPINFO = dict.fromkeys(["linalg.svd", "linalg.svdvals", "svd"])
 BENCHMARKS = [
-    _case(100000, 3, 3, 100, sweep=True, two_threads=1.6, other_sizes=(1, 8, 64, 1000000)),
+    _case(100000, 3, 3, 100, sweep=True, two_threads=1.6),
     _case(10000, 4, 4, 25),
-    _case(2000, 8, 8, 12),
+    _case(2000, 8, 8, 12, two_threads=1.7),
     _case(1000, 16, 16, 5, sweep=True, two_threads=1.6),
     replace(_case(1000, 32, 32), over_torch={"float32": 2}),  # float64 is LAPACK's
     _case(64, 64, 64),
@@ -119,12 +114,12 @@ BENCHMARKS = [
         jax=lambda jax, a: jax.numpy.linalg.svdvals(a),
     ),
     Benchmark(
-        name="nearest_rotation 3x3 and backward",
-        ours=partial(_forward_and_backward, nearest_rotation),
-        torch=partial(_forward_and_backward, _rotation_by_torch),
-        draw=lambda size: _gaussian(3, 3)(size) + _gaussian(3, 3)(size),
+        name="nearest_rotation 3x3",
+        ours=nearest_rotation,
+        torch=_rotation_by_torch,
+        draw=_gaussian(3, 3),
         size=100000,
-        over_torch={"float32": 8},
+        backward_over_torch={"float32": 8},
     ),
 ]
 

@@ -30,12 +30,8 @@ def _systems(n: int, k: int) -> Callable[[int], tuple[Tensor, ...]]:
     return draw
 
 
-def _ours(a: Tensor, b: Tensor) -> Tensor:
-    return solve_triangular(a, b, upper=False)
-
-
-def _torchs(a: Tensor, b: Tensor) -> Tensor:
-    return torch.linalg.solve_triangular(a, b, upper=False)
+_ours = partial(solve_triangular, upper=False)
+_torchs = partial(torch.linalg.solve_triangular, upper=False)
 
 
 def _case(batch: int, n: int, k: int, over_torch: float, **fields: Any) -> Benchmark:

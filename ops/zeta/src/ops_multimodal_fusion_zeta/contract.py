@@ -8,7 +8,7 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, Routed, gradient, one_of
+from ops_multimodal_fusion.testing import Array, Benchmark, Function, Jobs, gradient, one_of
 
 from . import zeta
 from ._reference import Order, exact, reference
@@ -94,13 +94,13 @@ BENCHMARKS = [
         scipy=scipy.special.zeta,
         jax=lambda jax, s, q: jax.scipy.special.zeta(s, q),
         draw=_ordinary,
+        wrt=1,
         size=1 << 18,
         hard={"negative q": lambda count: (_uniform(count, 2, 8).round(), -_uniform(count, 0, 9))},
         over_torch={"float32": 8, "float64": 3},
         over_jax=2,
     )
 ]
-ROUTED = [Routed(name="torch.special.zeta", torch=torch.special.zeta, draw=_ordinary, size=1 << 18)]
 
 
 def demo() -> Jobs:

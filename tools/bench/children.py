@@ -1,0 +1,72 @@
+"""The processes that make the calls. They take turns, so only one runs at a time."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import ExitStack
+from multiprocessing import get_context
+from typing import Any, NamedTuple, TypeVar
+from unittest.mock import patch
+
+from ops_multimodal_fusion import override
+
+from .measure import check_confinement
+from .plan import ROUTED, Entry
+
+T = TypeVar("T")
+SPINNING = 0.005  # how long OpenMP's idle threads keep their cores
+
+
+class Kind(NamedTuple):
+    """What a process cannot change. Even an override that has ended leaves a little behind."""
+
+    threads: int
+    routed: bool
+    avx2: bool
+
+    @staticmethod
+    def of(entry: Entry) -> "Kind":
+        return Kind(entry.point.threads, entry.way in ROUTED, entry.point.avx2)
+
+
+def _begin(routed: bool) -> None:
+    if routed:
+        override("cpu")
+
+
+class Children(ExitStack):
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self._on_cpu = device == "cpu"
+        self._started: dict[Kind, Executor] = {}
+
+    def run(self, kind: Kind, function: Callable[..., T], *arguments: Any) -> T:
+        if kind not in self._started:
+            self._started[kind] = self._start(kind)
+        result = self._started[kind].submit(function, *arguments).result()
+        if kind.threads > 1:
+            time.sleep(SPINNING)
+        return result
+
+    def check(self) -> None:
+        for kind in self._started if self._on_cpu else ():
+            self.run(kind, check_confinement, kind.threads)
+
+    def _start(self, kind: Kind) -> Executor:
+        """It inherits our cores and environment, so every library sizes its pool by them."""
+        settings = {f"{x}_NUM_THREADS": str(kind.threads) for x in ("OMP", "MKL", "OPENBLAS")}
+        settings["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+        settings["KINETO_LOG_LEVEL"] = "6"  # or the profiler logs each start and stop
+        if kind.avx2:
+            settings["ATEN_CPU_CAPABILITY"] = "avx2"
+        child = self.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
+        cores = os.sched_getaffinity(0)
+        if self._on_cpu:  # torch_npu launches from a thread of its own, which needs a core
+            os.sched_setaffinity(0, sorted(cores)[-kind.threads :])
+        try:
+            with patch.dict(os.environ, settings):
+                child.submit(_begin, kind.routed).result()
+        finally:
+            os.sched_setaffinity(0, cores)
+        return child

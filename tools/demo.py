@@ -5,9 +5,6 @@ functions of no arguments, ours and torch's. Each gives the answer as a tensor.
 """
 
 import argparse
-import runpy
-from operator import itemgetter
-from pathlib import Path
 
 import torch
 
@@ -15,7 +12,6 @@ from ops_multimodal_fusion.testing import contract_of
 
 from .timing import best_seconds
 
-OPS = Path(__file__).resolve().parents[1] / "ops"
 TOLERANCE = 1e-4  # relative to the answer's largest element; the jobs run in float32
 
 
@@ -30,12 +26,9 @@ def main(argv: list[str]) -> int:
     wrong = []
     for plugin in plugins:
         demo = getattr(contract_of(plugin), "demo", None)
-        title = demo.__doc__
-        if demo is None and not contract_of(plugin).BENCHMARKS:
-            print(f"{plugin:11}has no function, and only routes torch's operators")
+        if demo is None:
+            print(f"{plugin:11}has no demo")
             continue
-        if demo is None:  # `omf new` 0.1 wrote a demo.py
-            demo, title = itemgetter("jobs", "__doc__")(runpy.run_path(f"{OPS}/{plugin}/demo.py"))
         torch.manual_seed(0)
         jobs = demo()
         got, expected = (job() for job in jobs)
@@ -43,7 +36,7 @@ def main(argv: list[str]) -> int:
         ours, theirs = best_seconds(jobs, budget=0.5)
         print(
             f"{plugin:11}{ours * 1e3:9.2f}{theirs * 1e3:11.2f}{theirs / ours:9.1f}x"
-            f"{difference:12.0e}  {str(title).splitlines()[0]}"
+            f"{difference:12.0e}  {str(demo.__doc__).splitlines()[0]}"
         )
         if not difference <= TOLERANCE:
             wrong.append(plugin)

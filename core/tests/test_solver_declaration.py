@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ import torch
 from _omf_cli import declaration, expressions, solver_declaration
 from _omf_cli.generate import generate
 from ops_multimodal_fusion._matrix.declaration import Declared
+from ops_multimodal_fusion._matrix.operator import MatrixOperator
 from ops_multimodal_fusion._matrix.route import declared_route
 
 PAGE = (Path(__file__).parents[2] / "docs/writing-a-solver.md").read_text()
@@ -85,10 +87,21 @@ def test_the_schema_and_the_layouts(fit):
     assert fit.parameters == "Tensor a, Tensor b, bool flat=False"
     assert fit.returns == "(Tensor x, Tensor rank)"
     a = torch.ones(5, 1, 4, 3)
-    x, rank = fit.empty_results(a, *fit.check((a, torch.ones(7, 4, 2), False)))
+    x, rank = fit.plan(a.dtype, (False,), a.shape, (7, 4, 2)).empty_results(a)
     assert (x.shape, x.stride()) == ((5, 7, 3, 2), (42, 6, 1, 3))
     assert (rank.shape, rank.dtype) == ((5, 7), torch.int32)
-    assert fit.empty_results(a, *fit.check((a, torch.ones(4), True)))[0].shape == (5, 1, 3)
+    assert fit.plan(a.dtype, (True,), a.shape, (4,)).results[0].shape == (5, 1, 3)
+
+
+def test_the_fallback_copies_a_result_only_if_it_must(tmp_path):
+    text = "[f]\nsolver='S'\ninputs.a.shape='(n, n)'\noutputs.x={shape='(n, n)', row_major=true}"
+    declared, native = Declared(*entries(tmp_path, text), "f"), Mock()
+    a = torch.randn(3, 3, dtype=torch.complex64)
+    for found in (fresh := a * 2), a, fresh.mT, fresh.conj(), torch.stack([a, a])[1]:
+        result = MatrixOperator(declared, native, Mock(return_value=found), None).compute(a)
+        assert torch.equal(result, found)
+        assert (result.is_contiguous(), result.is_conj()) == (True, False)
+        assert (result.data_ptr() == found.data_ptr()) == (found is fresh)
 
 
 def test_the_limits(fit):
@@ -135,7 +148,7 @@ def test_cpp_evaluates_expressions_as_python_does(tmp_path):
 def test_shapes_that_do_not_fit_are_named(fit, of_b):
     rule = "a of shape (..., m, n) and b of shape (..., m, k), with batches that broadcast"
     with pytest.raises(RuntimeError, match=re.escape(f"{rule}, got shapes (5, 4, 3) and {of_b}")):
-        fit.check((torch.ones(5, 4, 3), torch.ones(of_b), False))
+        fit.plan(torch.float32, (False,), (5, 4, 3), of_b)
 
 
 def test_a_route_must_have_torchs_arguments(tmp_path):

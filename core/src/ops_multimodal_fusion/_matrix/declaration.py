@@ -5,18 +5,34 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .._host.layout import require_strided
-from .matrices import REALS, check_matrices, real_type
+from .matrices import REALS, check_matrices
 
 Entry = dict[str, Any]  # as _omf_cli/solver_declaration.py wrote it
 _FUNCTIONS = {"__builtins__": {}, "min": torch.sym_min, "max": torch.sym_max}
 _UNKNOWN = -1  # a size that no input has given, as in omf/matrix/call.h
 Pattern = tuple[str | int, ...]  # an input's last dimensions, by name or by size
+
+
+class Layout(NamedTuple):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+
+
+class Plan(NamedTuple):
+    """What follows from a call's type, options and shapes."""
+
+    names: dict[str, Any]
+    results: list[Layout]
+
+    def empty_results(self, like: Tensor) -> list[Tensor]:
+        return [like.new_empty_strided(x.shape, x.strides, dtype=x.dtype) for x in self.results]
 
 
 @cache
@@ -75,14 +91,11 @@ class Declared:
         missing = self._options[len(arguments) - len(self.inputs) :]
         return *arguments, *(option["default"] for option in missing)
 
-    def check(self, arguments: tuple[Any, ...]) -> tuple[Sequence[int], dict[str, Any]]:
-        """Raises for bad arguments. Gives their batch's shape, and the value of each name."""
-        tensors = arguments[: len(self.inputs)]
-        self._check_types(tensors)
-        shapes, options = [x.shape for x in tensors], arguments[len(tensors) :]
-        names, patterns, batches = self._match(tensors[0].dtype, shapes, options)
+    def plan(self, dtype: torch.dtype, options: tuple[Any, ...], *shapes: Sequence[int]) -> Plan:
+        """Raises for bad shapes."""
+        names, patterns, batches = self._match(dtype, shapes, options)
         if batches[0] is None and patterns[0][1:] == patterns[0][:1]:
-            shape = tuple(tensors[0].shape)
+            shape = tuple(shapes[0])
             raise RuntimeError(
                 f"{self.name}: takes square matrices in the last two dimensions, got shape {shape}"
             )
@@ -92,9 +105,9 @@ class Declared:
                 for declared, pattern in zip(self.inputs, patterns, strict=True)
             )
             given = " and ".join(str(tuple(shape)) for shape in shapes)
-            rule = wanted + ", with batches that broadcast" * (len(tensors) > 1)
+            rule = wanted + ", with batches that broadcast" * (len(shapes) > 1)
             raise RuntimeError(f"{self.name}: takes {rule}, got shapes {given}")
-        return batch, names
+        return Plan(names, [_layout(x, dtype, batch, names) for x in self.entry["outputs"]])
 
     def takes(
         self, is_cpu: bool, dtype: torch.dtype, options: tuple[Any, ...], *shapes: Sequence[int]
@@ -117,7 +130,7 @@ class Declared:
             batches.append(_batch_of(shape, patterns[-1], names))
         return names, patterns, batches
 
-    def _check_types(self, tensors: tuple[Tensor, ...]) -> None:
+    def check_types(self, tensors: tuple[Tensor, ...]) -> None:
         first, first_name = tensors[0], self.inputs[0]["name"]
         if self.entry["complex"] == "refused" and first.dtype not in REALS:
             raise RuntimeError(
@@ -144,28 +157,21 @@ class Declared:
         limits = self.entry["limits"].get(device, ())
         return next((limit for limit in limits if not _value(limit, names)), None)
 
-    def empty_results(
-        self, like: Tensor, batch: Sequence[int], names: dict[str, Any]
-    ) -> list[Tensor]:
-        """Laid out as omf/matrix/layout.h does it."""
 
-        def empty(output: Entry) -> Tensor:
-            dtype = {"same": like.dtype, "real": real_type(like), "int": torch.int32}[
-                output["type"]
-            ]
-            if (own := _value(output["shape"], names)) is None:
-                return like.new_empty(0, dtype=dtype)
-            shape, outer = (*batch, *own), list(range(len(batch)))
-            inner = list(range(len(batch), len(shape)))[
-                :: 1 if _value(output["row_major"], names) else -1
-            ]
-            kept = len(outer) - bool(outer and _value(output["interleaved"], names))
-            strides, step = [0] * len(shape), 1
-            for dim in reversed(outer[:kept] + inner + outer[kept:]):
-                strides[dim], step = step, step * torch.sym_max(shape[dim], 1)
-            return like.new_empty_strided(shape, strides, dtype=dtype)
-
-        return [empty(output) for output in self.entry["outputs"]]
+def _layout(
+    output: Entry, given: torch.dtype, batch: Sequence[int], names: dict[str, Any]
+) -> Layout:
+    """As omf/matrix/layout.h gives it."""
+    dtype = {"same": given, "real": given.to_real(), "int": torch.int32}[output["type"]]
+    if (own := _value(output["shape"], names)) is None:
+        return Layout((0,), (1,), dtype)
+    shape, outer = (*batch, *own), list(range(len(batch)))
+    inner = list(range(len(batch), len(shape)))[:: 1 if _value(output["row_major"], names) else -1]
+    kept = len(outer) - bool(outer and _value(output["interleaved"], names))
+    strides, step = [0] * len(shape), 1
+    for dim in reversed(outer[:kept] + inner + outer[kept:]):
+        strides[dim], step = step, step * torch.sym_max(shape[dim], 1)
+    return Layout(shape, tuple(strides), dtype)
 
 
 def _batch_of(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._host.libraries import Native
-from .declaration import Declared
+from .declaration import Declared, Layout, Plan
 from .matrices import HALVES, widened
 
 Results = Tensor | Sequence[Tensor]
@@ -27,10 +27,11 @@ class MatrixOperator:
         self._kernel = native.kernel(f"{declared.entry['name']}({declared.parameters}) -> Tensor[]")
         self._inputs, self._has_npu_kernel = len(declared.inputs), declared.entry["npu"]
         self._takes = lru_cache(256)(declared.takes)
+        self._known_plan = lru_cache(256)(declared.plan)
 
     def fake(self, *arguments: Any) -> Any:
-        checked = self._declared.check(self._declared.with_defaults(arguments))
-        return _packed(self._declared.empty_results(arguments[0], *checked))
+        plan = self._checked(self._declared.plan, self._declared.with_defaults(arguments))
+        return _packed(plan.empty_results(arguments[0]))
 
     def compute(self, *arguments: Any) -> Any:
         """The kernel checks its arguments too, so Python words an error only if it refuses."""
@@ -42,6 +43,11 @@ class MatrixOperator:
             elif results := self._kernel(*_each_tensor(widened, arguments)):
                 return _packed([x.to(a.dtype) if x.is_floating_point() else x for x in results])
         return self._fall_back(self._declared.with_defaults(arguments))
+
+    def _checked(self, plan: Callable[..., Plan], arguments: tuple[Any, ...]) -> Plan:
+        tensors = arguments[: self._inputs]
+        self._declared.check_types(tensors)
+        return plan(tensors[0].dtype, arguments[self._inputs :], *(x.shape for x in tensors))
 
     def _has_kernel_for(self, a: Tensor, others: tuple[Tensor, ...], options: Any) -> bool:
         is_cpu, dtype = a.is_cpu, a.dtype
@@ -57,15 +63,17 @@ class MatrixOperator:
         return self._native.serves(a) and self._takes(is_cpu, dtype, options, *shapes)
 
     def _fall_back(self, arguments: tuple[Any, ...]) -> Any:
-        declared, a = self._declared, arguments[0]
-        batch, names = declared.check(arguments)
-        is_empty = any(x.numel() == 0 for x in arguments[: self._inputs])
-        broken = None if is_empty else declared.broken_limit(a.device.type, names)
-        is_beyond = broken or (a.device.type == "npu" and not (is_empty or self._native.serves(a)))
+        a, inputs = arguments[0], arguments[: self._inputs]
+        plan, device = self._checked(self._known_plan, arguments), a.device.type
+        is_empty = any(x.numel() == 0 for x in inputs)
+        broken = None if is_empty else self._declared.broken_limit(device, plan.names)
+        is_beyond = broken or (device == "npu" and not (is_empty or self._native.serves(a)))
         found = self._beyond_limits(*arguments) if is_beyond and self._beyond_limits else None
-        results = declared.empty_results(a, batch, names)
-        if found is None and any(x.numel() for x in results):
+        if found is None and any(0 not in x.shape for x in plan.results):
             found = self._compute_elsewhere(arguments, is_empty, broken)
+        if isinstance(found, Tensor) and _needs_no_copy(found, plan, inputs):
+            return found.detach()  # which is no view
+        results = plan.empty_results(a)
         if found is not None:
             for pair in zip(results, [found] if isinstance(found, Tensor) else found, strict=True):
                 _fill(*pair)
@@ -97,6 +105,14 @@ def _packed(results: Sequence[Tensor]) -> Any:
 
 def _each_tensor(change: Callable[[Tensor], Tensor], values: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(change(x) if isinstance(x, Tensor) else x for x in values)
+
+
+def _needs_no_copy(found: Tensor, plan: Plan, inputs: Sequence[Tensor]) -> bool:
+    """Whether it can be the call's one result as it is. A copy takes as long as a small product."""
+    if not inputs[0].is_cpu or found.is_conj() or found.is_neg() or found.storage_offset():
+        return False
+    is_new = all(x.untyped_storage() is not found.untyped_storage() for x in inputs)
+    return is_new and plan.results == [Layout(found.shape, found.stride(), found.dtype)]
 
 
 def _fill(result: Tensor, values: Tensor) -> None:

@@ -20,7 +20,9 @@ def _forward(saved: tuple[Tensor, ...], da: Tensor | None, db: Tensor | None) ->
 def _summed_product(left: Tensor, right: Tensor, like: Tensor) -> Tensor:
     """left @ right, summed over the batch dimensions along which `like` was broadcast."""
     if like.dim() == 2 < left.dim():  # one long product, in place of a matrix for each problem
-        left, right = left.mT.flatten(0, -2).mT, right.flatten(0, -2)
+        # torch's last bits depend on the layout.
+        columns, rows = (matrices.widened(x).contiguous().flatten(0, -2) for x in (left.mT, right))
+        return matrices.product(columns.mT, rows).to(like.dtype)
     return _product(left, right).sum_to_size(like.shape).to(like.dtype)
 
 

@@ -201,6 +201,21 @@ def test_the_factors_gradient_is_one_kernel(n, upper, device):
     assert_same(ours.grad, ours.grad.mT)
 
 
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize(("n", "k"), [(1, 1), (3, 1), (7, 9), (19, 2), (32, 32)])
+@pytest.mark.parametrize("name", ["cholesky_solve", "cholesky_inverse"])
+def test_the_gradient_of_a_given_factor_is_one_kernel(name, n, k, upper):
+    (lower,), b = factor((35,), n), torch.randn(35, n, k)
+    wide, sides = lower.double().requires_grad_(), [b] if name == "cholesky_solve" else []
+    exact = torch.linalg.inv(wide.tril() @ wide.tril().mT)
+    exact = exact @ b.double() if sides else exact
+    exact.backward(weights := torch.randn_like(exact))
+    spoilt = (lower + torch.full((n, n), torch.nan).triu(1)).requires_grad_()
+    result = getattr(omf, name)(*sides, spoilt.mT if upper else spoilt, upper)
+    assert f"_{name}_backward" in kernels_run(lambda: result.backward(weights.float()))
+    torch.testing.assert_close(spoilt.grad, wide.grad.float(), rtol=1e-5, atol=1e-5)
+
+
 @pytest.mark.slow
 def test_opcheck():
     a, b = system((2,), 3, torch.float64)

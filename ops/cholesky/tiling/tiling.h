@@ -26,4 +26,10 @@ constexpr Needs needs_of(Tag<PullBack>, const Task& task) {
   return {task.inputs[in::kFactor].rows};
 }
 
+constexpr Needs needs_of(Tag<PullBackSolve>, const Task& task) {
+  return {entries_of(task.inputs[in::kFactor]) + entries_of(task.inputs[in::kX])};
+}
+
+constexpr Needs needs_of(Tag<PullBackInverse>, const Task&) { return {0}; }
+
 }  // namespace omf::op_cholesky

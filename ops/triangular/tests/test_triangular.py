@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
 
-from ops_multimodal_fusion.testing.checks import LAYOUTS, assert_same, private_kernel
+from ops_multimodal_fusion.testing.checks import LAYOUTS, assert_same, kernels_run, private_kernel
 from ops_multimodal_fusion.testing.matrices import MatrixCase, MatrixSuite, check_route
 from ops_multimodal_fusion.testing.right_sides import (
     RightSidesSuite,
@@ -72,6 +72,21 @@ def test_the_derivatives_of_every_form(upper, left, unitriangular):
         inputs = a.requires_grad_(), (b[0] if left else b[0].mT).requires_grad_()
         assert gradcheck(f, inputs, check_forward_ad=True, fast_mode=True)
         assert gradgradcheck(f, inputs, check_fwd_over_rev=True, fast_mode=True)
+
+
+@pytest.mark.parametrize(("upper", "left", "unitriangular"), FLAGS)
+def test_the_triangles_gradient_is_one_kernel(upper, left, unitriangular):
+    options = {"upper": upper, "left": left, "unitriangular": unitriangular}
+    for n, k in (1, 1), (3, 1), (11, 9), (32, 32), (2, 33):
+        a, b = system((35,), n, k=k)
+        b = b if left else b.mT
+        weights, wide = torch.randn(b.shape), a.double().requires_grad_()
+        x = solve_triangular(a.requires_grad_(), b, **options)
+        assert ("_solve_triangular_backward" in kernels_run(partial(x.backward, weights))) == (
+            k <= 32
+        )
+        torchs(wide, b.double(), **options).backward(weights.double())
+        torch.testing.assert_close(a.grad, wide.grad.float())
 
 
 @pytest.mark.parametrize(("upper", "transpose", "unitriangular"), FLAGS)

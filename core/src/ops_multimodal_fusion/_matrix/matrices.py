@@ -27,6 +27,7 @@ __all__ = [
     "product",
     "real_type",
     "scripted_as_operator",
+    "suits_final_kernel",
     "unused_columns",
     "widened",
 ]
@@ -110,6 +111,12 @@ def column_major(a: Tensor) -> Tensor:
 def may_be_differentiated() -> bool:
     """Inside a derivative's rule: whether a further derivative may be taken of it."""
     return torch.is_grad_enabled() or may_have_tangents()
+
+
+def suits_final_kernel(x: Tensor, max_side: int) -> bool:
+    """Inside a derivative's rule: whether a CPU kernel with no derivative of its own can take x."""
+    fits = x.is_cpu and not x.is_complex() and all(side <= max_side for side in x.shape[-2:])
+    return fits and not may_be_differentiated()
 
 
 def may_have_tangents() -> bool:

@@ -5,12 +5,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Solvers, matrices
+from ops_multimodal_fusion.plugin import matrices
 
 from . import _derivatives, _solve_derivatives
+from ._declared import solvers
 
 __all__ = ["cholesky", "cholesky_inverse", "cholesky_solve"]
-_solvers = Solvers(__name__)
 
 
 def cholesky(a: Tensor, upper: bool = False) -> Tensor:
@@ -69,34 +69,42 @@ def _self_test(device: str) -> tuple[Tensor, list[float]]:
     return cholesky(torch.tensor([[4.0, 2.0], [2.0, 10.0]]).to(device))[1], [1.0, 3.0]
 
 
-omf_plugin = _solvers.hook(
-    _solvers.operator(
+omf_plugin = solvers.hook(
+    solvers.operator(
         "cholesky", function=cholesky, portable=_portable, derivative=_derivatives.FACTOR
     ),
-    _solvers.operator(
+    solvers.operator(
         "cholesky_solve",
         function=cholesky_solve,
         portable=_portable_solve,
         derivative=_solve_derivatives.SOLVE,
     ),
-    _solvers.operator(
+    solvers.operator(
         "cholesky_inverse",
         function=cholesky_inverse,
         portable=_portable_inverse_by_factor,
         derivative=_solve_derivatives.INVERSE,
     ),
-    _solvers.operator(
-        "_cholesky_backward", portable=_derivatives.pull_back, reported_as="cholesky"
+    solvers.operator("_cholesky_backward", portable=_derivatives.pull_back, reported_as="cholesky"),
+    solvers.operator(
+        "_cholesky_solve_backward",
+        portable=_solve_derivatives.pull_back_solve,
+        reported_as="cholesky_solve",
     ),
-    _solvers.operator(
+    solvers.operator(
+        "_cholesky_inverse_backward",
+        portable=_solve_derivatives.pull_back_inverse,
+        reported_as="cholesky_inverse",
+    ),
+    solvers.operator(
         "_cholesky_inverse_factor",
         portable=_portable_inverse,
         derivative=_derivatives.INVERSE_FACTOR,
         reported_as="cholesky",
     ),
     routes=[
-        replace(_solvers.route("cholesky_solve"), resizes_to_row_major=lambda _: True),
-        replace(_solvers.route("cholesky_inverse"), resizes_to_row_major=lambda x: x.numel() > 0),
+        replace(solvers.route("cholesky_solve"), resizes_to_row_major=lambda _: True),
+        replace(solvers.route("cholesky_inverse"), resizes_to_row_major=lambda x: x.numel() > 0),
     ],
     self_test=_self_test,
 )

@@ -12,6 +12,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, matrices
 
+from ._declared import MAX_ORDER
+
 _OURS = torch.ops.ops_multimodal_fusion
 _product, _widened = matrices.product, matrices.widened
 Saved = tuple[Any, ...]
@@ -26,9 +28,9 @@ def _change_of_a(factor: Tensor, d_factor: Tensor, upper: bool) -> Tensor:
     return half + half.mH
 
 
-def _gradient_of_factor(factor: Tensor, pulled: Tensor, upper: bool) -> Tensor:
-    of_lower = -pulled.sum_to_size(factor.shape).tril()
-    return (of_lower.mH.resolve_conj() if upper else of_lower).to(factor.dtype)
+def _gradient_of_factor(pulled: Tensor, upper: bool) -> Tensor:
+    of_lower = -pulled.tril()
+    return of_lower.mH.resolve_conj() if upper else of_lower
 
 
 def _save_system(arguments: Saved, x: Tensor) -> Saved:
@@ -55,12 +57,19 @@ def _solve_forward(saved: Saved, db: Tensor | None, d_factor: Tensor | None) -> 
     return _solve(saved, moved if db is None else moved + db).to(factor.dtype)
 
 
-def _solve_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor, Tensor]:
-    _, factor, upper, shape = saved
-    of_b, x, lower = _solve(saved, gradient), _solution(saved), _lower(factor, upper)
+def pull_back_solve(factor: Tensor, x: Tensor, of_b: Tensor, upper: bool) -> Tensor:
+    """What the kernel `_cholesky_solve_backward` computes, in steps that have derivatives."""
+    lower = _lower(factor, upper)
     pulled = _product(of_b, _product(x.mH, lower)) + _product(x, _product(of_b.mH, lower))
-    of_b = of_b.sum_to_size(shape or of_b.shape).to(gradient.dtype)
-    return of_b, _gradient_of_factor(factor, pulled, upper)
+    return _gradient_of_factor(pulled, upper)
+
+
+def _solve_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    (_, factor, upper, shape), of_b = saved, _solve(saved, gradient)
+    is_final = matrices.suits_final_kernel(gradient, MAX_ORDER)
+    rule = _OURS._cholesky_solve_backward.default if is_final else pull_back_solve
+    of_factor = rule(_widened(factor), _solution(saved), of_b, upper).sum_to_size(factor.shape)
+    return of_b.sum_to_size(shape or of_b.shape).to(gradient.dtype), of_factor.to(factor.dtype)
 
 
 def _inverse(saved: Saved) -> Tensor:
@@ -75,11 +84,17 @@ def _inverse_forward(saved: Saved, d_factor: Tensor) -> Tensor:
     return matrices.column_major(-_product(_product(inverse, change), inverse)).to(d_factor.dtype)
 
 
-def _inverse_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor]:
-    (factor, upper, _), g = saved, _widened(gradient)
+def pull_back_inverse(factor: Tensor, inverse: Tensor, g: Tensor, upper: bool) -> Tensor:
+    """What the kernel `_cholesky_inverse_backward` computes, in steps that have derivatives."""
     inverted = _OURS._cholesky_inverse_factor.default(_lower(factor, upper))
-    pulled = _product(_inverse(saved), _product(g + g.mH, inverted.mH))
-    return (_gradient_of_factor(factor, pulled, upper),)
+    return _gradient_of_factor(_product(inverse, _product(g + g.mH, inverted.mH)), upper)
+
+
+def _inverse_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor]:
+    factor, upper, _ = saved
+    is_final = matrices.suits_final_kernel(gradient, MAX_ORDER)
+    rule = _OURS._cholesky_inverse_backward.default if is_final else pull_back_inverse
+    return (rule(_widened(factor), _inverse(saved), _widened(gradient), upper).to(factor.dtype),)
 
 
 SOLVE = Derivative(

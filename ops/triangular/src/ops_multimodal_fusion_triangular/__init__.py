@@ -3,12 +3,10 @@
 import torch
 from torch import Tensor
 
-from ops_multimodal_fusion.plugin import Solvers
-
 from . import _derivatives
+from ._declared import solvers
 
 __all__ = ["solve_triangular"]
-_solvers = Solvers(__name__)
 
 
 def solve_triangular(
@@ -36,12 +34,17 @@ def _self_test(device: str) -> tuple[Tensor, list[float]]:
     return solve_triangular(a.to(device), b.to(device), upper=False)[:, 0], [1.0, 2.0]
 
 
-omf_plugin = _solvers.hook(
-    _solvers.operator(
+omf_plugin = solvers.hook(
+    solvers.operator(
         "solve_triangular",
         function=solve_triangular,
         portable=_portable,
         derivative=_derivatives.SOLVE,
+    ),
+    solvers.operator(
+        "_solve_triangular_backward",
+        portable=_derivatives.pull_back,
+        reported_as="solve_triangular",
     ),
     self_test=_self_test,
 )

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Derivative, matrices
 
+from ._declared import MAX_ORDER
+
 _OURS = torch.ops.ops_multimodal_fusion
 _product, _widened = matrices.product, matrices.widened
 Saved = tuple[Any, ...]
@@ -42,11 +44,18 @@ def _forward(saved: Saved, da: Tensor | None, db: Tensor | None) -> Tensor:
     return _OURS.solve_triangular.default(a, moved, upper, left, unitriangular).to(saved[0].dtype)
 
 
+def pull_back(left: Tensor, right: Tensor, upper: bool, unitriangular: bool) -> Tensor:
+    """What the kernel `_solve_triangular_backward` computes, in steps that have derivatives."""
+    return _read_part(-_product(left, right), upper, unitriangular)
+
+
 def _backward(saved: Saved, gradient: Tensor) -> tuple[Tensor, Tensor]:
     (a, x), (upper, left, unitriangular) = _system(saved), saved[3:]
     of_b = _OURS.solve_triangular.default(a.mH, _widened(gradient), not upper, left, unitriangular)
-    of_all = _product(of_b, x.mH) if left else _product(x.mH, of_b)
-    of_a = _read_part(-of_all.sum_to_size(a.shape), upper, unitriangular)
+    is_final = matrices.suits_final_kernel(x, MAX_ORDER)
+    rule = _OURS._solve_triangular_backward.default if is_final else pull_back
+    factors = (of_b, x.mH) if left else (x.mH, of_b)
+    of_a = rule(*factors, upper, unitriangular).sum_to_size(a.shape)
     return of_a.to(gradient.dtype), of_b.sum_to_size(saved[2] or of_b.shape).to(gradient.dtype)
 
 

@@ -1,4 +1,4 @@
-// Substitution: each function replaces b by T^-1 b, for one triangle T of a square block.
+// One triangle T of a square block. Each `solve_` function replaces b by T^-1 b.
 #pragma once
 
 #include "omf/matrix/block.h"
@@ -28,6 +28,15 @@ OMF_INLINE void solve_upper(const B& t, Diagonal diagonal, const B& b) {
   for (int32_t k = t.rows - 1; k >= 0; --k) {
     if (diagonal == Diagonal::kStored) divide(b.row(k), t(k, k));
     subtract_outer(b.above(k), t.column(k).above(k), b.row(k));
+  }
+}
+
+// c -= a b, in the lower triangle of c alone. A diagonal of ones is left out too.
+template <class B>
+OMF_INLINE void subtract_from_lower(const B& c, Diagonal diagonal, const B& a, const B& b) {
+  for (int32_t i = 0; i < c.rows; ++i) {
+    const int32_t width = i + (diagonal == Diagonal::kStored);
+    subtract_product(c.part(i, 0, 1, width), a.row(i), b.part(0, 0, b.rows, width));
   }
 }
 

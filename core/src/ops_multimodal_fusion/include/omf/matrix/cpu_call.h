@@ -125,8 +125,9 @@ class Call : public TensorTests<Tensor> {
   // Here torch gets the call, and raises its own error.
   [[nodiscard]] Refusal check_info(size_t index, const char* /*api*/) const {
     const auto* info = static_cast<const int32_t*>(data_[index]);
-    const bool fine = std::all_of(info, info + count(), std::logical_not());
-    return fine ? nullptr : "a matrix cannot be factored";
+    // One thread does this, so it has no early exit and takes whole registers.
+    const int32_t any = std::accumulate(info, info + count(), 0, std::bit_or());
+    return any ? "a matrix cannot be factored" : nullptr;
   }
 
   [[nodiscard]] Refusal check_for_nan(int slot) const {

@@ -54,9 +54,10 @@ OMF_SELDOM void turn_pairs_near_ties(const B x, const B vectors, const B given, 
     errors.set(0, j, min(root * root * T(32), largest) * kRounding<T> + kTiny);
     noise.set(0, j, size * (T(4.5) * kEpsilon));
   }
+  const V of_largest = largest * (kEpsilon / 4) * T(16 + n);
   turn_pairs(x, values, [&](const V& turn, const V& skew, const V& gap, int32_t i, int32_t j) {
-    const V size = min(max(abs(values(0, i)), abs(values(0, j))) * T(64), largest);
-    const auto tied = gap < size * (3 * kEpsilon) + kTiny;
+    const V of_own = max(abs(values(0, i)), abs(values(0, j))) * (192 * kEpsilon);
+    const auto tied = gap < min(of_own, of_largest) + kTiny;
     const auto idle = (gap < errors(0, i) + errors(0, j)) & (groups(0, i) == groups(0, j)) &
                       (abs(skew) <= noise(0, i) + noise(0, j));
     return select(idle, V(0), select(tied, V(Limits<T>::kNan), turn));

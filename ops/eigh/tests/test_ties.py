@@ -14,6 +14,7 @@ from ops_multimodal_fusion.testing.ties import (
     dominant_projector,
     once,
     placed,
+    with_a_split_tie,
 )
 from ops_multimodal_fusion_eigh import eigh, eigvalsh
 
@@ -93,6 +94,16 @@ def test_a_matrix_function_at_a_tie_that_rounding_has_split(f, device):
         a = torch.tensor(values).diag().to(device)
         for transform in FIRST_ORDER:
             assert transform(of_a_function(f, WEIGHTS))(a).cpu().isnan().all()
+
+
+@pytest.mark.parametrize("n", [4, 16, 32])
+@pytest.mark.parametrize("transform", REVERSE)
+def test_the_solvers_own_rounding_hides_no_tie(transform, n):
+    def loss(a):
+        values, vectors = eigh(a)
+        return (vectors * values.unsqueeze(-2).log() @ vectors.mT).sum()
+
+    assert transform(loss)(with_a_split_tie(n)).isnan().all()
 
 
 @TIES

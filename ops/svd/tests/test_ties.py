@@ -13,6 +13,7 @@ from ops_multimodal_fusion.testing.ties import (
     dominant_projector,
     once,
     placed,
+    with_a_split_tie,
 )
 from ops_multimodal_fusion_svd import svd, svdvals
 
@@ -99,6 +100,15 @@ def test_a_loss_of_tied_values_and_vectors_is_nan(transform, dtype, device):
         (lambda a: rebuilt(a, slice(2, 3)), with_values([2, 1, 0], (3, 4))),
     ]:
         assert transform(loss)(a.to(dtype).to(device)).cpu().isnan().all()
+
+
+@pytest.mark.parametrize("n", [4, 16, 32])
+def test_the_solvers_own_rounding_hides_no_tie(n):
+    def loss(a):
+        u, s, vh = svd(a)
+        return (u * s.unsqueeze(-2).log() @ vh).sum()
+
+    assert once(loss)(with_a_split_tie(n)).isnan().all()
 
 
 def test_a_complex_zero_has_no_phase():

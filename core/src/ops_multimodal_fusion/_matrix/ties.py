@@ -35,9 +35,11 @@ def tied(row: Tensor, gaps: Tensor, full_row: Tensor) -> Tensor:
     `gaps` is `half_gaps(row)`, and `full_row` is the row before any selection. Above order 32
     chance brings values that near, and the solver is torch's, so as there only equal values tie.
     """
-    limits, is_small = torch.finfo(row.dtype), torch.sym_max(1 - full_row.shape[-1] // 33, 0)
-    sizes = (_largest(full_row) * is_small).minimum(64 * row.detach().abs())
-    return gaps.detach().abs() < sizes * (3 * limits.eps) + limits.tiny
+    limits, n = torch.finfo(row.dtype), full_row.shape[-1]
+    quarters = (16 + n) * torch.sym_max(1 - n // 33, 0)  # a solver's rounding grows with the order
+    of_largest = _largest(full_row) * (limits.eps / 4) * quarters
+    of_own = row.detach().abs() * (192 * limits.eps)
+    return gaps.detach().abs() < of_largest.minimum(of_own) + limits.tiny
 
 
 def rounding(row: Tensor, *bases: Tensor) -> Tensor:

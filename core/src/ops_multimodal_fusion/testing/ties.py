@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.func import grad, jacfwd, jacrev
 
+from ._matrix_case import with_singular_values
+
 Loss = Callable[[Tensor], Tensor]
 
 
@@ -38,6 +40,13 @@ def dominant_projector(a: Tensor) -> Tensor:
         a = a @ a
         a = a / a.diagonal().sum()
     return a
+
+
+def with_a_split_tie(n: int) -> Tensor:
+    """Definite float32 matrices whose two largest values are equal but for rounding."""
+    values = torch.rand(200, n, dtype=torch.float64) * 0.8 + 0.1
+    values[:, :2] = 1
+    return with_singular_values(values * (1 + torch.rand(200, 1)), symmetric=True).float()
 
 
 def placed(a: Tensor, device: str) -> Tensor:

@@ -18,15 +18,21 @@ constexpr int64_t pool_bytes(int32_t tile, int32_t live_tiles) {
   return kFloatBytes * live_tiles * tile + (npu::kMaskSlots + npu::kMaskScratchBits) * tile / 8;
 }
 
-// Spreads the batch over as many cores as get a block of lanes, in the fewest groups that fit.
+// For a core's problems in the fewest groups that fit: a multiple of `step`, or 0 if none does.
+template <class Fits>
+constexpr int32_t lanes_of_groups(int64_t per_core, int32_t step, const Fits& fits_lanes) {
+  using npu::divide_up;
+  int32_t most = 0;
+  while (most < per_core && fits_lanes(most + step)) most += step;
+  return most ? int32_t(round_up(divide_up(per_core, divide_up(per_core, most)), step)) : 0;
+}
+
+// Spreads the batch over as many cores as get a block of lanes.
 template <class Fits>
 constexpr Share share_batch(int64_t count, int cores, const Fits& fits_lanes) {
-  using npu::divide_up;
-  const int64_t per_core = round_up(divide_up(count, cores), kLaneStep);
-  int32_t max_lanes = 0;
-  while (max_lanes < per_core && fits_lanes(max_lanes + kLaneStep)) max_lanes += kLaneStep;
-  const int64_t even = max_lanes ? divide_up(per_core, divide_up(per_core, max_lanes)) : 0;
-  return {count, per_core, int32_t(divide_up(count, per_core)), int32_t(round_up(even, kLaneStep))};
+  const int64_t per_core = round_up(npu::divide_up(count, cores), kLaneStep);
+  return {count, per_core, int32_t(npu::divide_up(count, per_core)),
+          lanes_of_groups(per_core, kLaneStep, fits_lanes)};
 }
 
 namespace detail {

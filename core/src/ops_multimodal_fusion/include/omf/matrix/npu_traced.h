@@ -12,12 +12,6 @@
 
 namespace omf::matrix {
 
-#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-constexpr int32_t kPitchStep = kRepeat;
-#else
-constexpr int32_t kPitchStep = npu::kTileGranule;  // so that each mask starts a block
-#endif
-
 // `count` problems in lanes, from lane `first`, with one of their independent columns. Entries lie
 // `pitch` apart, column by column.
 struct Ports {
@@ -138,7 +132,7 @@ __global__ __vector__ void traced_kernel(GM_ADDR in0, GM_ADDR in1, GM_ADDR in2, 
     if (x.rows > 0) readers[i].start(pipe, plan.input_bytes[i], inputs[i], turned, group);
   }
   for (; group.count > 0; group.advance()) {
-    const int32_t pitch = group.lanes = (group.count + kPitchStep - 1) / kPitchStep * kPitchStep;
+    const int32_t pitch = group.lanes = (group.count + kRepeat - 1) / kRepeat * kRepeat;
     for (int i = 0; i < kMaxInputs; ++i) {
       if (tiles.has(i)) readers[i].read(group, all[plan.inputs[i]], offsets, staged);
     }
@@ -166,7 +160,7 @@ bool launch_among(const TracedCase (&cases)[kCases], int64_t buffer_bytes, const
                   void* stream) {
   for (const TracedCase& traced : cases) {
     if (!is_case_of(traced, launch.plan)) continue;
-    const TracedPlan plan = plan_traced(traced, launch.plan, kPitchStep, buffer_bytes);
+    const TracedPlan plan = plan_traced(traced, launch.plan, buffer_bytes);
     if (plan.share.lanes == 0) return false;
     uint8_t* const* in = launch.inputs;
     uint8_t* const* out = launch.outputs;

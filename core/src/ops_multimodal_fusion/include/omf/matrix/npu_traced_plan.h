@@ -46,8 +46,7 @@ constexpr bool is_case_of(const TracedCase& traced, const Plan& plan) {
 
 namespace detail {
 
-constexpr TracedPlan with_lanes(const TracedCase& traced, const Task& task, int32_t lanes,
-                                int32_t step) {
+constexpr TracedPlan with_lanes(const TracedCase& traced, const Task& task, int32_t lanes) {
   const Plan moving = with_lanes(task, lanes, Transfers::kWhole);
   TracedPlan plan{};
   plan.task = task;
@@ -69,8 +68,7 @@ constexpr TracedPlan with_lanes(const TracedCase& traced, const Task& task, int3
   plan.outputs[kMaxOutputs] = take(traced.again == Again::kNever ? 0 : plan.columns * lanes);
   plan.work = plan.end, plan.staged = plan.work + offsets;
 
-  // Flat calls, unlike vector functions, lay their work out by the pitch.
-  const int32_t whole = traced.whole_work_bits * (step > kRepeat ? lanes : kRepeat);
+  const int32_t whole = traced.whole_work_bits * kRepeat;
   int32_t work = std::max(offsets + moving.staged, std::max(traced.work_bits * lanes, whole) / 32);
   plan.tile = npu::kTileGranule, plan.live_tiles = 1;
   if (traced.again == Again::kOnTiles) {
@@ -85,23 +83,18 @@ constexpr TracedPlan with_lanes(const TracedCase& traced, const Task& task, int3
 
 }  // namespace detail
 
-// Each core keeps its share of the batch, in the fewest groups that fit. Their lanes are a multiple
-// of `step`, or 0 if that many do not fit.
-constexpr TracedPlan plan_traced(const TracedCase& traced, const Plan& given, int32_t step,
+// Each core keeps its share of the batch. A group has whole registers of lanes, or 0 if none fits.
+constexpr TracedPlan plan_traced(const TracedCase& traced, const Plan& given,
                                  int64_t buffer_bytes) {
   const auto fits = [&](int32_t lanes) {
-    const TracedPlan plan = detail::with_lanes(traced, given.task, lanes, step);
+    const TracedPlan plan = detail::with_lanes(traced, given.task, lanes);
     int64_t bytes = plan.output_bytes + kFloatBytes * plan.end;
     for (const int32_t input : plan.input_bytes) bytes += input;
     return bytes + pool_bytes(plan.tile, plan.live_tiles) <= buffer_bytes &&
            plan.staged - plan.work <= kMaxGathered;
   };
-  const int64_t each = given.share.per_core;
-  int32_t most = 0;
-  while (most < each && fits(most + step)) most += step;
-  const int64_t even = most ? npu::divide_up(each, npu::divide_up(each, most)) : 0;
-  const auto lanes = int32_t(round_up(even, step));
-  TracedPlan plan = detail::with_lanes(traced, given.task, lanes, step);
+  const int32_t lanes = lanes_of_groups(given.share.per_core, kRepeat, fits);
+  TracedPlan plan = detail::with_lanes(traced, given.task, lanes);
   plan.share = given.share;
   plan.share.lanes = lanes;
   return plan;

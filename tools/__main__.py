@@ -23,6 +23,7 @@ COMMANDS = {
     "opp": ("opp.package", "write the aclnn APIs as a custom operator package"),
     "other-torch-npu": ("other_torch_npu.sh", "compile the bindings against another torch_npu"),
     "reference": ("reference", "write the reference pages from the docstrings"),
+    "route-table": ("route_table", "write which wheel routes what, for `omf run --report`"),
     "sanitize": ("sanitize.sh", "fuzz under AddressSanitizer and UBSan"),
     "wheel": ("wheel", "build the wheel of an operator or the simulator"),
 }

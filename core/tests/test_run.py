@@ -1,5 +1,9 @@
 """`omf run`, held against `python` itself."""
 
+import json
+import math
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -18,13 +22,19 @@ print(vars(__main__) is globals(), sorted(globals()), repr(sys.stdin.read()))
 """
 NOTHING = "omf run: nothing was routed; the program called no function that a plugin routes.\n"
 TOY = """
-import torch
+import time, torch
 from ops_multimodal_fusion.plugin import *
 
 class NoLibrary(Native):
     def _load(self): pass
 
+def work(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
 def compute(x):
+    work(x.numel() == 7 and 0.1)
     if x.dtype is torch.float64:
         return "too wide"
     return (x.cpu() + 100).to(x.device)
@@ -113,6 +123,18 @@ def run_with_toy(install, python, tmp_path):
     return run
 
 
+def without_times(said):
+    return [re.sub(r" [\d.]+%", "", line) for line in said]
+
+
+def share_of(start, said):
+    """In per cent, from the one line that starts so, times aside."""
+    (line,) = [
+        x for x, bare in zip(said, without_times(said), strict=True) if bare.startswith(start)
+    ]
+    return float(re.search(r"([\d.]+)%", line)[1])
+
+
 def test_a_run_that_routes_says_nothing(install, python, tmp_path):
     install("toy", TOY)
     (tmp_path / "script.py").write_text("import torch; print(torch.sinc(torch.ones(())))")
@@ -144,12 +166,97 @@ if __name__ == "__main__":
 """
     printed, said = run_with_toy(source, "--report")
     assert printed == ["101.0"] * 5
-    assert said[2:] == [
+    assert without_times(said)[2:6] == [
         "Routed to our kernels",
         "sinc cpu 5 2,430",
         "Left to torch",
         "sinc cpu 5 25 too wide",
     ]
+
+
+def test_each_kind_of_time_goes_to_its_own_row(run_with_toy, tmp_path):
+    """The work is measured out by the threads' own clocks, so no speed or load matters."""
+    (tmp_path / "slow_to_import.py").write_text("import toy; toy.work(0.5)")
+    source = """
+import multiprocessing, threading, torch, toy
+
+library = torch.library.Library("users", "DEF")
+library.define("own(Tensor x) -> Tensor")
+library.impl("own", lambda x: toy.work(0.1) or torch.sinc(x), "CPU")
+
+class Backwards(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: x.clone())
+    backward = staticmethod(lambda _, x: torch.sinc(x))
+
+def job(_=None):
+    torch.sinc(torch.ones(7))
+
+import slow_to_import
+toy.work(0.1)
+torch.sinc(torch.ones(7).double())
+torch.ops.users.own(torch.ones(7))
+Backwards.apply(torch.ones(7, requires_grad=True)).sum().backward()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.map(job, [0])
+(thread := threading.Thread(target=job)).start()
+thread.join()
+"""
+    _, said = run_with_toy(source, "--report")
+    declined = share_of("sinc cpu 1 7 too wide", said)
+    assert share_of("sinc cpu 4 28", said) / declined == pytest.approx(4, rel=0.2)
+    assert share_of("users::own 1", said) / declined == pytest.approx(1, rel=0.2)
+    assert 0.8 < share_of("Outside", said) / declined < 5  # with the import it would be over 6
+
+
+def test_the_programs_own_profiler_and_compiler_work_and_ctrl_c_still_reports(start):
+    source = """
+import torch
+x = torch.linspace(1, 2, 2)
+with torch.profiler.profile() as profile:
+    x.cos().sum()
+print([event.name for event in profile.events()])
+print(torch.compile(lambda x: x.tan(), backend="aot_eager", fullgraph=True)(x).tolist())
+raise KeyboardInterrupt
+"""
+    code, printed, said = start(OMF, "run", "--report", "-", stdin=source)
+    assert code == -signal.SIGINT
+    assert printed.startswith("['aten::cos', 'aten::sum'")
+    assert json.loads(printed.splitlines()[1]) == pytest.approx([math.tan(1), math.tan(2)])
+    assert re.search(r"tan +[\d.]+% +1\n", said)  # and not the compiler's calls, on fake tensors
+    assert said.index("KeyboardInterrupt") < said.index("omf run: report on")
+    assert "Will it help? No." in said
+
+
+@pytest.mark.parametrize(("source", "status"), [("raise SystemExit(7)", 7), ("1 / 0", 1)])
+def test_a_failure_still_reports(start, source, status):
+    code, _, said = start(OMF, "run", "--report", "-", stdin=source)
+    assert code == status
+    assert "Will it help? No." in said
+
+
+def test_without_a_compiler_there_are_counts_and_the_reason(run_with_toy):
+    _, said = run_with_toy("import torch; torch.sinc(torch.ones(2))", "--report", CXX="absent")
+    assert said[1:4] == ["Device Calls Elements", "Routed to our kernels", "sinc cpu 1 2"]
+    assert said[4].startswith("There are no times: timing needs a C++ compiler")
+
+
+def test_a_missing_wheel_is_named_for_an_operator_inside_another(run_with_toy, tmp_path):
+    (tmp_path / "routes.json").write_text('{"absent": {"linalg_cross": "cpu"}}')
+    source = """
+import pathlib
+from _omf_cli.run import wheels
+wheels.TABLE = pathlib.Path("routes.json")
+import torch
+x = torch.ones(100_000, 3)
+for _ in range(100):
+    torch.cross(x, x, dim=1)
+"""
+    _, said = run_with_toy(source, "--report")
+    assert without_times(said)[2:4] == [
+        "Routed by a wheel that you lack",
+        "linalg.cross 100 absent",
+    ]
+    assert any("pip install --no-build-isolation" in x and "ops/absent" in x for x in said)
 
 
 def test_torchrun_workers_are_routed(run_with_toy):
@@ -172,9 +279,19 @@ torch.nextafter(x, x)
 """
     printed, said = run_with_toy(source, "--report", TORCH_DEVICE_BACKEND_AUTOLOAD=autoload)
     assert printed == ["101.0"]
-    assert said[2:6] == [
+    assert without_times(said)[2:6] == [
         "Routed to our kernels",
         "sinc npu 1 4",
         "Sent to the host by torch_npu",
         "nextafter npu 1 4",
     ]
+
+
+@pytest.mark.npu
+@pytest.mark.simulator
+def test_what_the_simulator_computes_for_cann_is_not_routed_on_the_cpu(run_with_toy, install):
+    install(
+        "other", TOY.replace('"sinc", compute=compute', '"cos", compute=compute, devices="cpu"')
+    )
+    source = "import torch, torch_npu; print(torch.zeros(4).npu().cos().cpu()[0].item())"
+    assert run_with_toy(source) == (["1.0"], [NOTHING.strip()])

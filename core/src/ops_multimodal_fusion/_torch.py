@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+TIMING = "the times of `omf run --report`"
 _FEATURES = {
     "derivatives": {
         "SingleLevelFunction": "torch.autograd.function:_SingleLevelFunction",
@@ -70,6 +71,14 @@ _FEATURES = {
     "the report of trips to the host": {
         "operators_with_kernel": "torch._C:_dispatch_get_registrations_for_dispatch_key"
     },
+    TIMING: {  # in the order of `Torch` in _omf_cli/run/observer.cpp
+        "add_callback": "libtorch_cpu.so:_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE",
+        "remove_callback": "libtorch_cpu.so:_ZN2at14removeCallbackEm",
+        "name_of_event": "libtorch_cpu.so:_ZNK2at14RecordFunction4nameEv",
+        "in_parallel_region": "libtorch_cpu.so:_ZN2at18in_parallel_regionEv",
+        "start_event": "libtorch_cpu.so:aoti_record_function_start",
+        "end_event": "libtorch_cpu.so:aoti_record_function_end",
+    },
     "threads in a forked child": {"pause_openmp": "libtorch_cpu.so:omp_pause_resource_all"},
     "the test kit": {
         "negated_view": "torch:_neg_view",
@@ -116,6 +125,10 @@ def problem_with(feature: str) -> str | None:
     except MissingNameError as error:
         return str(error)
     return None
+
+
+def profiler_hooks() -> list[Any]:
+    return [__getattr__(name) for name in _FEATURES[TIMING]]
 
 
 # Shortcuts. Without these names the same answers come more slowly.
@@ -248,6 +261,16 @@ nothing_is_watching = _watch_probe()
 
 
 # The compiler's, which must not be imported before the program does so.
+
+
+def around_compilations(start: Callable[[], Any], end: Callable[[], Any]) -> None:
+    """From when the program has imported the compiler."""
+
+    def register(dynamo: Any) -> None:
+        dynamo.on_compile_start(lambda _: start())
+        dynamo.on_compile_end(lambda _: end())
+
+    import_module("wrapt").register_post_import_hook(register, "torch._dynamo")
 
 
 def forget_compiled_code() -> None:

@@ -141,7 +141,8 @@ torch.rand(7).polygamma(201)
 """
     command = [sys.executable, "-m", "_omf_cli", "run", "--report", "-"]
     done = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
-    assert [" ".join(line.split()) for line in done.stderr.splitlines()[2:]] == [
+    rows = [line.split() for line in done.stderr.splitlines()[2:6]]
+    assert [" ".join(x for x in row if not x.endswith("%")) for row in rows] == [
         "Routed to our kernels",
         "digamma cpu 4 3,005",
         "Left to torch",

@@ -9,6 +9,7 @@ import runpy
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -17,7 +18,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from . import report, startup, tally
+from . import report, shares, startup, tally, timing, wheels
 
 
 def add_parser(commands: Any) -> None:
@@ -28,7 +29,7 @@ def add_parser(commands: Any) -> None:
         allow_abbrev=False,
     )
     parser.add_argument("--device", choices=["npu", "cpu"], help="route only this device's calls")
-    parser.add_argument("--report", action="store_true", help="say at exit what was routed")
+    parser.add_argument("--report", action="store_true", help="say at exit where the time went")
     parser.add_argument("-m", nargs=argparse.REMAINDER, dest="module", help="as in python -m")
     parser.add_argument("script", nargs=argparse.REMAINDER, help="the program and its arguments")
     parser.set_defaults(handler=partial(_run, parser))
@@ -82,17 +83,28 @@ def _begin(device: str | None, full_report: bool) -> Callable[[], None]:
     """Starts routing, here and in children. The result is to be called if the program fails."""
     folder, owner = tempfile.mkdtemp(prefix="omf-run-"), os.getpid()
     os.environ[startup.DEVICES] = device or "cpu npu"
-    os.environ[startup.REPORT] = "1" * full_report
+    os.environ[startup.REPORT] = folder if full_report else ""
     os.environ[tally.VARIABLE] = folder
     failures: list[None] = []
+    problem = (timing.build(folder) or timing.load(folder)) if full_report else None
+    began = time.monotonic()
+
+    def last_words() -> str:
+        if not full_report:  # an error should be the last word
+            return "" if failures else report.summary(tally.read(folder))
+        timing.stop()
+        seconds = time.monotonic() - began
+        untimed = problem or timing.problem_with_torch()
+        times = {} if untimed else timing.read(folder)
+        run = shares.Run(tally.read(folder), times, seconds, wheels.missing())
+        return report.report(run, untimed)
 
     @atexit.register  # first, so it runs last
     def finish() -> None:
         if os.getpid() == owner:
-            totals = tally.read(folder)
+            text = last_words()
             shutil.rmtree(folder, ignore_errors=True)
-            text = "" if failures else report.summary(totals)  # an error should be the last word
-            os.write(2, (report.report(totals) if full_report else text).encode())
+            os.write(2, text.encode())
 
     startup.start()
     return partial(failures.append, None)

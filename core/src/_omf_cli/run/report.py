@@ -1,21 +1,31 @@
 """What `omf run` says at exit."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 
-from .tally import HOST, LEFT, ROUTED, Key
+from . import timing
+from .shares import MISSING, OUTSIDE, TORCHS, WAITING, Row, Run, Totals
+from .tally import HOST, LEFT, ROUTED
+from .verdict import percent, verdict
 
-Totals = Mapping[Key, tuple[int, int]]
 _TITLES = {
     ROUTED: "Routed to our kernels",
     LEFT: "Left to torch",
     HOST: "Sent to the host by torch_npu",
+    MISSING: "Routed by a wheel that you lack",
+    TORCHS: "Other operators of torch",
+    OUTSIDE: "Outside torch's operators",
+    WAITING: "Waiting",
 }
-
-
-def _spelling(operator: str) -> str:
-    """`_linalg_svd` is linalg.svd to a user."""
-    return re.sub(r"^_?(special|linalg|fft)_", r"\1.", operator)
+_NOTES = {
+    OUTSIDE: "Python, other libraries, compiled code",
+    WAITING: "for data or a device",
+}
+_NOT_COUNTED = {
+    timing.SET_UP: "of imports and compiling",
+    timing.OWN_COST: "for the timing itself",
+    timing.NO_CORE: "without a free core",
+}
+_SHOWN_OF_TORCHS = 5
 
 
 def summary(totals: Totals) -> str:
@@ -28,21 +38,35 @@ def summary(totals: Totals) -> str:
     return "omf run: nothing was routed; the program called no function that a plugin routes.\n"
 
 
-def report(totals: Totals) -> str:
-    """Elements are those of each call's largest input."""
-    rows = [("", "Device", "Calls", "Elements", "")]
-    for outcome, title in _TITLES.items():
-        found = sorted(
-            ((key, *counts) for key, counts in totals.items() if key.outcome == outcome),
-            key=lambda row: (-row[2], row[0]),
+def _cells(run: Run) -> Iterator[tuple[str, ...]]:
+    def share(rows: list[Row]) -> str:
+        return percent(run.share(rows)) if run.times else ""
+
+    yield "", "Time" if run.times else "", "Device", "Calls", "Elements", ""
+    for group, title in _TITLES.items():
+        if rows := run.groups[group]:
+            yield title, share(rows), "", "", "", _NOTES.get(group, "")
+        for row in rows[: _SHOWN_OF_TORCHS if group == TORCHS else None]:
+            if row.name:
+                counts = f"{row.calls:,}", "" if row.elements is None else f"{row.elements:,}"
+                yield f"  {row.name}", share([row]), row.device, *counts, row.note
+
+
+def report(run: Run, untimed: str | None) -> str:
+    """`untimed` says why there are no times, if there are none."""
+    rows = list(_cells(run))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = [
+        "  ".join(f"{x:{side}{n}}" for x, side, n in zip(row, "<><>><", widths, strict=True))
+        for row in rows
+    ]
+    if untimed:
+        head, foot = "omf run: report", f"There are no times: {untimed}."
+    else:
+        head = f"omf run: report on {run.counted_seconds:,.2f} s, over all threads and processes"
+        foot = (
+            "Not counted: "
+            + ", ".join(f"{run.time_of(row):,.2f} s {what}" for row, what in _NOT_COUNTED.items())
+            + "."
         )
-        rows += [(title, "", "", "", "")] * bool(found)
-        rows += [
-            (f"  {_spelling(key.operator)}", key.device, f"{calls:,}", f"{elements:,}", key.reason)
-            for key, calls, elements in found
-        ]
-    a, b, c, d, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [f"{r[0]:{a}}  {r[1]:{b}}  {r[2]:>{c}}  {r[3]:>{d}}  {r[4]}".rstrip() for r in rows]
-    routed = any(key.outcome == ROUTED for key in totals)
-    head = "omf run: report" if routed else "omf run: nothing was routed."
-    return "\n".join([head, *(lines if totals else []), ""])
+    return "".join(f"{line.rstrip()}\n" for line in [head, *table, foot, "", *verdict(run)])

@@ -8,7 +8,8 @@ from functools import partial
 from importlib import import_module
 from types import ModuleType
 
-DEVICES, REPORT = "OMF_RUN_DEVICES", "OMF_RUN_REPORT"
+DEVICES = "OMF_RUN_DEVICES"
+REPORT = "OMF_RUN_REPORT"  # the run's folder, if a report is wanted
 _PACKAGE = "ops_multimodal_fusion"
 _ready: set[str] = set()
 _handled: set[str] = set()
@@ -19,9 +20,16 @@ def start() -> None:
         return
     _handled.add("start")
     wrapt = _import_wrapt()
+    if (folder := os.environ.get(REPORT)) and not _timing().load(folder):
+        _timing().set_imports_aside()
     # Any of the three may be what imports the others, so each says when it is complete.
     for name in (_PACKAGE, "torch_npu", "torch"):
         wrapt.register_post_import_hook(partial(_advance, name), name)
+
+
+def _timing() -> ModuleType:
+    """Not imported at the top: every child would wait for it, report or no report."""
+    return import_module(f"{__package__}.timing")
 
 
 def _import_wrapt() -> ModuleType:
@@ -52,3 +60,5 @@ def _turn_on(device: str) -> None:
         import_module(f"{_PACKAGE}._override.host_trips").watch()
     if device in os.environ.get(DEVICES, "").split():
         import_module(f"{_PACKAGE}._override.switch").Override([device])
+    if device == "cpu" and os.environ.get(REPORT):
+        _timing().follow_torch()

@@ -13,6 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from . import timing
+
 ROUTED, LEFT, HOST = "routed", "left to torch", "sent to the host"
 VARIABLE = "OMF_RUN_TALLY"
 _Counters = ctypes.c_int64 * 2
@@ -24,6 +26,11 @@ class Key(NamedTuple):
     operator: str
     device: str
     reason: str = ""
+
+    @property
+    def label(self) -> str:
+        """Names its files, and its row among the times."""
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()
 
 
 @cache
@@ -37,13 +44,15 @@ def _open(key: Key, writer: str) -> tuple["ctypes.Array[ctypes.c_int64]", int | 
     text = json.dumps(key).encode()
     if (place := folder()) is None:
         return _Counters(), None
-    path = Path(place, hashlib.sha256(text + writer.encode()).hexdigest())
+    path = Path(place, f"{key.label}-{writer}.tally")
     try:
         file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         os.pwrite(file, text, _SIZE)
     except OSError:  # as for a child that has outlived the run; counting must not stop a program
         return _Counters(), None
-    return _Counters.from_buffer(mmap.mmap(file, _SIZE)), file
+    found = _Counters.from_buffer(mmap.mmap(file, _SIZE))
+    timing.watch(key.operator, ctypes.addressof(found), key.label, key.outcome == ROUTED)
+    return found, file
 
 
 def counters(key: Key, writer: str) -> "ctypes.Array[ctypes.c_int64]":
@@ -69,7 +78,7 @@ def add(key: Key, elements: int) -> None:
 def read(place: str) -> dict[Key, tuple[int, int]]:
     """The calls and elements of each key that has any."""
     totals: dict[Key, tuple[int, int]] = {}
-    for data in map(Path.read_bytes, Path(place).glob("*")):
+    for data in map(Path.read_bytes, Path(place).glob("*.tally")):
         calls, elements = _Counters.from_buffer_copy(data.ljust(_SIZE, b"\0"))
         if calls:
             key = Key(*json.loads(data[_SIZE:]))

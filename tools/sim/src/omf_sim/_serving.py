@@ -9,6 +9,7 @@ import contextlib
 import functools
 import json
 import os
+import sys
 import tempfile
 import threading
 import warnings
@@ -170,6 +171,9 @@ def _serve(name: str, /, *args: Any, **kwargs: Any) -> Any:
         stack.enter_context(_counting_waits(_waits_on_a_chip(op, arguments)))
         if torch.Tag.nondeterministic_seeded in op.tags:
             stack.enter_context(_drawing_from(arguments.get("generator"), device))
+        # For the program this is CANN's kernel, which no route on the CPU would take or count.
+        if routes := sys.modules.get("ops_multimodal_fusion._override.state"):
+            stack.enter_context(routes.paused(["cpu"]))
         host = _download(op, arguments)
         result = _WRITTEN_HERE.get(name, op)(
             *(host[key] for key in positional), **{key: host[key] for key in kwargs}

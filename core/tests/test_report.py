@@ -52,7 +52,7 @@ def test_the_shares_leave_out_set_up_and_our_own_cost():
         (Key(ROUTED, "digamma", "cpu"), 2, 10, "A little."),
         (Key(ROUTED, "digamma", "cpu"), 20, 10**7, "Hardly."),
         (Key(LEFT, "bmm", "cpu", "large"), 60, 10, "60.0% is in calls that we left to torch."),
-        ("aten::mm", 90, 10, "90.0% is in operators that we do not route."),
+        ("aten::addmm", 90, 10, "90.0% is in operators that we do not route."),
         ("aten::poisson", 20, 10, "80.0% is outside torch's operators."),
         ("aten::linalg_inv_ex", 30, 10, "Not as installed, but those wheels may: they route 30.0%"),
         (Key(ROUTED, "digamma", "npu"), 0.1, 10, "Probably. Calls in our NPU kernels: 10."),
@@ -64,6 +64,11 @@ def test_the_verdict(row, seconds, calls, answer):
     lines = said({row: seconds, timing.OUTSIDE: 100 - seconds}, calls)
     assert any(x.startswith("Will it help?") and answer in x for x in lines)
     assert any(x.startswith("Wheels to install") for x in lines) == ("as installed" in answer)
+
+
+@pytest.mark.parametrize("seconds", [0.5, 2])
+def test_a_short_run_gets_a_warning(seconds):
+    assert ("did little work" in said({"aten::addmm": seconds}, wall=10)[-1]) == (seconds < 1)
 
 
 def test_a_wheel_comes_from_where_core_did(monkeypatch, tmp_path):

@@ -7,6 +7,7 @@ from .tally import HOST, LEFT, ROUTED
 # Our kernels take a fraction of torch's time, so a small share of ours was a large one of torch's.
 _LARGE_IN_OURS, _LARGE_IN_TORCHS, _NOTICEABLE = 0.03, 0.1, 0.005
 _SHORT_CALL = 3e-6  # seconds. Most of such a call is dispatch, which no kernel saves
+_SHORT_RUN = 1  # seconds
 _ELSEWHERE = {
     LEFT: "in calls that we left to torch",
     HOST: "in trips to the host",
@@ -72,4 +73,9 @@ def verdict(run: Run) -> list[str]:
         ]
     if run.device == "npu":
         return [*lines, f"Will it help? {_on_npu(run)}"]
-    return [*lines, f"Will it help? {_on_cpu(run)}"] if run.times else []
+    if not run.times:
+        return []
+    lines.append(f"Will it help? {_on_cpu(run)}")
+    if run.counted_seconds * (1 - run.share(run.groups[WAITING])) < _SHORT_RUN:
+        lines.append("This run did little work, so first calls and waits weigh heavily in it.")
+    return lines

@@ -5,7 +5,7 @@ from pathlib import Path
 import mpmath as mp
 import numpy as np
 
-from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_header
+from ops_multimodal_fusion.fitting import Fit, array, fit, function, nodes, write_header
 
 HEADERS = Path(__file__).parents[1] / "src/ops_multimodal_fusion/include/omf"
 
@@ -14,6 +14,13 @@ def exp_remainder(ctype: str, degree: int) -> Fit:
     points = nodes(-0.3467, 0.3467)
     return fit(
         lambda r: (mp.expm1(r) - r) / r**2, points, ctype, degree, scale=lambda r: mp.exp(r) / r**2
+    )
+
+
+def gaussian_slope(ctype: str, degree: int) -> Fit:
+    points = nodes(-0.0867, 0.0867)
+    return fit(
+        lambda r: mp.expm1(-r / 2) / r, points, ctype, degree, scale=lambda r: mp.exp(-r / 2) / r
     )
 
 
@@ -75,6 +82,14 @@ write_header(
         exp_remainder("float", 4),
         exp_remainder("double", 9),
     ),
+    function(
+        "gaussian_slope",
+        "(exp(-x / 2) - 1) / x for |x| <= log(2) / 8.",
+        gaussian_slope("float", 2),
+        gaussian_slope("double", 6),
+    ),
+    "// 2^(i / 8)\ntemplate <class T>\n"
+    + array("kEighthPowers", "T", [float(mp.root(2**i, 8)) for i in range(8)]),
 )
 write_header(
     HEADERS / "math/function_coefficients.h",

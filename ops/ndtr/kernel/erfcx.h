@@ -8,14 +8,6 @@
 
 namespace omf::op_ndtr {
 
-// 2 exp(x^2), without the error of rounding x^2.
-template <class V>
-OMF_INLINE V twice_exp_of_square(const V& size) {
-  const V a = min(size, 27.0f);  // infinite from here on
-  const Sum<V> square = two_product(a, a);
-  return exp(square.hi) * fma(square.lo, 2.0f, 2.0f);
-}
-
 struct Erfcx {
   template <class V>
   OMF_INLINE V operator()(const V& x) const {
@@ -23,7 +15,7 @@ struct Erfcx {
     const V right = erfcx_nonnegative(a);
     const auto negative = x < 0.0f;
     if (!any(negative)) return right;
-    return select(negative, twice_exp_of_square(a) - right, right);
+    return select(negative, fma(exp_of_square(x), 2.0f, -right), right);
   }
 };
 
@@ -38,7 +30,7 @@ struct ErfcxDerivative {
     for (int i = 0; i <= kOrder; ++i) right = right * decay;
     const auto negative = x < 0.0f;
     if (!any(negative)) return right;
-    const V growing = twice_exp_of_square(a) * growth_factor(x);
+    const V growing = exp_of_square(x) * growth_factor(x);
     return select(negative, kOrder == 2 ? growing - right : growing + right, right);
   }
 
@@ -49,12 +41,12 @@ struct ErfcxDerivative {
     if constexpr (kOrder == 3) return erfcx_third_derivative(a);
   }
 
-  // This derivative of exp(x^2), over exp(x^2).
+  // This derivative of 2 exp(x^2), over exp(x^2).
   template <class V>
   OMF_INLINE static V growth_factor(const V& x) {
-    if constexpr (kOrder == 1) return x * 2.0f;
-    if constexpr (kOrder == 2) return fma(x * x, 4.0f, 2.0f);
-    if constexpr (kOrder == 3) return fma(x * x, 8.0f, 12.0f) * x;
+    if constexpr (kOrder == 1) return x * 4.0f;
+    if constexpr (kOrder == 2) return fma(x * x, 8.0f, 4.0f);
+    if constexpr (kOrder == 3) return fma(x * x, 16.0f, 24.0f) * x;
   }
 };
 

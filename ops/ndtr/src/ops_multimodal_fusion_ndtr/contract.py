@@ -104,15 +104,17 @@ BENCHMARKS = [
         torch=theirs,
         scipy=function.reference,
         jax=partial(_by_jax, function.name),
+        mkl=mkl,
         draw=function.inputs,
         hard={"tails": partial(function.inputs, hard=True)},
         over_torch={"float32": speed_up, "float64": 1},
+        over_mkl={"float32": 2, "float64": 1.4} if function is NDTR else {},
         avx2_over_torch=speed_up,
         copy_cost=3 if function is ERFCX else None,
     )
-    for function, theirs, speed_up in [
-        (NDTR, torch.special.ndtr, 1.5),
-        (ERFCX, torch.special.erfcx, 10),
+    for function, theirs, mkl, speed_up in [
+        (NDTR, torch.special.ndtr, "CdfNorm", 1.5),
+        (ERFCX, torch.special.erfcx, "Erfcx", 10),
     ]
 ]
 

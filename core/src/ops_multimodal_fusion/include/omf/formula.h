@@ -10,6 +10,7 @@
 //   abs sqrt round floor copysign log exp
 //   log_of_normal(x)             a cheaper log, for x known to be positive, finite and normal
 //   gaussian(x)                  exp(-x^2 / 2), without the error of rounding x^2
+//   exp_of_square(x)             exp(x^2), likewise
 //   high_half(x)                 the upper half of the significand: products of two are exact
 //   polynomial(x, c), rational(x, p, q)    coefficients from the constant term up
 //   piecewise<pieces>(x)         a polynomial for each of the `Pieces` below; slow on the NPU

@@ -36,23 +36,48 @@ OMF_INLINE V log_shifted(const V& x, const V& shift) {
   return fma(e, kLog2Hi<T>, f + rest);
 }
 
+// Adding this rounds to a multiple n of 1 / kSteps, and leaves n plus twice the exponent's bias in
+// the low bits.
+template <class T, int kSteps>
+constexpr T kExponentRounder = T(1.5) / Limits<T>::kEpsilon / kSteps + 2 * Limits<T>::kExponentBias;
+
+// y 2^floor(n), for biased = n + kExponentRounder. A subnormal result is rounded once.
+template <int kSteps, class V>
+OMF_INLINE V times_power_of_two(const V& y, const V& biased) {
+  using T = typename V::Scalar;
+  if constexpr (sizeof(typename V::Values) == 64) {
+    return y.scaled(biased - kExponentRounder<T, kSteps>);
+  } else {  // in two factors, each normal
+    [[maybe_unused]] constexpr int kBits = Limits<T>::kMantissaBits;
+    return y * biased.map_bits([](auto b) { return b / (2 * kSteps) << kBits; }) *
+           biased.map_bits([](auto b) { return (b + kSteps) / (2 * kSteps) << kBits; });
+  }
+}
+
 // exp(hi + lo) for small lo, and hi no further out than the overflow and underflow thresholds.
 template <class V>
 OMF_INLINE V exp_of_sum(const V& hi, const V& lo) {
   using T = typename V::Scalar;
-  [[maybe_unused]] constexpr int kBits = Limits<T>::kMantissaBits;
-  // Adding this rounds to an integer n, and leaves n plus twice the bias in the low bits.
-  constexpr T kRounder = T(1.5) / Limits<T>::kEpsilon + 2 * Limits<T>::kExponentBias;
-  const V biased = fma(hi, detail::kInverseLog2<T>, kRounder);
-  const V n = biased - kRounder;
+  const V biased = fma(hi, kInverseLog2<T>, kExponentRounder<T, 1>);
+  const V n = biased - kExponentRounder<T, 1>;
   const V r = fma(n, -kLog2Hi<T>, hi) + fma(n, -kLog2Lo<T>, lo);
-  const V reduced = fma(r * r, exp_remainder(r), r) + 1;
-  if constexpr (sizeof(typename V::Values) == 64) {
-    return reduced.scaled(n);
+  return times_power_of_two<1>(fma(r * r, exp_remainder(r), r) + 1, biased);
+}
+
+// exp(-a b / 2) in that same range, without the error of rounding a b. Where a register holds a
+// table, 2^(i / 8) comes from there, which takes a third off the polynomial.
+template <class V>
+OMF_INLINE V gaussian_of_product(const V& a, const V& b) {
+  using T = typename V::Scalar;
+  if constexpr (sizeof(typename V::Values) == 16) {
+    const auto exponent = two_product(a, b * T(-0.5));
+    return exp_of_sum(exponent.hi, exponent.lo);
   } else {
-    // 2^n in two factors, each normal, so that a subnormal result is rounded once.
-    return reduced * biased.map_bits([](auto b) { return (b >> 1) << kBits; }) *
-           biased.map_bits([](auto b) { return ((b + 1) >> 1) << kBits; });
+    const V biased = fma(a * b, kInverseLog2<T> / -2, kExponentRounder<T, 8>);
+    const V n = biased - kExponentRounder<T, 8>;
+    const V r = fma(n, 2 * kLog2Lo<T>, fma(a, b, n * (2 * kLog2Hi<T>)));
+    const V power = biased.map_bits([](auto i) { return simd::one_of_eight(kEighthPowers<T>, i); });
+    return times_power_of_two<8>(fma(power * r, gaussian_slope(r), power), biased);
   }
 }
 
@@ -85,8 +110,13 @@ OMF_INLINE Lanes<T, K, Bytes> exp(const Lanes<T, K, Bytes>& x) {
 template <class T, int K, int Bytes>
 OMF_INLINE Lanes<T, K, Bytes> gaussian(const Lanes<T, K, Bytes>& x) {
   const auto size = min(abs(x), sizeof(T) == 4 ? 15 : 39);  // zero from here on
-  const auto exponent = two_product(size * T(-0.5), size);
-  return detail::exp_of_sum(exponent.hi, exponent.lo);
+  return detail::gaussian_of_product(size, size);
+}
+
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> exp_of_square(const Lanes<T, K, Bytes>& x) {
+  const auto size = min(abs(x), sizeof(T) == 4 ? 10 : 27);  // infinite from here on
+  return detail::gaussian_of_product(size, size * -2);
 }
 
 }  // namespace omf

@@ -41,4 +41,35 @@ OMF_INLINE V exp_remainder(const V& x) {
   }
 }
 
+// (exp(-x / 2) - 1) / x for |x| <= log(2) / 8.
+template <class V>
+OMF_INLINE V gaussian_slope(const V& x) {
+  if constexpr (kIsFloat<V>) {
+    // Fit error 2.6e-08.
+    constexpr float p[] = {-0.5f, 0.12501621f, -0.02083428f};
+    return polynomial(x, p);
+  } else {
+    // Fit error 2.9e-18.
+    constexpr double p[] = {-0.5,
+                            0.12500000000000755,
+                            -0.020833333333331178,
+                            0.0026041666605716054,
+                            -0.0002604166673105782,
+                            2.1702787738860402e-05,
+                            -1.5500895692202893e-06};
+    return polynomial(x, p);
+  }
+}
+
+// 2^(i / 8)
+template <class T>
+constexpr T kEighthPowers[] = {1.0,
+                               1.0905077326652577,
+                               1.189207115002721,
+                               1.2968395546510096,
+                               1.4142135623730951,
+                               1.5422108254079407,
+                               1.681792830507429,
+                               1.8340080864093424};
+
 }  // namespace omf::detail

@@ -2,6 +2,10 @@
 // other instruction sets load each lane's row and transpose. All then take the same steps.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
 #include "omf/cpu/lanes.h"
 #include "omf/cpu/transpose.h"
 
@@ -14,8 +18,7 @@ template <class T, const auto& kPieces, bool kByTerm>
 struct PieceTable {
   static_assert(kPieces.kCount <= 32);
   static constexpr int kSlots = kPieces.kCount <= 16 ? 16 : 32;
-  static constexpr int kSide = 16 / sizeof(T);  // of the squares that are transposed
-  static constexpr int kTerms = (kPieces.kTerms + kSide - 1) / kSide * kSide;
+  static constexpr int kTerms = std::bit_ceil((kPieces.kTerms + 3u) / 4 * 4);
 
   alignas(64) T entries[kByTerm ? kTerms : kSlots][kByTerm ? kSlots : kTerms] = {};
 
@@ -53,7 +56,7 @@ OMF_INLINE simd::F64 looked_up(const simd::F64 (&parts)[4], simd::U64 slot) {
 }
 
 template <const auto& kPieces, class T, int K>
-OMF_INLINE Lanes<T, K, 64> in_pieces(const Lanes<T, K, 64>& number, const Lanes<T, K, 64>& t) {
+OMF_INLINE Lanes<T, K, 64> in_pieces(const Lanes<T, K, 64>& rounded, const Lanes<T, K, 64>& t) {
   using V = Lanes<T, K, 64>;
   constexpr auto& kEntries = kPieceTable<T, kPieces, true>.entries;
   constexpr int kParts = sizeof(kEntries[0]) / 64;
@@ -66,7 +69,8 @@ OMF_INLINE Lanes<T, K, 64> in_pieces(const Lanes<T, K, 64>& number, const Lanes<
       std::memcpy(&parts[i], kEntries[term] + i * V::kPerRegister, 64);
       asm volatile("" : "+v"(parts[i]));  // or GCC loads it again for each register
     }
-    const V coefficient = number.map_bits([&](auto slot) { return looked_up(parts, slot); });
+    const V coefficient =
+        rounded.map_bits([&](auto b) { return looked_up(parts, b >> kPieces.dropped_bits); });
     sum = term == kPieces.kTerms - 1 ? coefficient : fma(sum, t, coefficient);
   }
   return sum;
@@ -74,18 +78,21 @@ OMF_INLINE Lanes<T, K, 64> in_pieces(const Lanes<T, K, 64>& number, const Lanes<
 #endif
 
 template <const auto& kPieces, class T, int K, int Bytes>
-OMF_INLINE Lanes<T, K, Bytes> in_pieces(const Lanes<T, K, Bytes>& number,
+OMF_INLINE Lanes<T, K, Bytes> in_pieces(const Lanes<T, K, Bytes>& rounded,
                                         const Lanes<T, K, Bytes>& t) {
   using V = Lanes<T, K, Bytes>;
   using Table = PieceTable<T, kPieces, false>;
-  constexpr int kSide = Table::kSide;
+  constexpr int kSide = 16 / sizeof(T);  // of the squares that are transposed
+  constexpr int kRowBytes = Table::kTerms * sizeof(T);
+  constexpr int kShift = kPieces.dropped_bits - std::countr_zero(unsigned{kRowBytes});
   constexpr int kHigh = V::kPerRegister - kSide;  // the first lane of a register's upper half
   const auto* table = reinterpret_cast<const char*>(kPieceTable<T, kPieces, false>.entries);
   alignas(Bytes) typename V::Word offsets[K][V::kPerRegister];
 #pragma GCC unroll 8
   for (int i = 0; i < K; ++i) {
-    const auto slot = simd::bit_cast<typename V::Bits>(number.registers[i]) % Table::kSlots;
-    const auto offset = slot * typename V::Word{Table::kTerms * sizeof(T)};
+    const auto bits = simd::bit_cast<typename V::Bits>(rounded.registers[i]);
+    const auto offset =
+        (bits >> std::max(kShift, 0) << std::max(-kShift, 0)) & (Table::kSlots - 1) * kRowBytes;
     std::memcpy(offsets[i], &offset, Bytes);
   }
   asm("" : "+m"(offsets));  // or GCC extracts each lane with a shuffle
@@ -94,7 +101,7 @@ OMF_INLINE Lanes<T, K, Bytes> in_pieces(const Lanes<T, K, Bytes>& number,
 #pragma GCC unroll 8
   for (int i = 0; i < K; ++i) {
 #pragma GCC unroll 16
-    for (int first = Table::kTerms - kSide; first >= 0; first -= kSide) {
+    for (int first = (kPieces.kTerms - 1) / kSide * kSide; first >= 0; first -= kSide) {
       const auto row = [&](int lane) {
         return reinterpret_cast<const T*>(table + offsets[i][lane]) + first;
       };
@@ -123,8 +130,7 @@ OMF_INLINE Lanes<T, K, Bytes> piecewise(const Lanes<T, K, Bytes>& x) {
   [[maybe_unused]] constexpr auto kUnit = typename V::Word{1} << kPieces.dropped_bits;
   const V shifted = kPieces.shift == 0 ? x : x + kPieces.shift;
   const V rounded = shifted.map_bits([](auto b) { return (b + kUnit / 2) & ~(kUnit - 1); });
-  const V number = rounded.map_bits([](auto b) { return b >> kPieces.dropped_bits; });
-  return detail::in_pieces<kPieces>(number, x - (rounded - kPieces.shift));
+  return detail::in_pieces<kPieces>(rounded, x - (rounded - kPieces.shift));
 }
 
 }  // namespace omf

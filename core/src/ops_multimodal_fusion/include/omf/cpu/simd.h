@@ -74,6 +74,10 @@ OMF_INLINE MaskOf<R> equal(R a, R b) {
 template <class R>
 R scale(R x, R n) = delete;
 
+// The entries that the lanes' three lowest bits number. Registers of 16 bytes lack it.
+template <class T, class Bits>
+void one_of_eight(const T (&entries)[8], Bits index) = delete;
+
 // min and max return their first argument's NaN.
 #if defined(__AVX2__)
 
@@ -104,6 +108,17 @@ OMF_INLINE F64x4 widen_high(F32x8 x) { return _mm256_cvtps_pd(_mm256_extractf128
 OMF_INLINE F32x8 narrow(F64x4 low, F64x4 high) {
   return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
 }
+OMF_INLINE F32x8 one_of_eight(const float (&entries)[8], U32x8 index) {
+  return _mm256_permutevar8x32_ps(_mm256_loadu_ps(entries), __m256i(index));
+}
+OMF_INLINE F64x4 one_of_eight(const double (&entries)[8], U64x4 index) {
+  U32x8 words[2];  // the entries' lower and upper halves
+  for (int i = 0; i < 16; ++i)
+    words[i / 8][i % 8] = bit_cast<uint64_t>(entries[i % 8]) >> i / 8 * 32;
+  const __m256i low = _mm256_permutevar8x32_epi32(__m256i(words[0]), __m256i(index));
+  const __m256i high = _mm256_permutevar8x32_epi32(__m256i(words[1]), __m256i(index << 32));
+  return bit_cast<F64x4>(_mm256_blend_epi32(low, high, 0xaa));
+}
 template <class Bits>
 OMF_INLINE bool any(Bits m) {
   return _mm256_movemask_ps(bit_cast<F32x8>(m)) != 0;
@@ -128,6 +143,12 @@ OMF_INLINE F32 round(F32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_NO_EXC);
 OMF_INLINE F64 round(F64 x) { return _mm512_roundscale_pd(x, _MM_FROUND_NO_EXC); }
 OMF_INLINE F32 scale(F32 x, F32 n) { return _mm512_scalef_ps(x, n); }
 OMF_INLINE F64 scale(F64 x, F64 n) { return _mm512_scalef_pd(x, n); }
+OMF_INLINE F32 one_of_eight(const float (&entries)[8], U32 index) {
+  return _mm512_permutexvar_ps(__m512i(index), _mm512_broadcast_f32x8(_mm256_loadu_ps(entries)));
+}
+OMF_INLINE F64 one_of_eight(const double (&entries)[8], U64 index) {
+  return _mm512_permutexvar_pd(__m512i(index), _mm512_loadu_pd(entries));
+}
 OMF_INLINE __mmask16 less(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 OMF_INLINE __mmask8 less(F64 a, F64 b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
 OMF_INLINE __mmask16 at_most(F32 a, F32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }

@@ -1,7 +1,7 @@
 // The lane functions that Ascend has no instruction for, on tiles and on traced lanes alike.
 #pragma once
 
-#include "omf/portable.h"
+#include "omf/formula.h"
 
 namespace omf::npu {
 
@@ -24,6 +24,13 @@ OMF_INLINE V gaussian(const V& x) {
   const V size = min(abs(x), 15.0f);  // zero from here on
   const V high = high_half(size);
   return exp((size - high) * (size + high) * -0.5f) * exp(high * high * -0.5f);
+}
+
+template <class V, class = typename V::Mask>
+OMF_INLINE V exp_of_square(const V& x) {
+  const V size = min(abs(x), 10.0f);  // infinite from here on
+  const Sum<V> square = two_product(size, size);
+  return exp(square.hi) * (square.lo + 1.0f);
 }
 
 }  // namespace omf::npu

@@ -38,3 +38,17 @@ def test_a_pole_and_an_unknown_type_are_refused(fitting):
         fitting.fit(lambda x: 1 / (1 - 2 * x), points, "float", 0, 1)
     with pytest.raises(ValueError, match="got 'float32'"):
         fitting.fit(mp.exp, points, "float32", 2)
+
+
+def test_pieces_are_taylor_polynomials_of_a_cubic_and_keep_its_zero(fitting):
+    found = fitting.fit_pieces(lambda x: x**3 - 1, 0.9, 3.2, "float", 3, bits=1)
+    assert found.centres == [1, 1.5, 2, 3]
+    assert found.coefficients == [[c**3 - 1, 3 * c * c, 3 * c, 1] for c in found.centres]
+    assert fitting.fit_pieces(mp.exp, -1, 0.3, "double", 1, width=0.5).centres == [-1, -0.5, 0, 0.5]
+
+
+def test_pieces_that_lanes_could_not_number_are_refused(fitting):
+    with pytest.raises(ValueError, match=r"32 pieces reach 31\.5, and not 40"):
+        fitting.fit_pieces(mp.exp, 0, 40, "float", 1)
+    with pytest.raises(ValueError, match="must be positive, got 0"):
+        fitting.fit_pieces(mp.exp, 0, 1, "float", 1, bits=1)

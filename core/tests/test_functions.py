@@ -44,7 +44,8 @@ GAMMA_BLOCKS = {
     "small_log1p_minus_x": (lambda x: mp.log1p(x) - x, -0.75, 3, 4, 6),
     "lgamma1p": (lambda x: mp.loggamma(1 + x), 0, 2, 4, 4),
 }
-NAMES = [*EXACT, *GAMMA_BLOCKS]
+CENTRES = {"even_pieces": np.arange(-9, 11), "growing_pieces": np.array([1, 2, 3, 5])}
+NAMES = [*EXACT, *GAMMA_BLOCKS, *CENTRES]
 
 # Compiler flags, and the capabilities of torch's under which the result can run.
 AVX512 = [f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")]
@@ -192,6 +193,16 @@ def test_gamma_blocks(ours):
     for name, (*_, on_cpu, on_npu) in GAMMA_BLOCKS.items():
         bound = on_npu if isinstance(ours, Npu) else on_cpu
         assert_within(bound, ours, name, *gamma_cases(name, ours.dtype))
+
+
+def test_each_lane_takes_the_piece_with_the_nearest_centre(ours):
+    if type(ours) is Npu:
+        pytest.skip("hand-written kernels have no piecewise")
+    for name, centres in CENTRES.items():
+        x = np.random.default_rng(0).permutation(np.arange(centres[0], centres[-1], 1 / 8) + 1 / 16)
+        nearest = centres[abs(x[:, None] - centres).argmin(1)]
+        y = ours(name, [*x, np.nan, np.inf, -np.inf, -1e30])  # none may read outside the table
+        assert_identical(y[:-3], [*(x * x + nearest), np.nan])
 
 
 def test_log1p_and_expm1_at_their_edges(ours):

@@ -31,6 +31,13 @@ def test_hard_values(dtype, x, device):
     assert_within(contract.VALUE, torch.tensor([x], dtype=dtype).to(device), exact=True)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_either_side_of_each_seam_between_pieces(dtype):
+    seams = torch.arange(-15.5, 16, dtype=dtype)
+    x = torch.cat([seams, seams.nextafter(seams - 1), seams.nextafter(seams + 1)])
+    assert_within(contract.VALUE, x, exact=True)
+
+
 @given(st.lists(st.floats() | st.floats(-40, 40), min_size=1, max_size=8))
 def test_any_float64(values):
     assert_within(contract.VALUE, torch.tensor(values, dtype=torch.float64))

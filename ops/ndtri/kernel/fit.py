@@ -1,4 +1,4 @@
-"""Fits ndtri in terms of w = -log(4 p (1 - p))."""
+"""Fits ndtri in pieces of p, and in terms of w = -log(4 p (1 - p))."""
 
 from functools import cache
 from pathlib import Path
@@ -6,11 +6,20 @@ from pathlib import Path
 import mpmath as mp
 import numpy as np
 
-from ops_multimodal_fusion.fitting import Fit, fit, function, nodes, write_header
+from ops_multimodal_fusion.fitting import (
+    Fit,
+    Pieces,
+    fit,
+    fit_pieces,
+    function,
+    nodes,
+    write_header,
+)
 
 TAIL = 2.5  # sqrt(w) where the tail starts, as in ndtri.h
 SLOPE = 1.4140625  # close to sqrt(2), and exact in every type
 LARGEST_ROOT = {"float": 10.1, "double": 27.3}  # sqrt(w) at the smallest subnormal
+PIECES_START = 1.25 * 2.0**-17  # as in ndtri.h
 WIDE_END = 25 * mp.log(2)  # w where a tile's tail starts, as in ndtri.h
 WIDE_SLOPE = 0.5625  # near the mean slope of ndtri(p) / (p - 1/2) up to there, and exact
 
@@ -30,6 +39,13 @@ def quantile(w: mp.mpf) -> mp.mpf:
 def ratio(w: mp.mpf) -> mp.mpf:
     """ndtri(p) / (p - 1/2)"""
     return quantile(w) / offset(w)
+
+
+def pieces(ctype: str, degree: int) -> Pieces:
+    def lower(p: mp.mpf) -> mp.mpf:
+        return mp.sqrt(2) * mp.erfinv(2 * p - 1)
+
+    return fit_pieces(lower, PIECES_START, 0.5, ctype, degree, bits=1)
 
 
 def centre(ctype: str, *degrees: int) -> Fit:
@@ -88,6 +104,12 @@ def wide(*degrees: int) -> Fit:
 write_header(
     Path(__file__).with_name("coefficients.h"),
     "omf::op_ndtri",
+    function(
+        "lower_quantile",
+        "ndtri(x) for kPiecesStart <= x <= 1/2.",
+        pieces("float", 6),
+        pieces("double", 14),
+    ),
     function(
         "centre_slope",
         "(sqrt(2 pi) - ndtri(p) / (p - 1/2)) / w at x = 3.125 - w, for w <= 6.25.",

@@ -1,4 +1,5 @@
-// The standard normal quantile, as a function of w = -log(4 p (1 - p)).
+// The standard normal quantile. On the CPU it is a polynomial in each half octave of min(p, 1 - p),
+// down to 1e-5. All else here is a function of w = -log(4 p (1 - p)).
 //
 // In w, ndtri(p) / (p - 1/2) is smooth out to p = 0.00048, so one polynomial covers 99.9% of
 // uniform input. Beyond that |ndtri| is nearly sqrt(2 w), and a small rational term corrects it.
@@ -13,6 +14,7 @@
 
 namespace omf::op_ndtri {
 
+constexpr float kPiecesStart = 0x1.4p-17f;
 constexpr float kTailRoot = 2.5f;
 constexpr float kTailSlope = 1.4140625f;
 constexpr float kWideVariance = 0x1p-25f;  // 4 p (1 - p) where the wide fits end
@@ -61,19 +63,20 @@ OMF_INLINE V tail_size(const V& minus_w) {
 struct Value {
   template <class V>
   OMF_INLINE V operator()(const V& p) const {
-    const V variance = scaled_variance(p);
     if constexpr (V::kOnTile) {
+      const V variance = scaled_variance(p);
       const V result = wide_ratio(log_of_normal(variance)) * (p - 0.5f);
       const auto in_tail = past_wide_fit(variance);
       if (!any(in_tail)) return result;
       return select(in_tail, -tail_size(log(variance)), result);  // no float is this close to 1
     } else {
-      const V minus_w = log(variance);
-      const V offset = p - 0.5f;
-      V result = centre_ratio(minus_w) * offset;
-      const auto in_tail = minus_w < -kTailRoot * kTailRoot;
-      if (any(in_tail)) result = select(in_tail, copysign(tail_size(minus_w), offset), result);
-      return result;
+      const V least = min(p, 1.0f - p);
+      V size = lower_quantile(least);
+      const auto in_tail = least < kPiecesStart;
+      if (any(in_tail)) {
+        size = select(in_tail, tail_size(log(scaled_variance(p))), size);
+      }
+      return copysign(size, p - 0.5f);
     }
   }
 };

@@ -52,6 +52,13 @@ def test_either_side_of_a_tiles_tail(function, device):
     assert_within(function, p.to(device))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_either_side_of_each_seam_between_pieces(dtype):
+    seams = torch.tensor([m * 2.0**-e for m in (1.25, 1.75) for e in range(2, 18)], dtype=dtype)
+    p = torch.cat([seams, seams.nextafter(seams * 0), 1 - seams])
+    assert_within(contract.VALUE, p, exact=True)
+
+
 def test_a_far_tail_changes_no_neighbour(function, device):
     p = torch.cat([torch.tensor([0, -0.0, 1]), torch.logspace(-8, 0, 200)])
     beside = torch.cat([p, torch.tensor([1e-30])])

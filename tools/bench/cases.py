@@ -54,6 +54,12 @@ class Subject:
         """How many the largest input holds for each unit of size."""
         return max(x.numel() for x in self.declared.draw(1))
 
+    @cached_property
+    def unit(self) -> str:
+        if self.elements == 1:
+            return "elements"
+        return "matrices" if self.declared.draw(1)[0].dim() > 2 else "rows"
+
     @property
     def small_sizes(self) -> tuple[int, int, int]:
         """From the last of them up, we promise to be ahead of every peer."""

@@ -11,6 +11,7 @@ from .rules import Row, behind_a_peer, slowed_by_routing
 
 # Noise can pass for a loss, so one gets further rounds, until they have taken so many seconds.
 FURTHER_ROUNDS, FURTHER_SECONDS = 12, 0.5
+ONCE = 0.1
 
 
 def contest(
@@ -39,7 +40,9 @@ def contest(
                     row.seconds[who] = min(row.seconds.get(who, inf), result * scale(who))
 
     play(list(entries))
-    for longest in options.rounds:
+    # Past a case's own size nothing is left to warm up, so a long call is made once.
+    once = ONCE if row.point.size > key.case.size and options.effort != "thorough" else inf
+    for longest in (min(seconds, once) for seconds in options.rounds):
         play([who for who, seconds in row.seconds.items() if seconds / scale(who) < longest])
     spent = 0.0
     for _ in range(0 if options.quick else FURTHER_ROUNDS):

@@ -198,7 +198,7 @@ def turns(key: Key, entries: dict[str, Entry], seconds: float) -> dict[str, floa
     for who, entry in entries.items():
         try:
             found[who] = time_in_turns([_call(key, entry)], seconds, 1)[0].best
-        except (RuntimeError, TypeError, ValueError) as error:  # it should not cost the run
+        except Exception as error:  # the report shows it, and the run goes on
             found[who] = (str(error) or repr(error)).splitlines()[0]
     return found
 

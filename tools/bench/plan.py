@@ -38,7 +38,7 @@ class Options:
     @property
     def rounds(self) -> tuple[float, ...]:
         """For each round after the first, how long a call may take to have a turn in it."""
-        return {"quick": (), "thorough": (inf,) * 7}.get(self.effort, (0.1, 0.005, 0.005))
+        return {"quick": (), "thorough": (inf,) * 7}.get(self.effort, (inf, 0.005, 0.005))
 
     @property
     def turn(self) -> float:
@@ -115,20 +115,19 @@ def _declared(case: Benchmark, options: Options) -> Iterator[Point]:
 
 def _derived(subject: Subject, case: Benchmark, options: Options) -> Iterator[Point]:
     small, large = subject.small_sizes, subject.large_sizes
-    passes = (False, True) if public_name(case) else (False,)
+    backward = public_name(case) is not None
     sizes = [size for size in small if size < case.size or subject.leads] + [case.size]
-    for size, backward in product(sizes, passes if subject.leads else passes[:1]):
+    yield from map(Point, sizes)
+    for size in sizes if subject.leads else (sizes[0], case.size):
         yield Point(size, backward=backward)
-    yield Point(sizes[0], backward=passes[-1])
-    yield Point(case.size, backward=passes[-1])
     if options.effort == "thorough":
         sizes += large if subject.leads else ()
-        for factors in product(sizes, DTYPES, (False, True), (1, 2), passes):
+        for factors in product(sizes, DTYPES, (False, True), (1, 2), (False, backward)):
             yield Point(*factors)
     elif subject.leads:
         yield from (Point(size) for size in large if not size / 2 < case.size < size * 2)
         if options.device == "cpu":
-            yield from _mixed(case.name, (small[0], small[-1], *large), passes[-1])
+            yield from _mixed(case.name, (small[0], small[-1], *large), backward)
 
 
 def _mixed(name: str, sizes: tuple[int, ...], backward: bool) -> Iterator[Point]:
@@ -172,7 +171,7 @@ def _ways(subject: Subject, point: Point, options: Options) -> list[str]:
         routed = in_torch and on_cpu and bool(registry.loaded[subject.plugin].plugin.routes)
         offered = {
             # JAX first, since torch's idle threads keep their cores for a while.
-            "jax": case.jax and not point.strided,
+            "jax": case.jax and not point.strided and _is_worth_a_jit(subject, point, options),
             "scipy": case.scipy and not (point.dtype in HALVES or point.backward),
             "mkl": case.mkl and point.changes in ([], ["float64"], [point.input]),
             "torch": in_torch,
@@ -186,6 +185,14 @@ def _ways(subject: Subject, point: Point, options: Options) -> list[str]:
         compiles = is_plain or options.effort == "thorough"
     compiles = compiles and "compile" not in options.absent
     return [way for way in ways if way not in options.absent and (compiles or way not in COMPILED)]
+
+
+def _is_worth_a_jit(subject: Subject, point: Point, options: Options) -> bool:
+    """JAX compiles for each shape. Of the small points, it gets the one where it gains most."""
+    smallest, _, large = subject.small_sizes
+    if point.size >= min(large, subject.declared.size) or options.effort == "thorough":
+        return True
+    return subject.leads and point == Point(smallest, backward=True)
 
 
 def _yardsticks(case: Benchmark, point: Point) -> dict[str, Entry]:

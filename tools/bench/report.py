@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple
 from math import inf
 from typing import Any
 
@@ -102,7 +103,8 @@ def _verdict(rows: list[Row], exceptions: Callable[[Row], list[Match]]) -> list[
 
     lines = ["| Through | Size | Speed-up |", "| --- | --- | --- |"]
     for (interface, unit, size), losses in sorted(groups.items()):
-        where = f"more {unit}" if size == inf else "1 matrix" if size == 1 else f"{size:,} {unit}"
+        where = f"more {unit}" if size == inf else f"{size:,} {unit}"
+        where = "1 matrix" if where == "1 matrices" else where
         listed = "; ".join(map(entry, sorted(losses, key=lambda match: match.speed_up)))
         lines.append(f"| {INTERFACES[interface]} | {where} | {listed} |")
     count = sum(bool(exceptions(row)) for row in rows)
@@ -141,37 +143,27 @@ def _interfaces(rows: list[Row]) -> str:
     return table(["Case", *INTERFACES, "Time / a copy's", "Peak MiB, ours / torch"], body)
 
 
-def _grid(rows: Iterable[Row], column: Callable[[Row], str]) -> str:
+def _grid(rows: list[Row], column: Callable[[Point], str]) -> str:
     cells: dict[str, dict[str, str]] = defaultdict(dict)
-    labels: dict[str, None] = {}
     for row in rows:
-        if "function" in row.seconds:
-            labels[column(row)] = None
-            cell = f"{_ratio(row, 'torch')} ({duration(row.seconds['function'])})"
-            cells[row.case][column(row)] = cell
+        cell = f"{_ratio(row, 'torch')} ({duration(row.seconds['function'])})"
+        cells[row.case][column(row.point)] = cell
+    labels = list(dict.fromkeys(map(column, sorted((x.point for x in rows), key=astuple))))
     body = [[case, *(row.get(label, "") for label in labels)] for case, row in cells.items()]
     return table(["Case", *labels], body) if body else ""
 
 
 def _grids(rows: list[Row]) -> list[str]:
-    def size(row: Row) -> str:
-        return f"{row.point.size:,}"
-
-    plain = [row for row in rows if not row.point.changes]
-    changed = [row for row in rows if "centre" in row.seconds and not row.point.backward]
+    timed = [row for row in rows if "function" in row.seconds and not row.point.backward]
+    plain = [row for row in timed if not row.point.changes]
+    elements = [row for row in plain if row.unit == "elements" and "copy" not in row.seconds]
+    batches = [row for row in plain if row.unit != "elements" and row.point.size in (1, 8, 1000)]
+    changed = [row for row in timed if "centre" in row.seconds]
+    ordinary = [row for row in changed if row.point.input == Point.input]
+    rare = [row for row in changed if row.point.input != Point.input]
     return [
-        _grid((row for row in plain if row.unit == "elements" and "copy" not in row.seconds), size),
-        _grid(
-            (row for row in plain if row.unit != "elements" and row.point.size in (1, 8, 1000)),
-            size,
-        ),
-        _grid(
-            (row for row in changed if row.point.input == Point.input),
-            lambda row: row.point.changes[0],
-        ),
-        _grid(
-            (row for row in changed if row.point.input != Point.input), lambda row: row.point.input
-        ),
+        *(_grid(group, lambda point: f"{point.size:,}") for group in (elements, batches)),
+        *(_grid(group, lambda point: point.changes[0]) for group in (ordinary, rare)),
     ]
 
 
@@ -221,9 +213,12 @@ def _method(results: dict[str, Any], rows: list[Row]) -> list[str]:
         "torch and the other peers run in a process that never had an override.",
         f"~ marks a peer over {FAR_BEHIND} times slower than us at the centre, which was timed on "
         f"about {SLICE * 1e3:.0f} ms of the work. Its time is scaled up; the JSON has the size.",
-        "Without --thorough, code is compiled only for dense float32 on one thread, forward.",
+        "Without --thorough, code is compiled only for dense float32 on one thread, forward, "
+        "and JAX has one small point: the smallest, with backward.",
+        "Not every combination is timed. Four points of each function mix size, type, layout, "
+        "threads and backward, and its later cases keep to their own size and those below.",
         "SciPy and MKL have no half types or backward. JAX and MKL take only dense input, and "
-        "MKL one thread.",
+        "MKL one thread. MKL reuses its memory, but for an elementwise result of 32 MiB or more.",
         "The copy moves as many bytes as the job reads and writes, and allocates nothing.",
         *(f"{TITLES[peer]} is left out: {why}." for peer, why in results["absent"].items()),
         *(

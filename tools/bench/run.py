@@ -60,7 +60,7 @@ def _rows(children: Children, subject: Subject, options: plan.Options) -> Iterat
         row = Row(
             case.name,
             point,
-            unit="elements" if subject.elements == 1 else "matrices",
+            unit=subject.unit,
             large=point.size >= subject.small_sizes[-1],
             exempt=isinstance(case, Benchmark) and case.bound_by_memory,
             is_job=isinstance(case, Routed),

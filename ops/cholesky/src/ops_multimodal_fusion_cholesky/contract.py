@@ -79,6 +79,7 @@ def _by_factor(batch: int, n: int, sides: int, over_torch: float) -> Benchmark:
         ours=ours,
         torch=getattr(torch, ours.__name__),
         jax=by_jax,
+        mkl="cholesky_solve" if sides else None,
         draw=_factors(n, sides),
         size=batch,
         over_torch={"float32": over_torch, "float64": over_torch / 2},

@@ -68,6 +68,13 @@ DERIVATIVE = replace(
 )
 FUNCTIONS = [VALUE, DERIVATIVE, INTERVAL, *INTERVAL_DERIVATIVES]
 OPINFO = {"special.log_ndtr": lambda: (VALUE, DERIVATIVE)}
+
+
+def _interval_by_torch(lower: Tensor, upper: Tensor) -> Tensor:
+    whole = torch.special.log_ndtr(upper)
+    return whole + (-(torch.special.log_ndtr(lower) - whole).expm1()).log()
+
+
 _FORWARD = Benchmark.special(
     VALUE,
     scipy=scipy.special.log_ndtr,
@@ -79,6 +86,7 @@ _FORWARD = Benchmark.special(
 _INTERVAL = Benchmark(
     name=INTERVAL.name,
     ours=INTERVAL.ours,
+    torch=_interval_by_torch,
     draw=INTERVAL.inputs,
     hard={"tails and narrow": partial(INTERVAL.inputs, hard=True)},
 )

@@ -44,6 +44,7 @@ def _case(name: str, draw: Any, batch: int, over_torch: float, **fields: Any) ->
         torch=torch.bmm,
         scipy=np.matmul,
         jax=lambda jax, a, b: jax.numpy.matmul(a, b),
+        mkl="matmul",
         draw=draw,
         size=batch,
         over_torch={"float32": over_torch, "float64": over_torch / 2},

@@ -39,6 +39,7 @@ def _case(batch: int, n: int, over_torch: float | None = None, **fields: Any) ->
         ours=matrix_exp,
         torch=torch.linalg.matrix_exp,
         scipy=_by_scipy,
+        jax=lambda jax, a: jax.scipy.linalg.expm(a),
         draw=_normal(n),
         size=batch,
         hard={"stiff chains": partial(_stiff_chains, n)},

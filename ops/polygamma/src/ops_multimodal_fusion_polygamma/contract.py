@@ -83,8 +83,7 @@ def _evidential_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return (risk + spread + total.lgamma().squeeze(-1) - math.lgamma(logits.shape[-1])).mean()
 
 
-def _ten_classes(count: int) -> tuple[Tensor, Tensor]:
-    rows = math.ceil(count / 10)
+def _ten_classes(rows: int) -> tuple[Tensor, Tensor]:
     return torch.randn(rows, 10).double(), torch.eye(10).double()[torch.randint(10, (rows,))]
 
 
@@ -140,10 +139,10 @@ ROUTED = [
         over_torch=0.85,
     ),
     Routed(
-        name="An evidential loss and backward",
+        name="An evidential loss on 80 values, and backward",
         torch=_evidential_loss,
         draw=_ten_classes,
-        size=80,
+        size=8,
         backward=True,
         compiled_over_torch=0.9,
     ),

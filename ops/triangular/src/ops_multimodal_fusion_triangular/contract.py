@@ -40,6 +40,7 @@ def _case(batch: int, n: int, k: int, over_torch: float, **fields: Any) -> Bench
         ours=_ours,
         torch=_torchs,
         jax=lambda jax, a, b: jax.lax.linalg.triangular_solve(a, b, left_side=True, lower=True),
+        mkl="solve_triangular",
         draw=_systems(n, k),
         size=batch,
         over_torch={"float32": over_torch, "float64": over_torch / 2},

@@ -2,14 +2,16 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 
 import ops_multimodal_fusion as omf
+from _omf_cli.run.timing import kernel_share
 from ops_multimodal_fusion._host import registry
-from tools.jobs import command, cpu, npu, report
+from tools.jobs import command, npu, report
 from tools.jobs.table import JOBS
 
 ROOT = Path(__file__).parents[1]
@@ -62,6 +64,7 @@ def test_a_job_agrees_with_torch_on_the_cpu(name):
         assert job.disagreement(answer_of(name)[1], expected) <= job.tolerance
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(omf, "lgamma"), reason="needs the operator")
 def test_an_answer_that_override_changes_fails_the_command(monkeypatch, capsys):
     def program(size, device):  # ours and torch's differ in the last bits
@@ -103,10 +106,14 @@ def test_a_matrix_on_pixels_may_be_scaled_but_not_transposed(name):
     assert job.disagreement([matrices.mT], [matrices]) > job.tolerance
 
 
-def test_the_routable_time_counts_special_functions_and_nothing_else():
-    x = torch.rand(100)
-    assert cpu.routable_seconds(lambda: [x.exp() @ x, torch.linalg.vector_norm(x)]) == 0
-    assert cpu.routable_seconds(lambda: [torch.special.gammaln(x)]) > 0
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(omf, "cholesky"), reason="needs the operator")
+def test_only_calls_that_we_take_count_as_our_kernels():
+    small, large = (partial(torch.linalg.cholesky, torch.eye(n).repeat(64, 1, 1)) for n in (8, 64))
+    assert kernel_share(small) == 0
+    with omf.override():
+        assert 0 < kernel_share(small) < 1
+        assert kernel_share(large) == 0
 
 
 @pytest.mark.npu

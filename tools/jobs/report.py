@@ -7,7 +7,7 @@ from ..bench.report import duration, table
 from . import cpu, npu
 from .table import JOBS
 
-_GAINS = ["Job", "torch", "`override()`", "Gain", "Routed share", "Ceiling"]
+_GAINS = ["Job", "torch", "`override()`", "Gain", "In our kernels", "Ceiling"]
 _TRIPS = ["Job", "Trips to the host", "With `override()`", "Waits", "With `override()`"]
 
 
@@ -15,13 +15,12 @@ def _gain(name: str, result: cpu.Result | None) -> list[str]:
     job = JOBS[name]
     if result is None:
         return [job.title, "-", "-", f"skipped: needs {job.library}", "-", "-"]
-    profiled = [" → ".join(f"{x:.0%}" for x in result.routable_shares), f"{result.ceiling:.1f}"]
-    is_inflated = max(result.routable_shares) > 0.9  # the profiler's own cost then decides
     return [
         job.title,
         *map(duration, result.seconds),
         f"**{result.gain:.2f}**",
-        *(["-", "-"] if is_inflated else profiled),
+        f"{result.kernel_share:.0%}",
+        f"{result.ceiling:.1f}",
     ]
 
 

@@ -140,19 +140,15 @@ def _own_folder() -> Any:
     return folder
 
 
-def routable_share(call: Callable[[], object]) -> float:
-    """Of the call's time, that in our kernels or in operators that a wheel routes, routed or not.
-
-    It is for a program that is not under `omf run --report`.
-    """
-    folder, routes = _own_folder().name, wheels.routes()
+def kernel_share(call: Callable[[], object]) -> float:
+    """Of the call's time, that in our kernels. It is for a program not under `omf run --report`."""
+    folder = _own_folder().name
     before = read(folder)
-    _listen(routes)
+    _listen({})
     try:
         call()
     finally:
         stop()
     spent = {name: x.seconds - before.get(name, Time()).seconds for name, x in read(folder).items()}
     total = sum(spent[name] for name in spent.keys() - {SET_UP, OWN_COST, NO_CORE})
-    routable = [DIRECT, *(f"aten::{aten}" for aten in wheels.operators(routes))]
-    return sum(spent.get(name, 0) for name in routable) / total
+    return spent.get(DIRECT, 0) / total  # no route's counter is watched, so each call looks direct

@@ -103,6 +103,8 @@ def _resolve(path: str) -> Any:
 
 
 def __getattr__(name: str) -> Any:
+    if name in globals():  # this module's own functions call it too
+        return globals()[name]
     feature = next((feature for feature, names in _FEATURES.items() if name in names), None)
     if feature is None:
         raise AttributeError(name)
@@ -316,14 +318,18 @@ def takers_of_unpack_hooks() -> list[tuple[Any, str]]:
     return [(module, "_push_saved_tensors_default_hooks"), (module.SavedTensor, "register_hooks")]
 
 
+@cache
+def _names_of_saved(kind: type) -> list[str]:
+    return [name for name in dir(kind) if name.startswith("_raw_saved_")]
+
+
 def unpack_hooks(node: Any) -> Iterator[Callable[..., Any]]:
     """Of the tensors that one of torch's own autograd nodes has saved."""
-    for name in dir(node):
-        if name.startswith("_raw_saved_"):
-            saved = getattr(node, name)
-            for x in saved if isinstance(saved, tuple) else [saved]:
-                if x is not None and x.unpack_hook is not None:
-                    yield x.unpack_hook
+    for name in _names_of_saved(node.__class__):
+        saved = getattr(node, name)
+        for x in saved if isinstance(saved, tuple) else [saved]:
+            if x is not None and x.unpack_hook is not None:
+                yield x.unpack_hook
 
 
 def number_of(node: Any) -> int:

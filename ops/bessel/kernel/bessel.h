@@ -5,20 +5,12 @@
 
 #include "kernel/common.h"
 #include "kernel/sine.h"
+#include "omf/math/quotient.h"
 
 namespace omf::op_bessel {
 
 template <class T>
 constexpr T kTwoOverPi = T(0.6366197723675814);
-
-template <class Formula>
-struct Negated {
-  static constexpr int kInterleave = 2;
-  template <class V>
-  OMF_INLINE V operator()(const V& x) const {
-    return -Formula{}(x);
-  }
-};
 
 enum Kind { kFirst, kSecond };
 
@@ -68,8 +60,7 @@ struct SecondKind1 {
     const V far = far_bessel<kSecond, 1>(x);
     const V square = x * x;
     const V logarithm = log_of_normal(max(x, Limits<T>::kMinNormal)) * kTwoOverPi<T>;
-    // Scaled, because the pole is finite at some subnormals, which dav-3510 would divide by as 0.
-    const V pole = (-16 * kTwoOverPi<T>) / (abs(x) * T(16));
+    const V pole = quotient_of_small(-kTwoOverPi<T>, abs(x));  // finite at some subnormals
     const V near = fma(x, fma(logarithm, j1_series(square), y1_series(square)), pole);
     return select(x < kNear, select(x < 0.0f, Limits<T>::kNan, near), far);
   }

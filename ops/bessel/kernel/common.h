@@ -7,14 +7,4 @@ namespace omf::op_bessel {
 
 constexpr float kNear = 2;  // where the series in x^2 end
 
-// Every kernel calls one copy of its formula, on two registers at a time, which shortens the build.
-template <class Formula>
-struct Shared {
-  static constexpr int kInterleave = 2;
-  template <class V>
-  OMF_INLINE V operator()(const V& x) const {
-    return shared_call<Formula, V>(x);
-  }
-};
-
 }  // namespace omf::op_bessel

@@ -63,7 +63,7 @@ OMF_INLINE V prefactor_slope(const Point<V>& at, const typename V::Mask& bare) {
 }
 
 // The derivative of I_x(a, b) in a, over P, for moderate shapes and 0 < x <= 1. `at` is the given
-// point, mirrored unless `lower`: a tile has no room to hold both.
+// point, mirrored unless `lower`.
 struct RelativeSlope {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const Point<V>& at, const typename V::Mask& lower) const {
@@ -117,8 +117,8 @@ OMF_INLINE typename V::Mask is_inside(const V& a, const V& b, const V& x) {
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V nan_outside_domain(const V& a, const V& b, const V& x, const V& result) {
   const V least = min(a, b);
-  auto valid = (least >= T(0)) & (least <= Limits<T>::kMax);  // in two steps: a tile has few masks
-  valid = valid & (a + b > T(0)) & (min(x, T(1) - x) >= T(0));
+  const auto valid =
+      (least >= T(0)) & (least <= Limits<T>::kMax) & (a + b > T(0)) & (min(x, T(1) - x) >= T(0));
   return select(valid, result, Limits<T>::kNan);
 }
 
@@ -225,17 +225,6 @@ struct DirichletGrad {
     result = select(a > kSteadyShape<T>, steady, result);
     const TwoMasses<V> masses{a, b};
     return select(masses.applies(), masses.dirichlet_grad(x), result);
-  }
-};
-
-// A loop runs for its slowest lane, and more than two registers at a time would spill.
-template <class Formula>
-struct Kernel {
-  static constexpr int kInterleave = 2;
-
-  template <class V, class... Others>
-  OMF_INLINE V operator()(const V& first, const Others&... others) const {
-    return shared_call<Formula, V>(first, others...);
   }
 };
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "omf/math/gamma.h"
+#include "omf/math/normal.h"
 
 namespace omf::op_counts {
 
@@ -18,8 +19,6 @@ OMF_INLINE V scaled_poisson_mass(const V& rate, const V& k, const V& excess) {
   return exp(m * deficit - stirling_remainder(m)) * (sqrt(m) / rate);
 }
 
-constexpr float kInverseRootTwoPi = 0.39894228f;
-
 template <class V>
 struct Poisson {
   V mean;
@@ -30,7 +29,7 @@ struct Poisson {
   OMF_INLINE V ratio(const V& k) const { return mean / k; }
 
   OMF_INLINE V mass(const V& k, const V& excess) const {
-    return scaled_poisson_mass(mean, k, excess) * kInverseRootTwoPi;
+    return scaled_poisson_mass(mean, k, excess) * kNormalPeak<V>;
   }
 
   OMF_INLINE V outcome(const V& k) const { return k; }
@@ -57,7 +56,7 @@ struct Binomial {
   OMF_INLINE V mass(const V& k, const V& excess) const {
     const V others = scaled_poisson_mass(n - mean, n - k, -excess) * sqrt(n);
     const V both = scaled_poisson_mass(mean, k, excess) * others;
-    return select(k <= n, both * exp(stirling_remainder(n)) * kInverseRootTwoPi, 0.0f);
+    return select(k <= n, both * exp(stirling_remainder(n)) * kNormalPeak<V>, 0.0f);
   }
 
   OMF_INLINE V outcome(const V& k) const {

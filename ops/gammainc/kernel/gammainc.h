@@ -9,28 +9,7 @@
 namespace omf::op_gammainc {
 
 // Several kernels call each of the long formulas. On the CPU they share one copy.
-template <class Formula>
-struct Shared {
-  struct Body {
-    template <class V, class... Others>
-    OMF_INLINE V operator()(const V& a, const Others&... others) const {
-      return Formula::compute(a, others...);
-    }
-  };
-
-  template <class V, class... Others>
-  OMF_INLINE V operator()(const V& a, const Others&... others) const {
-    return shared_call<Body, V>(a, others...);
-  }
-};
-
-template <class Formula>
-struct Negated {
-  template <class V>
-  OMF_INLINE V operator()(const V& a, const V& x) const {
-    return -Formula{}(a, x);
-  }
-};
+constexpr int kSharedRegisters = 4;
 
 // Lanes with a zero, an infinity, a negative number or a NaN.
 template <class V, class T = typename V::Scalar>
@@ -66,20 +45,21 @@ struct Upper {
 };
 
 // dQ/da. At a = 0 the expansions give its limit, the exponential integral.
-struct UpperDa : Shared<UpperDa> {
+struct UpperDaBody {
   template <class V, class T = typename V::Scalar>
-  static OMF_INLINE V compute(const V& a, const V& x) {
+  OMF_INLINE V operator()(const V& a, const V& x) const {
     const Prefactor<V> f = prefactor(a, x);
     const V slope = times_exp(scaled_slope<false>(a, x, f.logarithm) * f.scale, f.exponent);
     return with_limits(slope, select((a == T(0)) & (x > T(0)), T(1), a), x, T(0), T(0));
   }
 };
+using UpperDa = Shared<UpperDaBody, kSharedRegisters>;
 
 // dP/dx, or its reciprocal.
 template <bool kReciprocal>
-struct Density : Shared<Density<kReciprocal>> {
+struct DensityBody {
   template <class V, class T = typename V::Scalar>
-  static OMF_INLINE V compute(const V& a, const V& x) {
+  OMF_INLINE V operator()(const V& a, const V& x) const {
     constexpr T kNone = kReciprocal ? Limits<T>::kInfinity : 0;
     constexpr T kPole = kReciprocal ? 0 : Limits<T>::kInfinity;
     const V inside = density<kReciprocal>(a, x);
@@ -90,6 +70,8 @@ struct Density : Shared<Density<kReciprocal>> {
     return select(edge, select(steep, at_zero, by_side(a, x, kNone, kNone)), inside);
   }
 };
+template <bool kReciprocal>
+using Density = Shared<DensityBody<kReciprocal>, kSharedRegisters>;
 
 // d2P/da dx.
 struct DensityDa {
@@ -117,21 +99,22 @@ struct DensityDx {
 struct Score {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& a, const V& x) const {
-    return select(is_edge(a, x), Limits<T>::kNan, over_tiny(scaled_score(a, x), a));
+    return select(is_edge(a, x), Limits<T>::kNan, full_quotient(scaled_score(a, x), a));
   }
 };
 
 // dx/da at a fixed P: the gradient of a sample x in its shape.
-struct SampleDa : Shared<SampleDa> {
+struct SampleDaBody {
   template <class V, class T = typename V::Scalar>
-  static OMF_INLINE V compute(const V& a, const V& x) {
+  OMF_INLINE V operator()(const V& a, const V& x) const {
     return with_limits(scaled_slope<true>(a, x, log_ratio(a, x)), a, x, Limits<T>::kInfinity, T(0));
   }
 };
+using SampleDa = Shared<SampleDaBody, kSharedRegisters>;
 
-struct Inverse : Shared<Inverse> {
+struct InverseBody {
   template <class V, class T = typename V::Scalar>
-  static OMF_INLINE V compute(const V& a, const V& p, const V& q) {
+  OMF_INLINE V operator()(const V& a, const V& p, const V& q) const {
     const V x = quantile(a, p, q);
     const auto edge = ~is_inside(a, p, q);
     if (!any(edge)) return x;
@@ -141,12 +124,13 @@ struct Inverse : Shared<Inverse> {
     return select(edge, in_domain, x);
   }
 };
+using Inverse = Shared<InverseBody, kSharedRegisters>;
 
 // The inverse's derivatives find x again, so that half types get them at the unrounded x.
 // They differ from the functions of x only where x = a is 0 or inf.
-struct InverseDa : Shared<InverseDa> {
+struct InverseDaBody {
   template <class V, class T = typename V::Scalar>
-  static OMF_INLINE V compute(const V& a, const V& p, const V& q) {
+  OMF_INLINE V operator()(const V& a, const V& p, const V& q) const {
     const V x = Inverse{}(a, p, q);
     V slope = SampleDa{}(a, x);
     if (const auto tiny = may_underflow(a, p, q, x); any(tiny)) {
@@ -155,10 +139,11 @@ struct InverseDa : Shared<InverseDa> {
     return select((x == a) & is_edge(a, x), select(q == T(0), x, min(x, T(1))), slope);
   }
 };
+using InverseDa = Shared<InverseDaBody, kSharedRegisters>;
 
-struct InverseDp : Shared<InverseDp> {
+struct InverseDpBody {
   template <class V, class T = typename V::Scalar>
-  static OMF_INLINE V compute(const V& a, const V& p, const V& q) {
+  OMF_INLINE V operator()(const V& a, const V& p, const V& q) const {
     const V x = Inverse{}(a, p, q);
     V slope = Density<true>{}(a, x);
     if (const auto tiny = may_underflow(a, p, q, x); any(tiny)) {
@@ -170,6 +155,7 @@ struct InverseDp : Shared<InverseDp> {
     return select((x == a) & is_edge(a, x), x, slope);
   }
 };
+using InverseDp = Shared<InverseDpBody, kSharedRegisters>;
 
 // The inverse and its derivatives take both tails, so that P's and Q's share them.
 template <class Formula>

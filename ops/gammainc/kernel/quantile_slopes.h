@@ -52,7 +52,7 @@ OMF_INLINE V narrow_quantile_dp(const V& given, const V& p, const V& q) {
     const V tail = uniform_tail(a, eta, scale);
     const V target = select(eta >= T(0), q, p);
     const V reach = fma(tail, mu, tail);
-    if (steps == kSteps) return over_tiny(reach / prefactor_scale(given), target);
+    if (steps == kSteps) return full_quotient(reach / prefactor_scale(given), target);
     const V exponent = a * small_log1p_minus_x(mu) - stirling_remainder(a);
     const V step = (exponent - log(target) + log_of_normal(tail)) * reach / (a * scale);
     mu = mu + select(eta >= T(0), step, -step);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/expansions.h"
+#include "omf/math/quotient.h"
 
 namespace omf::op_gammainc {
 
@@ -64,14 +65,6 @@ OMF_INLINE V prefactor_slope(const V& a, const V& logarithm) {
   return logarithm - psi;
 }
 
-// A tile divides by a subnormal as by zero.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V over_tiny(const V& y, const V& divisor) {
-  if constexpr (!V::kOnTile) return y / divisor;
-  const V lift = select(divisor < Limits<T>::kMinNormal, splat(y, 0x1p24f), T(1));
-  return y * lift / (divisor * lift);
-}
-
 // dQ/da over F. With kOfSample it is over the density instead, which gives dx/da at a fixed P.
 // Neither holds F, so they keep their digits where F underflows.
 template <bool kOfSample, class V, class T = typename V::Scalar>
@@ -88,7 +81,7 @@ OMF_INLINE V scaled_slope(const V& a, const V& x, const V& logarithm) {
     const V above = fma(a, of_both, T(1));
     if constexpr (kOfSample) {
       const auto tiny = is_tiny(a, x);
-      slope = over_tiny(select(upper, above * quotient, below * select(tiny, x * kLift, x)), a);
+      slope = full_quotient(select(upper, above * quotient, below * select(tiny, x * kLift, x)), a);
       slope = select(tiny, slope * (1 / kLift), slope);
     } else {
       slope = select(upper, above / denominator.value, below);

@@ -37,7 +37,7 @@ OMF_INLINE V near_part(const V& v, const V& x, const typename V::Mask& near) {
     return kPart == Part::kValue ? near_log_i(v, x) : near_log_i_dx(v, x);
   } else {
     const NearLog<V> k = near_log_k(v, x, near);
-    return kPart == Part::kValue ? k.logarithm.value : -near_quotient(k.steepness.value, x);
+    return kPart == Part::kValue ? k.logarithm.value : -quotient_of_small(k.steepness.value, x);
   }
 }
 

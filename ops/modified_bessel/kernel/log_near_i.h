@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernel/log_near_k.h"
+#include "omf/math/quotient.h"
 
 namespace omf::op_modified_bessel::real_order {
 
@@ -41,17 +42,10 @@ OMF_INLINE V near_log_i(const V& v, const V& x) {
   return fma(log1p(square_sums(v, x).plain * x), T(0.5f), leading);
 }
 
-// A tile divides a subnormal, or by one, as if it were zero. The divisor is small enough to lift.
-template <class V, class T = typename V::Scalar>
-OMF_INLINE V near_quotient(const V& a, const V& x) {
-  if constexpr (V::kOnTile) return (a * T(0x1p24f)) / (x * T(0x1p24f));
-  return a / x;
-}
-
 template <class V, class T = typename V::Scalar>
 OMF_INLINE V near_log_i_dx(const V& v, const V& x) {
   const SquareSums<V> sums = square_sums(v, x);
-  return fma(sums.weighted, T(1) / fma(sums.plain, x, T(1)), near_quotient(v, x));
+  return fma(sums.weighted, T(1) / fma(sums.plain, x, T(1)), quotient_of_small(v, x));
 }
 
 // By the Wronskian, DLMF 10.28.2, 1 / (I K) is the sum of their two steepnesses. By Bessel's

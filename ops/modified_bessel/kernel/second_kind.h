@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/far.h"
+#include "omf/math/quotient.h"
 
 namespace omf::op_modified_bessel {
 
@@ -14,7 +15,7 @@ struct NearK {
   OMF_INLINE static NearK at(const V& x) {
     const V y = x * x;
     const V logarithm = log(x);
-    const V inverse = 0x1p24f / (abs(x) * 0x1p24f);  // Ascend divides by a subnormal as by zero
+    const V inverse = quotient_of_small(1.0f, abs(x));
     // The floor keeps 0 * inf out of the pole.
     const V rest = fma(max(logarithm, -800.0f), i1_series(y), k1_series(y));
     return {fma(-logarithm, i0_series(y), k0_series(y)), fma(x, rest, inverse), inverse};

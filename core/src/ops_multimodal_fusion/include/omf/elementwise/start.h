@@ -9,7 +9,7 @@
 
 namespace omf::engine {
 
-// Plain data, so that a host can pass it to a device.
+// A formula with its last argument fixed.
 template <class Formula, class Last>
 struct Bound {
   Formula formula;

@@ -23,4 +23,25 @@ OMF_INLINE auto shared_call(const Arguments&... arguments) {
   }
 }
 
+// A formula that shares its code in that way, on kRegisters registers at a time. Most long formulas
+// would spill with more than two.
+template <class Formula, int kRegisters = 2>
+struct Shared {
+  static constexpr int kInterleave = kRegisters;
+
+  template <class V, class... Others>
+  OMF_INLINE V operator()(const V& first, const Others&... others) const {
+    return shared_call<Formula, V>(first, others...);
+  }
+};
+
+// Minus a formula, with its kInterleave. That of a shared one needs no second copy.
+template <class Formula>
+struct Negated : Formula {
+  template <class V, class... Others>
+  OMF_INLINE V operator()(const V& first, const Others&... others) const {
+    return -Formula::operator()(first, others...);
+  }
+};
+
 }  // namespace omf

@@ -21,7 +21,8 @@ POLE_DEGREES = {
     5: (11, 20),
     6: (11, 21),
 }
-DIGAMMA_DEGREES = (4, 10)
+DIGAMMA_DEGREES = ((6, 0), (10, 10))  # of the numerator and the denominator
+DIGAMMA_SCALE = 75 / 64  # where the float polynomial has the least error
 
 POSITIVE_AXIS = [3 * t / (1 - t) for t in nodes(0, 1, 72)]
 ROOT = mp.findroot(mp.digamma, 1.46)
@@ -49,15 +50,17 @@ def pole_factor(n: int, ctype: str, degree: int) -> Fit:
     return fit(factor, nodes(0, 0.25, 60), ctype, degree, fixed={0: mp.factorial(n)})
 
 
-def digamma_remainder(ctype: str, degree: int) -> Fit:
-    def scaled(x: mp.mpf) -> mp.mpf:
-        return psi(0, x) * 2 * x / (x - ROOT)
+def digamma_remainder(ctype: str, degrees: tuple[int, int]) -> Fit:
+    def scaled(t: mp.mpf) -> mp.mpf:
+        z = DIGAMMA_SCALE / t - DIGAMMA_SCALE
+        return psi(0, ROOT + 2 * z) * (ROOT / z + 2)
 
-    def rest(x: mp.mpf) -> mp.mpf:
-        z = (x - ROOT) / 2
-        return scaled(x) - mp.log1p(z) * x / z - 1.375
+    def rest(t: mp.mpf) -> mp.mpf:
+        z = DIGAMMA_SCALE / t - DIGAMMA_SCALE
+        return scaled(t) - mp.log1p(z) * (ROOT / z + 2) - 1.3125
 
-    return fit(rest, POSITIVE_AXIS, ctype, degree, degree, scale=scaled)
+    at_zero = DIGAMMA_SCALE / (DIGAMMA_SCALE - ROOT / 2)
+    return fit(rest, nodes(0, at_zero, 72), ctype, *degrees, scale=scaled)
 
 
 def family(name: str, comment: str, fits: dict[int, list[Fit]]) -> str:
@@ -81,9 +84,11 @@ write_header(
     MATH / "polygamma_coefficients.h",
     "omf::detail",
     root_parts(),
+    f"constexpr float kDigammaScale = {DIGAMMA_SCALE}f;",
     function(
         "digamma_remainder",
-        "(psi(x) - log(1 + z)) x / z - 11/8 with z = (x - root) / 2, for x >= 0.",
+        "(psi(y) - log(1 + z)) y / z - 21/16 for y = root + 2 z >= 0, "
+        "at x = 1 / (1 + z / kDigammaScale).",
         *map(digamma_remainder, CTYPES, DIGAMMA_DEGREES),
     ),
     family(

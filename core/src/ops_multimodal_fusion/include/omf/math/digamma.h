@@ -3,34 +3,25 @@
 #pragma once
 
 #include "omf/math/polygamma_coefficients.h"
+#include "omf/math/quotient.h"
 
 namespace omf {
 
-// numerator / x, where x may be a subnormal whose reciprocal fits: a tile would take it for zero.
-template <class V>
-OMF_INLINE V divide_by_tiny(const V& numerator, const V& x) {
-  using T = typename V::Scalar;
-  if constexpr (V::kOnTile) {
-    return (numerator * T(4)) / (x * T(4));
-  } else {
-    return numerator / x;
-  }
-}
-
-// psi(x) = log(1 + z) + R(x) z / x, with z = (x - x0) / 2. Both terms have the sign of z, so
-// nothing cancels, and the fitted R stays within 0.02 of 11/8 for all x > 0. `past_root` is x less
-// the high part of x0.
+// psi(x) = log(1 + z) + R z / x, with z = (x - x0) / 2. Both terms have the sign of z, so nothing
+// cancels, and the fitted R stays within 0.02 of 11/8 for all x > 0. `past_root` is x less the high
+// part of x0.
 template <class V>
 OMF_INLINE V positive_digamma(const V& x, const V& past_root) {
   using T = typename V::Scalar;
-  // Past this only the logarithm still changes, and 1 + z is x / 2.
-  constexpr T kBound = kIsFloat<V> ? T(0x1p25) : T(0x1p54);
-  const V bounded = min(x, kBound);
-  const V z = (min(past_root, kBound) - detail::kRootLow<T>)*T(0.5f);
+  const V z = fma(past_root, T(0.5f), detail::kRootLow<T> * T(-0.5f));
   const V sum = z + T(1);
-  const V log1p = log(max(x * T(0.5f), sum)) + (z - (sum - T(1))) / sum;
-  const V ratio = divide_by_tiny(z, bounded);
-  return fma(detail::digamma_remainder(bounded) + T(0.375f), ratio, log1p) + ratio;
+  const V t = T(detail::kDigammaScale) / (z + T(detail::kDigammaScale));
+  // What the sum lost counts only beside the root, and there t is as good as 1 / sum.
+  const V log1p = fma(z - (sum - T(1)), t, log_of_normal(sum));
+  const V ratio = full_quotient(z, x);
+  // Both parts of R are positive, so that no infinities cancel at the pole.
+  const V y = fma(ratio, T(1.3125f), fma(detail::digamma_remainder(t), ratio, log1p));
+  return select(x < Limits<T>::kInfinity, y, x);
 }
 
 // pi cot(pi x) = (1 - 4 r^2) A(r^2) / r, with r = x - round(x) and a fitted A. NaN at the poles.
@@ -40,7 +31,7 @@ OMF_INLINE V pi_cot_pi(const V& x) {
   const V r = x - round(x);
   const V twice = r + r;
   const V numerator = detail::pole_factor<0>(r * r) * ((T(1) - twice) * (twice + T(1)));
-  return select(abs(r) > T(0), divide_by_tiny(numerator, r), Limits<T>::kNan);
+  return select(abs(r) > T(0), quotient_of_small(numerator, r), Limits<T>::kNan);
 }
 
 struct Digamma {

@@ -34,21 +34,22 @@ OMF_INLINE V middle_factor(const V& x) {
   }
 }
 
-// lgamma(1 + x) / (x (x - 1)) for 0 <= x <= 7, for float results from double lanes.
+// log2((1 + s) / (1 - s)) / s at x = s^2, for |s| <= 3 - 2 sqrt(2).
 template <class V>
-OMF_INLINE V wide_factor(const V& x) {
-  // Fit error 5.4e-11.
-  constexpr double p[] = {0.5772156648683928,  1.031545210279476,    0.6000743058850174,
-                          0.13057824628276365, 0.009361741042501325, 0.00013973278680749115};
-  constexpr double q[] = {1.0,
-                          2.211992245261396,
-                          1.710165389594002,
-                          0.5566811610024153,
-                          0.07369459705197173,
-                          0.0032618885537213727,
-                          2.76430639425616e-05};
-  return rational(x, p, q);
+OMF_INLINE V short_log2_factor(const V& x) {
+  // Fit error 6.6e-10.
+  constexpr double p[] = {2.885390079790218, 0.9617988468215048, 0.5767144596516542,
+                          0.43173414622172473};
+  return polynomial(x, p);
 }
+
+// ForFloat's F is P / Q.
+// Fit error 1.6e-09.
+constexpr double kBelowOneP[] = {0.5772152863758397, 0.49846899566531133, 0.07023488509025796};
+constexpr double kBelowOneQ[] = {1.0, 1.288447658536232, 0.39995205043502097, 0.02201095316894915};
+// Fit error 1.3e-09.
+constexpr double kFromOneP[] = {0.5060019167431349, 1.0693469208939146, 1.3614522173257144};
+constexpr double kFromOneQ[] = {1.0, 14.730511201289007, 28.31927008422152, 34.27557982559687};
 
 // S(y) y at x = 1 / y^2 <= 1/64, for Stirling's remainder S.
 template <class V>

@@ -15,9 +15,36 @@ def middle_factor(ctype: str, degree: int) -> Fit:
     return fit(lambda x: factor(x) - 0.625, points, ctype, degree, degree, scale=factor)
 
 
-def wide_factor() -> Fit:
-    points = [2**power - 1 for power in nodes(0, 3, 50)]
-    return fit(lambda x: mp.loggamma(1 + x) / (x * (x - 1)), points, "double", 5, 6)
+def short_log2_factor() -> Fit:
+    def factor(square: mp.mpf) -> mp.mpf:
+        return 2 * mp.atanh(mp.sqrt(square)) / mp.sqrt(square) / mp.log(2)
+
+    return fit(factor, nodes(0, (3 - mp.sqrt(8)) ** 2, 20), "double", 3)
+
+
+def for_float() -> str:
+    """ForFloat's F in both ranges, as arrays, so that they can share a division."""
+
+    def arrays(name: str, shift: int, points: list[mp.mpf]) -> str:
+        def factor(x: mp.mpf) -> mp.mpf:
+            rest = (x - 0.5) * mp.log(x) - 1.5 * (x - 1) * mp.log(2) if shift else -mp.log(x)
+            return (mp.loggamma(x) - rest) / ((x - shift) * (x - shift - 1))
+
+        def scale(x: mp.mpf) -> mp.mpf:
+            return mp.loggamma(x) / ((x - shift) * (x - shift - 1))
+
+        fitted = fit(factor, points, "double", 2, 3, scale=scale)
+        p = array(f"k{name}P", "double", fitted.numerator)
+        q = array(f"k{name}Q", "double", fitted.denominator)
+        return f"// Fit error {fitted.error:.1e}.\n{p}\n{q}"
+
+    return "\n".join(
+        [
+            "// ForFloat's F is P / Q.",
+            arrays("BelowOne", 0, nodes(0, 1, 40)),
+            arrays("FromOne", 1, [1 + 2 * t / (1 - t) for t in nodes(0, 1, 40)]),
+        ]
+    )
 
 
 def far_stirling(ctype: str, degree: int) -> Fit:
@@ -63,10 +90,11 @@ write_header(
         middle_factor("double", 10),
     ),
     function(
-        "wide_factor",
-        "lgamma(1 + x) / (x (x - 1)) for 0 <= x <= 7, for float results from double lanes.",
-        wide_factor(),
+        "short_log2_factor",
+        "log2((1 + s) / (1 - s)) / s at x = s^2, for |s| <= 3 - 2 sqrt(2).",
+        short_log2_factor(),
     ),
+    for_float(),
     function(
         "far_stirling_factor",
         "S(y) y at x = 1 / y^2 <= 1/64, for Stirling's remainder S.",

@@ -15,17 +15,27 @@ OMF_INLINE V far_stirling_remainder(const V& t) {
   return far_stirling_factor(t * t) * t;
 }
 
+constexpr uint64_t kBitsOfOne = 0x3ff0000000000000, kBitsOfRootHalf = 0x3fe6a09e667f3bcd;
+
+// The exponent field of x sqrt(2) in the low bits, for the CPU's double lanes and a normal x > 0.
+template <class V>
+OMF_INLINE V nearest_exponent_field(const V& x) {
+  return x.map_bits([](auto b) { return (b + (kBitsOfOne - kBitsOfRootHalf)) >> 52; });
+}
+
+// 2^52 plus those bits.
+template <class V>
+OMF_INLINE V above_two_to_52(const V& field) {
+  return field.map_bits([](auto b) { return b | 0x4330000000000000; });
+}
+
 // log x as hi + lo, to a third of an ULP, for the CPU's double lanes and 0 < x < inf. With
 // x = 2^e (1 + f), the terms e log 2, f and log(1 + f) - f are summed without error.
 template <class V>
 OMF_INLINE Sum<V> log_as_sum(const V& x) {
-  constexpr uint64_t kBitsOfOne = 0x3ff0000000000000, kBitsOfRootHalf = 0x3fe6a09e667f3bcd;
   const auto tiny = x < Limits<double>::kMinNormal;
   const V normal = select(tiny, x * 0x1p52, x);
-  // The exponent field of x sqrt(2), at the foot of the significand of 2^52.
-  const V field =
-      normal.map_bits([](auto b) { return (b + (kBitsOfOne - kBitsOfRootHalf)) >> 52; });
-  const V e = field.map_bits([](auto b) { return b | 0x4330000000000000; }) -
+  const V e = above_two_to_52(nearest_exponent_field(normal)) -
               select(tiny, V(0x1p52 + 1075), V(0x1p52 + 1023));
   const V f =
       normal.map_bits([](auto b) { return b - ((b - kBitsOfRootHalf) & 0xfff0000000000000); }) - 1;
@@ -36,12 +46,20 @@ OMF_INLINE Sum<V> log_as_sum(const V& x) {
   return {hi, (of_exponent - first + f) + (first - hi + rest)};
 }
 
-// Each method gives lgamma(x) for x >= 0. Three ranges share one logarithm:
+// A method gives lgamma(x) for x >= 0, and the logarithm that reflection needs.
+struct WithFullLog {
+  template <class V>
+  static OMF_INLINE V logarithm_of(const V& x) {
+    return log_of_normal(x);
+  }
+};
+
+// Three ranges share one logarithm:
 //   x < 1/2   lgamma(1 + x) - log x
 //   x < 8     (x - 2) log(x) W(x). The zeros are exact, and W is within 0.08 of 5/8, which damps
 //             the rounding errors of its fit.
 //   beyond    (x - 1/2) (log x - 1) + (log(2 pi) - 1) / 2 + S(x), which overflows with the result.
-struct OnTile {
+struct OnTile : WithFullLog {
   template <class V>
   static OMF_INLINE V positive(const V& x) {
     const V logarithm = log(x);
@@ -53,7 +71,7 @@ struct OnTile {
 };
 
 // The same ranges. The logarithm's error would be most of the result's, so its low part is kept.
-struct InDouble {
+struct InDouble : WithFullLog {
   template <class V>
   static OMF_INLINE V positive(const V& x) {
     const Sum<V> logarithm = log_as_sum(x);
@@ -72,18 +90,42 @@ struct InDouble {
   }
 };
 
-// For float results from double lanes, where rounding errors do not count and short fits do.
+// log2 x to 30 bits, for the CPU's double lanes and a normal x > 0. Exact at powers of two.
+template <class V>
+OMF_INLINE V short_log2(const V& x) {
+  const V field = nearest_exponent_field(x);
+  const V power = field.map_bits([](auto b) { return b << 52; });
+  const V s = (x - power) / (x + power);
+  return fma(s, short_log2_factor(s * s), above_two_to_52(field) - (0x1p52 + 1023));
+}
+
+// For float results from double lanes, where rounding errors do not count and short fits do. With
+// a fitted F for each range, and for 0 < x < inf only:
+//   x < 1     z = x        z (z - 1) F(x) - log x
+//   beyond    z = x - 1    z (z - 1) F(x) + (x - 1/2) log x - 3/2 z log 2
+// Nothing but the fitted term is left at 1 and 2, so the zeros are exact.
 struct ForFloat {
+  static constexpr double kLog2 = 0x1.62e42fefa39fp-1;  // short enough that 3/2 of it is exact
+
+  template <class V>
+  static OMF_INLINE V logarithm_of(const V& x) {
+    return short_log2(x) * kLog2;
+  }
+
   template <class V>
   static OMF_INLINE V positive(const V& x) {
-    constexpr double kStirling[] = {1.0 / 12, -1.0 / 360, 1.0 / 1260};
-    const V logarithm = log(x);
+    const V log2 = short_log2(x);
     const auto low = x < 1;
-    const V y = select(low, x, x - 1);
-    const V near = fma(wide_factor(y), fma(y, y, -y), select(low, -logarithm, 0));
-    const V t = 1 / x;
-    const V rest = fma(polynomial(t * t, kStirling), t, kHalfLogTwoPi<double> - 0.5);
-    return select(x < kStirlingFrom, near, fma(x - 0.5, logarithm - 1, rest));
+    const V z = select(low, x, x - 1);
+    const V fitted = select(low, polynomial(x, kBelowOneP), polynomial(x, kFromOneP)) /
+                     select(low, polynomial(x, kBelowOneQ), polynomial(x, kFromOneQ));
+    const V slope = fma(z - 1, fitted, select(low, 0, fma(log2, kLog2, -1.5 * kLog2)));
+    return fma(z, slope, log2 * select(low, V(-kLog2), 0.5 * kLog2));
+  }
+
+  template <class V>
+  OMF_INLINE V operator()(const V& x) const {
+    return positive(x);
   }
 };
 
@@ -102,8 +144,20 @@ struct Lgamma {
     if (!any(left)) return y;
     const V offset = abs(size - round(size));
     const V product = sinc(offset * offset) * (offset * size);
-    const V reflected = -(log_of_normal(product) + y);
+    const V reflected = -(Method::logarithm_of(product) + y);
     return select(left, select(product > T(0), reflected, Limits<T>::kInfinity), y);
+  }
+};
+
+// The CPU's float lanes. They judge the edges before they widen, which takes half the work.
+struct OfFloats {
+  template <class V>
+  OMF_INLINE V operator()(const V& x) const {
+    constexpr float kInfinity = Limits<float>::kInfinity;
+    if (!any(~((x > 0) & (x < kInfinity)))) return Widened<ForFloat>{}(x);
+    const V size = abs(x);
+    return select((size > 0) & (size < kInfinity), Widened<Lgamma<ForFloat>>{}(x),
+                  size + kInfinity);
   }
 };
 
@@ -113,7 +167,7 @@ struct Value {
     if constexpr (Run::kOnTile) {
       run(Lgamma<OnTile>{});
     } else if constexpr (sizeof(typename Run::Scalar) == sizeof(float)) {
-      run(Widened<Lgamma<ForFloat>>{});
+      run(OfFloats{});
     } else {
       run(Lgamma<InDouble>{});
     }

@@ -2,26 +2,15 @@
 #pragma once
 
 #include "omf/functions.h"
+#include "omf/math/quotient.h"
 
 namespace omf::op_entr {
-
-// dav-3510 divides subnormals as zeros, so there they are scaled up first.
-template <class V>
-OMF_INLINE V quotient(const V& a, const V& b) {
-  if constexpr (V::kOnTile) {
-    const auto tiny = min(abs(a), abs(b)) < Limits<float>::kMinNormal;
-    const V scale = select(tiny, splat(a, 0x1p24f), 1.0f);
-    return (a * scale) / (b * scale);
-  } else {
-    return a / b;
-  }
-}
 
 struct Entr {
   template <class V, class T = typename V::Scalar>
   OMF_INLINE V operator()(const V& x) const {
-    // Zeros are common among probabilities, and would take log's slow path.
-    const V term = -x * log(select(x > 0.0f, x, 1.0f));
+    // Zeros and subnormals are common among probabilities, and would take log's slow path.
+    const V term = -x * log_of_positive(x);  // -inf at inf, where the logarithm is just large
     return select(x < 0.0f, -Limits<T>::kInfinity, select(x == 0.0f, 0.0f, term));
   }
 };
@@ -36,7 +25,7 @@ struct EntrDx {
 struct EntrDxDx {
   template <class V>
   OMF_INLINE V operator()(const V& x) const {
-    return quotient(splat(x, -1.0f), select(x == 0.0f, 0.0f, x));  // -0 counts as 0
+    return full_quotient(splat(x, -1.0f), select(x == 0.0f, 0.0f, x));  // -0 counts as 0
   }
 };
 
@@ -64,7 +53,7 @@ struct Xlog1pyDx {
 struct Xlog1pyDy {
   template <class V>
   OMF_INLINE V operator()(const V& x, const V& y) const {
-    return zero_where_x_is(x, y, quotient(x, y + 1.0f));
+    return zero_where_x_is(x, y, full_quotient(x, y + 1.0f));
   }
 };
 

@@ -9,6 +9,7 @@
 //   min(x, y), max(x, y)         a NaN in x is kept
 //   abs sqrt round floor copysign log exp
 //   log_of_normal(x)             a cheaper log, for x known to be positive, finite and normal
+//   log_of_positive(x)           the same with subnormals, and with no branch
 //   gaussian(x)                  exp(-x^2 / 2), without the error of rounding x^2
 //   exp_of_square(x)             exp(x^2), likewise
 //   high_half(x)                 the upper half of the significand: products of two are exact

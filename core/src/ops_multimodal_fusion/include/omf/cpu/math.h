@@ -88,15 +88,24 @@ OMF_INLINE Lanes<T, K, Bytes> log_of_normal(const Lanes<T, K, Bytes>& x) {
   return detail::log_shifted(x, Lanes<T, K, Bytes>(0));
 }
 
+// A subnormal is scaled through its bits, because multiplying one is slow: under the exponent of 1
+// they give 1 + x / kMinNormal.
+template <class T, int K, int Bytes>
+OMF_INLINE Lanes<T, K, Bytes> log_of_positive(const Lanes<T, K, Bytes>& x) {
+  using V = Lanes<T, K, Bytes>;
+  [[maybe_unused]] constexpr auto kOne = __builtin_bit_cast(typename V::Word, T(1));
+  const auto tiny = x < Limits<T>::kMinNormal;
+  const V scaled = x.map_bits([](auto b) { return b | kOne; }) - 1;
+  return detail::log_shifted(select(tiny, scaled, x),
+                             select(tiny, V(Limits<T>::kExponentBias - 1), 0));
+}
+
 template <class T, int K, int Bytes>
 OMF_INLINE Lanes<T, K, Bytes> log(const Lanes<T, K, Bytes>& x) {
   using V = Lanes<T, K, Bytes>;
   if (__builtin_expect(any(~((x >= Limits<T>::kMinNormal) & (x <= Limits<T>::kMax))), 0)) {
-    const auto tiny = x < Limits<T>::kMinNormal;
-    const V finite = detail::log_shifted(select(tiny, x / Limits<T>::kEpsilon, x),
-                                         select(tiny, V(Limits<T>::kMantissaBits), 0));
-    const V special = select(x == 0, V(-Limits<T>::kInfinity), sqrt(x));  // sqrt: inf or NaN
-    return select((x > 0) & (x <= Limits<T>::kMax), finite, special);
+    const V special = select(x == 0, V(-Limits<T>::kInfinity), select(x < 0, Limits<T>::kNan, x));
+    return select((x > 0) & (x <= Limits<T>::kMax), log_of_positive(x), special);
   }
   return log_of_normal(x);
 }

@@ -18,6 +18,11 @@ OMF_INLINE V log(const V& x) {
   return select(normal, scaled, scaled - 16.635532f);
 }
 
+template <class V, class = typename V::Mask>
+OMF_INLINE V log_of_positive(const V& x) {
+  return log(x);
+}
+
 // x^2 = high^2 + (x - high)(x + high): the first term is exact and the second is small.
 template <class V, class = typename V::Mask>
 OMF_INLINE V gaussian(const V& x) {

@@ -15,25 +15,34 @@ OMF_INLINE V log_shifted(const V& x, const V& shift) {
   using T = typename V::Scalar;
   using Word = typename V::Word;
   [[maybe_unused]] constexpr int kBits = Limits<T>::kMantissaBits;
-  constexpr T kNoFraction = 1 / Limits<T>::kEpsilon;
-  [[maybe_unused]] constexpr Word kNoFractionBits = __builtin_bit_cast(Word, kNoFraction);
-  constexpr Word kRootHalf = __builtin_bit_cast(Word, T(0.7071067811865476));
-  [[maybe_unused]] constexpr Word kOffset = __builtin_bit_cast(Word, T(1)) - kRootHalf;
+  [[maybe_unused]] constexpr Word kRootHalf = __builtin_bit_cast(Word, T(0.7071067811865476));
   [[maybe_unused]] constexpr Word kMantissa = (Word{1} << kBits) - 1;
-  const V e = x.map_bits([](auto b) { return ((b + kOffset) >> kBits) | kNoFractionBits; }) -
-              (shift + (kNoFraction + Limits<T>::kExponentBias));
-  const V f = x.map_bits([](auto b) { return ((b + kOffset) & kMantissa) + kRootHalf; }) - 1;
-  V rest;  // log(1 + f) - f
+  constexpr T kNoFraction = 1 / Limits<T>::kEpsilon;  // 2^kBits
   if constexpr (kIsFloat<V>) {
-    rest = fma(f * f, log1p_remainder(f), e * kLog2Lo<T>);
+    const V f = x.map_bits([](auto b) { return b - ((b - kRootHalf) & ~kMantissa); }) - 1;
+    // e is converted where it stands, in the exponent field, and the constants undo that factor.
+    const V field = x.map_bits([](auto b) {
+      using Signed = decltype(b < b);
+      return __builtin_convertvector(simd::bit_cast<Signed>((b - kRootHalf) & ~kMantissa),
+                                     typename V::Values);
+    });
+    const V scaled_e = field - shift * kNoFraction;
+    const V rest = fma(f * f, log1p_remainder(f), scaled_e * (kLog2Lo<T> / kNoFraction));
+    return fma(scaled_e, kLog2Hi<T> / kNoFraction, f + rest);
   } else {
+    // Only AVX-512 converts 64-bit integers, so e is put at the foot of a significand.
+    [[maybe_unused]] constexpr Word kNoFractionBits = __builtin_bit_cast(Word, kNoFraction);
+    [[maybe_unused]] constexpr Word kOffset = __builtin_bit_cast(Word, T(1)) - kRootHalf;
+    const V e = x.map_bits([](auto b) { return ((b + kOffset) >> kBits) | kNoFractionBits; }) -
+                (shift + (kNoFraction + Limits<T>::kExponentBias));
+    const V f = x.map_bits([](auto b) { return ((b + kOffset) & kMantissa) + kRootHalf; }) - 1;
     // log(1 + f) = 2 atanh(s) with s = f / (2 + f), and 2 s = f - f^2/2 + s f^2/2.
     const V s = f / (f + 2);
     const V square = s * s;
     const V half_f2 = f * f * T(0.5);
-    rest = fma(s, fma(square, atanh_remainder(square), half_f2), e * kLog2Lo<T>) - half_f2;
+    const V rest = fma(s, fma(square, atanh_remainder(square), half_f2), e * kLog2Lo<T>) - half_f2;
+    return fma(e, kLog2Hi<T>, f + rest);
   }
-  return fma(e, kLog2Hi<T>, f + rest);
 }
 
 // Adding this rounds to a multiple n of 1 / kSteps, and leaves n plus twice the exponent's bias in

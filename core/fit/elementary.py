@@ -85,7 +85,7 @@ write_header(
     function(
         "gaussian_slope",
         "(exp(-x / 2) - 1) / x for |x| <= log(2) / 8.",
-        gaussian_slope("float", 2),
+        gaussian_slope("float", 3),
         gaussian_slope("double", 6),
     ),
     "// 2^(i / 8)\ntemplate <class T>\n"

@@ -74,7 +74,7 @@ OMF_INLINE V exp_of_sum(const V& hi, const V& lo) {
 }
 
 // exp(-a b / 2) in that same range, without the error of rounding a b. Where a register holds a
-// table, 2^(i / 8) comes from there, which takes a third off the polynomial.
+// table, 2^(i / 8) comes from there, which shortens the polynomial.
 template <class V>
 OMF_INLINE V gaussian_of_product(const V& a, const V& b) {
   using T = typename V::Scalar;

@@ -45,8 +45,8 @@ OMF_INLINE V exp_remainder(const V& x) {
 template <class V>
 OMF_INLINE V gaussian_slope(const V& x) {
   if constexpr (kIsFloat<V>) {
-    // Fit error 2.6e-08.
-    constexpr float p[] = {-0.5f, 0.12501621f, -0.02083428f};
+    // Fit error 2.1e-10.
+    constexpr float p[] = {-0.5f, 0.12500003f, -0.02083505f, 0.0025997476f};
     return polynomial(x, p);
   } else {
     // Fit error 2.9e-18.

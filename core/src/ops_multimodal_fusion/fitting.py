@@ -174,7 +174,8 @@ def fit_pieces(
 
     start = mp.mpf(low)
     centre = mp.floor((start + shift) / step(start) + 0.5) * step(start) - shift
-    centres, pieces = [], []
+    centres: list[float] = []
+    pieces = []
     while start < high:
         if len(centres) == _MOST_PIECES:
             raise ValueError(f"fit_pieces: {_MOST_PIECES} pieces reach {start}, and not {high}")

@@ -15,6 +15,7 @@ from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import Benchmark, Routed, gradient, routes
 from tools.bench import measure, mkl, orders, plan, report, rules
 from tools.bench.cases import Subject, public_name, subjects, through_torch_ops
+from tools.bench.contest import contest
 from tools.bench.plan import Entry, Point
 from tools.bench.rules import Row
 from tools.bench.run import load
@@ -180,6 +181,27 @@ def test_peers_and_interfaces_do_the_same_job(subject):
     ours = answer(case.ours(*inputs))
     for peer in peers:
         torch.testing.assert_close(answer(peer), ours, rtol=case.peer_error, atol=0)
+
+
+def test_a_loss_to_a_slice_is_timed_again_on_the_whole_input():
+    class Children:
+        def run(self, kind, function, key, entries, seconds):
+            rates = {("function", 1 << 24): 2, ("torch", 1 << 24): 3, ("torch", 1 << 14): 1}
+            return {
+                who: x.point.size * rates[who, x.point.size] * 1e-9 for who, x in entries.items()
+            }
+
+    row = Row("case", Point(1 << 24), "elements", large=True)
+    entries = {"function": Entry("function", row.point), "torch": Entry("torch", Point(1 << 14))}
+    contest(
+        Children(),
+        measure.Key(CASES[0].plugin, name_of(CASES[0]), False, "cpu"),
+        row,
+        entries,
+        USUAL,
+    )
+    assert row.ratio("torch") == pytest.approx(1.5)
+    assert not row.slices
 
 
 def test_backward_goes_through_every_result_that_has_a_gradient():

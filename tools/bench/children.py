@@ -9,13 +9,23 @@ from multiprocessing import get_context
 from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
+import torch
+
 from ops_multimodal_fusion import override
+from ops_multimodal_fusion.testing import gradient
 
 from .measure import check_confinement
-from .plan import ROUTED, Entry
+from .plan import FRESH_PAGES, ROUTED, Entry
 
 T = TypeVar("T")
 SPINNING = 0.005  # how long OpenMP's idle threads keep their cores
+SETTINGS = {
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    "KINETO_LOG_LEVEL": "6",  # or the profiler logs each start and stop
+    # Or whether a result takes page faults would depend on what its process had done before.
+    "MALLOC_MMAP_THRESHOLD_": str(FRESH_PAGES),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
 
 
 class Kind(NamedTuple):
@@ -33,6 +43,7 @@ class Kind(NamedTuple):
 def _begin(routed: bool) -> None:
     if routed:
         override("cpu")
+    gradient(torch.neg)(torch.ones(1))  # the first backward spends a second on imports
 
 
 class Children(ExitStack):
@@ -56,8 +67,7 @@ class Children(ExitStack):
     def _start(self, kind: Kind) -> Executor:
         """It inherits our cores and environment, so every library sizes its pool by them."""
         settings = {f"{x}_NUM_THREADS": str(kind.threads) for x in ("OMP", "MKL", "OPENBLAS")}
-        settings["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-        settings["KINETO_LOG_LEVEL"] = "6"  # or the profiler logs each start and stop
+        settings |= SETTINGS
         if kind.avx2:
             settings["ATEN_CPU_CAPABILITY"] = "avx2"
         child = self.enter_context(ProcessPoolExecutor(1, get_context("spawn")))

@@ -50,5 +50,8 @@ def contest(
         players = {who for loss in losses for who in (loss.interface, loss.peer)}
         if not players or spent > FURTHER_SECONDS:
             break
-        play(sorted(players))
-        spent += sum(row.seconds[who] / scale(who) for who in players)
+        for peer in players & row.slices.keys():  # a slice gains from the cache
+            entries = entries | {peer: Entry(peer, row.point)}
+            del row.slices[peer], row.seconds[peer]
+        play([who for who in entries if who in players])
+        spent += sum(row.seconds.get(who, 0) for who in players)

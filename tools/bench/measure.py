@@ -189,7 +189,9 @@ def check_confinement(threads: int) -> None:
 
 
 def reaches_our_kernels(key: Key, entry: Entry) -> bool:
-    return bool(kernels_run(_call(key, entry)))
+    with suppress(RuntimeError):  # torch refuses the type
+        return bool(kernels_run(_call(key, entry)))
+    return False
 
 
 def turns(key: Key, entries: dict[str, Entry], seconds: float) -> dict[str, float | str]:

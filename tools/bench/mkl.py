@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .plan import FRESH_PAGES
+
 _COLUMN_MAJOR, _AS_IS, _TURNED, _UPPER, _LOWER, _NOT_UNIT, _RIGHT = (
     102,
     111,
@@ -21,7 +23,6 @@ _COLUMN_MAJOR, _AS_IS, _TURNED, _UPPER, _LOWER, _NOT_UNIT, _RIGHT = (
     142,
 )
 _SEQUENTIAL = 1
-_FRESH_PAGES = 32 << 20  # from this size malloc keeps no memory for its next caller
 _WITHIN_4_ULP, _NO_ERRNO = 1, 0x100
 _LETTERS = {torch.float32: "s", torch.float64: "d"}
 
@@ -46,7 +47,7 @@ def _elementwise(job: str, x: Tensor) -> Callable[[], Tensor]:
     """Its 4-ULP kernel. On AMD it passes over those for AVX-512, so they are called by name."""
     mkl, name, result = library(), _LETTERS[x.dtype] + job, torch.empty_like(x)
     assert mkl
-    routine, is_large = getattr(mkl, f"vm{name}"), x.nbytes >= _FRESH_PAGES
+    routine, is_large = getattr(mkl, f"vm{name}"), x.nbytes >= FRESH_PAGES
     if torch.backends.cpu.get_cpu_capability() == "AVX512":
         mkl.vsExp(0, None, None)  # loads the libraries that the next one needs
         wide = ctypes.CDLL(str(next(Path(mkl._name).parent.glob("libmkl_vml_avx512.so*"))))

@@ -17,6 +17,7 @@ PEERS = ("torch", "compile", "scipy", "jax", "mkl")
 COMPILED = ("compiled", "routed and compiled", "compile")
 HALVES = ("float16", "bfloat16")
 DTYPES = ("float32", "float64", *HALVES)
+FRESH_PAGES = 32 << 20  # from this many bytes, malloc keeps no memory for its next caller
 # A peer is timed on a slice that takes it SLICE seconds, if it is FAR_BEHIND at the centre.
 SLICE, FAR_BEHIND = 0.01, 4
 

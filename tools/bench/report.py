@@ -213,12 +213,15 @@ def _method(results: dict[str, Any], rows: list[Row]) -> list[str]:
         "torch and the other peers run in a process that never had an override.",
         f"~ marks a peer over {FAR_BEHIND} times slower than us at the centre, which was timed on "
         f"about {SLICE * 1e3:.0f} ms of the work. Its time is scaled up; the JSON has the size.",
+        "Every apparent exception is timed for longer, against the peer's whole call.",
         "Without --thorough, code is compiled only for dense float32 on one thread, forward, "
         "and JAX has one small point: the smallest, with backward.",
         "Not every combination is timed. Four points of each function mix size, type, layout, "
         "threads and backward, and its later cases keep to their own size and those below.",
         "SciPy and MKL have no half types or backward. JAX and MKL take only dense input, and "
-        "MKL one thread. MKL reuses its memory, but for an elementwise result of 32 MiB or more.",
+        "MKL one thread.",
+        "Freed blocks under 32 MiB are reused, and larger ones take page faults, except in MKL's "
+        "compact routines.",
         "The copy moves as many bytes as the job reads and writes, and allocates nothing.",
         *(f"{TITLES[peer]} is left out: {why}." for peer, why in results["absent"].items()),
         *(
@@ -258,6 +261,7 @@ def markdown(results: dict[str, Any]) -> str:
         "matrices. A point is dense float32 on one thread, unless it says otherwise.",
         _worst_first(rows),
         "## No large call is slower than a peer",
+        "A routed call that runs none of our kernels is held to the next rule alone.",
         f"Exempt, as bound by memory: {exempt}." * bool(exempt),
         *_verdict(rows, rules.behind_a_peer),
         f"## No routed call is under {rules.LEAST_ROUTED} of torch",

@@ -17,7 +17,7 @@ class Row:
     exempt: bool = False
     is_job: bool = False
     served: bool = True
-    """Whether the case's torch function reaches our kernels under `override()`."""
+    """Whether the case's torch function reaches our kernels in this type, under `override()`."""
     seconds: dict[str, float] = field(default_factory=dict)
     slices: dict[str, int] = field(default_factory=dict)
     """The peers whose seconds are scaled up, and from what size."""

@@ -52,11 +52,16 @@ def _rows(children: Children, subject: Subject, options: plan.Options) -> Iterat
     case, points = subject.declared, plan.points(subject, options)
     key = measure.Key(subject.plugin, case.name, options.quick, options.device)
     at_centre: dict[str, float] = {}
-    served = None
+    served: dict[str, bool] = {}
     for point in points:
         entries = plan.entries(subject, point, options, at_centre)
-        if served is None and (routed := entries.get("routed")):
-            served = children.run(Kind.of(routed), measure.reaches_our_kernels, key, routed)
+        if "routed" in entries and point.dtype not in served:
+            probe = plan.Entry(
+                "routed", plan.Point(min(subject.small_sizes[-1], case.size), point.dtype)
+            )
+            served[point.dtype] = children.run(
+                Kind.of(probe), measure.reaches_our_kernels, key, probe
+            )
         row = Row(
             case.name,
             point,
@@ -64,7 +69,7 @@ def _rows(children: Children, subject: Subject, options: plan.Options) -> Iterat
             large=point.size >= subject.small_sizes[-1],
             exempt=isinstance(case, Benchmark) and case.bound_by_memory,
             is_job=isinstance(case, Routed),
-            served=bool(served),
+            served=served.get(point.dtype, False),
         )
         contest(children, key, row, entries, options)
         if isinstance(case, Benchmark):

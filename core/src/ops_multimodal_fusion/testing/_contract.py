@@ -190,6 +190,11 @@ class Routed:
     """The least speed-up under `torch.compile`, over the same without the override."""
 
 
+def _ones(y: Tensor) -> Tensor:
+    """Dense for matrices, since torch multiplies expanded ones on a slow path."""
+    return y.new_ones(y.shape) if y.dim() > 2 else y.new_ones(()).expand_as(y)
+
+
 def gradient(f: Callable[..., Inputs], wrt: int | None = None) -> Callable[..., Any]:
     """Forward and then backward through `f`, as a training step does.
 
@@ -202,7 +207,7 @@ def gradient(f: Callable[..., Inputs], wrt: int | None = None) -> Callable[..., 
         results = as_tuple(f(*leaves))
         ys = [y for y in results if y.requires_grad] or results  # so that autograd says why not
         wanted = [x for x in leaves if x.requires_grad]
-        found = autograd.grad(ys, wanted, [y.new_ones(()).expand_as(y) for y in ys])
+        found = autograd.grad(ys, wanted, [_ones(y) for y in ys])
         return found if len(found) > 1 else found[0]
 
     return run

@@ -10,7 +10,7 @@ from .plan import PEERS, Entry, Options
 from .rules import Row, behind_a_peer, slowed_by_routing
 
 # Noise can pass for a loss, so one gets further rounds, until they have taken so many seconds.
-FURTHER_ROUNDS, FURTHER_SECONDS = 12, 0.5
+FURTHER_ROUNDS, FURTHER_SECONDS = 12, 2
 ONCE = 0.1
 
 

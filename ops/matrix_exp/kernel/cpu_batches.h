@@ -2,6 +2,7 @@
 // code for two would only lengthen the build.
 #pragma once
 
+#include "kernel/cpu_numbers.h"
 #include "kernel/cpu_precision.h"
 #include "kernel/solver.h"
 
@@ -12,8 +13,10 @@ void solve_in_one_register(const matrix::CpuTask& task, int64_t begin, int64_t e
   using matrix::solve_in_lanes;
   using Few = matrix::SolverLanes<T>;
   using Many = std::conditional_t<std::is_same_v<Solver, SecondDerivative>, Few, Lanes<T, 1>>;
+  const int32_t n = task.task.inputs[in::kA].rows;
+  if (std::is_same_v<Solver, Exponential> && n == 1)
+    return exponentiate_numbers<T>(task, begin, end);
   if (end - begin <= Few::kSize) return solve_in_lanes<Solver, Few>(task, begin, end);
-  [[maybe_unused]] const int32_t n = task.task.inputs[in::kA].rows;
   if (((n == kOrders && (solve_in_lanes<Solver, Many, kOrders>(task, begin, end), true)) || ...)) {
     return;
   }

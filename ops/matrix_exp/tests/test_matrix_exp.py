@@ -1,3 +1,4 @@
+import math
 from functools import cache, partial
 
 import mpmath
@@ -232,13 +233,25 @@ def test_third_derivatives():
 
 
 def test_the_route(device):
-    for batch, n in [((), 2), ((2, 3), 4), ((3,), 16)]:
+    for batch, n in [((5,), 1), ((), 2), ((2, 3), 4), ((3,), 16)]:
         (a,) = moderate(batch, n)
         found = routed(partial(torch.matrix_exp, a.to(device).mT))
         assert found.stride() == torch.matrix_exp(a.mT).stride()
         torch.testing.assert_close(found.cpu(), torch.matrix_exp(a.mT))
-    for n in 1, 17:
-        assert_left_to_torch(lambda n=n: torch.linalg.matrix_exp(torch.eye(n)))
+    assert_left_to_torch(lambda: torch.linalg.matrix_exp(torch.eye(17)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_order_1_is_the_exponential_of_a_number(dtype):
+    limits = torch.finfo(dtype)
+    x = torch.linspace(-1.2, 1.2, 203, dtype=dtype) * math.log(limits.max)
+    exact = x.new_tensor([float(mpmath.exp(y)) for y in x.tolist()])
+    found, least = matrix_exp(a := x[:, None, None]), limits.tiny * limits.eps
+    torch.testing.assert_close(found.flatten(), exact, rtol=2 * limits.eps, atol=least)
+    assert_same(matrix_exp(a[1::2]), found[1::2])
+    edges = torch.tensor([-math.inf, math.inf, math.nan], dtype=dtype)[:, None, None]
+    assert matrix_exp(edges).isnan().all()
+    assert_same(routed(partial(torch.matrix_exp, edges)), edges.exp())
 
 
 def test_the_route_has_our_derivative(device):

@@ -13,7 +13,11 @@ constexpr Needs needs_for(int32_t parts, const Task& task) {
   return {.blocks = (3 + more) * parts * n * n + (6 + more) * n, .live_tiles = 32};
 }
 
-constexpr Needs needs_of(Tag<Exponential>, const Task& task) { return needs_for(1, task); }
+constexpr Needs needs_of(Tag<Exponential>, const Task& task) {
+  Needs needs = needs_for(1, task);
+  if (task.inputs[in::kA].rows == 1) needs.group = 512;  // or threads would get too little to do
+  return needs;
+}
 constexpr Needs needs_of(Tag<FirstDerivative>, const Task& task) { return needs_for(2, task); }
 constexpr Needs needs_of(Tag<SecondDerivative>, const Task& task) { return needs_for(4, task); }
 

@@ -27,7 +27,7 @@ def matrix_exp(a: Tensor) -> Tensor:
 
 def _why_it_is_torchs(a: Tensor) -> str | None:
     shape = a.shape
-    fits = len(shape) > 1 and int(a.is_cpu) < shape[-1] <= _MAX_ORDER and shape[-2] == shape[-1]
+    fits = len(shape) > 1 and 0 < shape[-1] <= _MAX_ORDER and shape[-2] == shape[-1]
     has_type = a.dtype is torch.float32 or (a.dtype is torch.float64 and a.is_cpu)
     return None if fits and has_type and _solvers.native.serves(a) else "it is declined"
 

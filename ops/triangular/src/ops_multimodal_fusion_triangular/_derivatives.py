@@ -54,8 +54,8 @@ def _backward(saved: Saved, gradient: Tensor) -> tuple[Tensor, Tensor]:
     of_b = _OURS.solve_triangular.default(a.mH, _widened(gradient), not upper, left, unitriangular)
     is_final = matrices.suits_final_kernel(x, MAX_ORDER)
     rule = _OURS._solve_triangular_backward.default if is_final else pull_back
-    factors = (of_b, x.mH) if left else (x.mH, of_b)
-    of_a = rule(*factors, upper, unitriangular).sum_to_size(a.shape)
+    first, second = (of_b, x.mH) if left else (x.mH, of_b)
+    of_a = rule(first, second, upper, unitriangular).sum_to_size(a.shape)
     return of_a.to(gradient.dtype), of_b.sum_to_size(saved[2] or of_b.shape).to(gradient.dtype)
 
 

@@ -177,6 +177,15 @@ def test_other_hooks(svd, device):
         assert_same(found, gradient(way, remembering(svd), device, forward, backward))
 
 
+def test_it_does_not_matter_that_another_thread_once_switched(svd):
+    in_a_new_thread(lambda: omf.override("cpu").undo())
+    found, expected = (
+        gradient(by_a_gradient_hook, f, "cpu", omf.override, nullcontext)
+        for f in (svd, remembering(svd))
+    )
+    assert_same(found, expected)
+
+
 def test_a_thread_is_not_judged_by_anothers_node_numbers(svd, device):
     def job():
         return gradient(by_a_gradient_hook, svd, device, nullcontext, nullcontext)

@@ -22,9 +22,10 @@ from .python_kernel import hidden_from_compiler
 _NONE: frozenset[str] = frozenset()
 # Overrides that a backward pass has begun: a recomputed function had them the first time too.
 _begun: dict[object, tuple[Any, list[str]]] = {}
-# For all other nodes: the number of the first one after each switch, and who has ever switched.
+# For all other nodes: the thread that switched last, and the number of its first node after each
+# of its switches since any other thread's.
 _switches: deque[tuple[int, frozenset[str]]] = deque([(0, _NONE)], maxlen=1024)
-_switchers: set[int] = set()
+_last_switcher: int | None = None
 _switcher: ContextVar[int] = ContextVar("switcher")
 
 
@@ -42,7 +43,7 @@ def _devices_of(node: Any) -> frozenset[str]:
         return getattr(node, "_routed_devices", _NONE)
     for hook in _torch.unpack_hooks(node):
         return hook.devices if isinstance(hook, _MarkedHook) else _NONE
-    if _switchers == {_torch.context_of_backward().get(_switcher)}:
+    if _torch.context_of_backward().get(_switcher, -1) == _last_switcher:
         number = _torch.number_of(node)
         return next((on for first, on in reversed(_switches.copy()) if first <= number), state.on)
     return state.on
@@ -60,9 +61,11 @@ def ended(override: object) -> None:
 
 def switched() -> None:
     """Called whenever the routed devices have changed."""
+    global _last_switcher
     if _torch.running_node() is None:
-        _switcher.set(threading.get_ident())
-        _switchers.add(threading.get_ident())
+        if _last_switcher not in (None, threading.get_ident()):
+            _switches.clear()
+        _switcher.set(_last_switcher := threading.get_ident())
         _switches.append((_torch.next_node_number(), state.on))
 
 

@@ -41,12 +41,14 @@ demo-all: .venv/.core $(OP:%=.venv/.demo-%)
 
 # --- Environments
 
+SHARED_OBJECTS := OMF_SHARED_OBJECTS="$(CURDIR)/build/cpu/.shared"
+
 # $(call build_wheel,environment,project,folder in build/,what the build runs under,CMake's variables)
 # Only a failing build shows its log. `make --trace` shows the commands.
 define build_wheel
 @echo 'Building $(notdir $(3))$(if $(filter sim/%,$(3)), in .venv-sim)'
 @rm -rf build/$(3)/wheel && mkdir -p build/$(3)
-@$(4) $(1)/bin/python -m tools wheel $(2) build/$(3) OMF_WERROR=ON $(5) > build/$(3)/build.log 2>&1 || \
+@$(4) $(1)/bin/python -m tools wheel $(2) build/$(3) OMF_WERROR=ON $(SHARED_OBJECTS) $(5) > build/$(3)/build.log 2>&1 || \
   { cat build/$(3)/build.log >&2; false; }
 endef
 

@@ -65,6 +65,7 @@ _FEATURES = {
         "CheckpointNode": "torch.utils.checkpoint:CheckpointFunction._backward_cls",
         "dispatch_cache": "torch:ops.aten.sin.default._dispatch_cache",  # as on every operator
         "backward_pass_in_cpp": "libtorch_cpu.so:_ZN5torch8autograd25get_current_graph_task_idEv",
+        "default_type_in_cpp": "libc10.so:_ZN3c1031get_default_dtype_as_scalartypeEv",
         "assert_in_cpp": "libtorch_cpu.so:_ZN2at4_ops13_assert_async4callERKNS_6TensorE",
     },
     "torch.compile under override()": {"InductorBackend": "torch:_TorchCompileInductorWrapper"},
@@ -179,6 +180,8 @@ def function_behind(kernel: Any, overload: Any) -> Any:
 @cache
 def _exported_function(space: str, overload: Any) -> Any:
     arguments = sorted(schema_of(overload).arguments, key=lambda x: not x.is_out)
+    if arguments[0].is_write and not arguments[0].is_out:  # torchs_kernel.h has no in-place form
+        return None
     name = overload.overloadpacket.__name__ + "_out" * arguments[0].is_out
     symbol = f"_ZN2at{len(space)}{space}{len(name)}{name}E"
     seen = ["at", space]  # the Itanium ABI writes what comes again by its place in this list
@@ -277,6 +280,11 @@ def around_compilations(start: Callable[[], Any], end: Callable[[], Any]) -> Non
 
 def forget_compiled_code() -> None:
     torch._dynamo.reset_code_caches()
+
+
+def autograd_is_being_compiled() -> bool:
+    module = sys.modules.get("torch._dynamo.compiled_autograd")
+    return bool(getattr(module, "in_compiled_autograd_region", False))
 
 
 def guard_on(module: str, *attributes: str) -> None:

@@ -1,3 +1,4 @@
+import mpmath as mp
 import pytest
 import torch
 
@@ -50,7 +51,13 @@ def test_it_saves_and_lays_out_as_torch_does():
 
 @pytest.mark.slow
 def test_compiled_code_is_routed():
-    route_safety.check_compiled(SPELLINGS, 5 * torch.randn(100))
+    route_safety.check_compiled(SPELLINGS, 5 * torch.randn(300))
+
+
+@pytest.mark.slow
+def test_small_compiled_calls_are_fused_and_as_right():
+    x = torch.tensor([1e-40, 1e-8, 0.99999994, 1.0000001, 2.0000002, 7.3, 1e30, -1e-8, -2.5, -40.1])
+    route_safety.check_fused({torch.lgamma: lambda x: mp.loggamma(x).real}, x)
 
 
 def test_it_stays_differentiable():

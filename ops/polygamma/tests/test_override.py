@@ -3,6 +3,7 @@ import subprocess
 import sys
 from functools import partial
 
+import mpmath as mp
 import pytest
 import torch
 
@@ -95,7 +96,14 @@ def test_compiled_code_is_routed_in_every_spelling():
         lambda x: torch.polygamma(0, x),
         lambda x: x.clone().digamma_(),  # torch cannot compile polygamma_
     ]
-    route_safety.check_compiled(spellings, 5 * torch.randn(100))
+    route_safety.check_compiled(spellings, 5 * torch.randn(300))
+
+
+@pytest.mark.slow
+def test_small_compiled_calls_are_fused_and_as_right():
+    x = torch.tensor([1e-15, 0.3, 0.5, 1.4616321, 5.9, 1e30, -1e-8, -0.5040830, -3.973022, -999.9])
+    exact = {torch.digamma: mp.digamma, lambda x: x.polygamma(1): lambda x: mp.psi(1, x)}
+    route_safety.check_fused(exact, x)
 
 
 @pytest.mark.npu

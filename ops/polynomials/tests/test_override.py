@@ -66,6 +66,17 @@ def test_torchs_trigonometry_keeps_high_degrees_on_the_cpu():
     routes.assert_left_to_torch(partial(torch.special.chebyshev_polynomial_t, torch.rand(5), 1000))
 
 
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32, torch.float64])
+def test_the_highest_degree_is_found_in_any_layout(dtype):
+    f, x = torch.special.chebyshev_polynomial_t, torch.rand(2)
+    n = torch.tensor([400, 401, 3, 0], dtype=dtype)
+    assert_same(routes.routed(partial(f, x, n[::2])), omf.chebyshev_polynomial_t(x, n[::2]))
+    routes.assert_left_to_torch(partial(f, x, n[1::2]))
+    routes.assert_left_to_torch(partial(f, x, n[1].expand(2), out=torch.empty(2)))
+    half = x.bfloat16()  # which torch refuses
+    assert_same(routes.routed(partial(f, half, n[1])), omf.chebyshev_polynomial_t(half, n[1]))
+
+
 @pytest.mark.slow
 def test_compiled_code_is_routed():
     f = partial(torch.special.legendre_polynomial_p, n=7)

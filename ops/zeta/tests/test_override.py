@@ -85,6 +85,16 @@ def test_compiled_code_has_the_gradient_in_s():
         assert_same(gradient(compiled)(s), gradient(lambda s: omf.zeta(s, 1))(s))
 
 
+@pytest.mark.slow
+def test_a_compiled_transform_has_the_gradient_in_s():
+    s, q = torch.tensor([2.5, 3]), torch.tensor([1.5, 2])
+    slope = torch.func.grad(lambda s: torch.special.zeta(s, q).sum())
+    with omf.override():
+        found = torch.compile(slope, backend="aot_eager", fullgraph=True)(s)
+    expected = [float(mp.zeta(*point, 1)) for point in zip(s.tolist(), q.tolist(), strict=True)]
+    torch.testing.assert_close(found, torch.tensor(expected))
+
+
 @pytest.mark.npu
 def test_no_cpu_fallback():
     routes.assert_no_cpu_fallback(

@@ -12,7 +12,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.overrides import handle_torch_function, is_tensor_like
 
 from .. import _torch
-from .._host import registry
+from .._host import gates, registry
 from .._host.libraries import Native
 from .._host.schema import is_tensor
 from .._host.spec import API_VERSION, NAMESPACE, Derivative, Operator, Plugin, Route, hookimpl
@@ -34,11 +34,11 @@ def _no_shortcut(inputs: tuple[Tensor, ...], scalars: tuple[Any, ...]) -> Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
-class _PublicOperator(Operator):
-    elementwise: Elementwise
+class _DeclaredOperator(Operator):
+    register_forms: Callable[[torch.library.Library, Any], None]
 
     def _register_forms(self, library: torch.library.Library, overload: Any) -> None:
-        overloads.register(self.elementwise, library, overload)
+        self.register_forms(library, overload)
 
 
 class Kernels:
@@ -58,6 +58,7 @@ class Kernels:
         self._routes: list[Route] = []
         self._further: list[Operator] = []
         self._shortcuts = dict.fromkeys(self._declared, _no_shortcut)
+        self._gated: dict[str, Callable[..., Tensor]] = {}
         self._elementwise: dict[str, Elementwise] = {}
         self._aliases: dict[str, tuple[str, tuple[float, ...]]] = {}
         self._slopes = {(k.root, k.wrt): name for name, k in self._declared.items() if k.wrt}
@@ -73,11 +74,14 @@ class Kernels:
             if not isinstance(x, Tensor):
                 return self._run_with_others(name, arguments, out)
         if out is None:
-            # The trip to the operator's autograd kernel takes twice as long as a small kernel.
-            if not is_dynamo_compiling() and nothing_is_watching(inputs):
-                result = self._shortcuts[name](inputs, arguments[len(inputs) :])
-                if result is not None:
-                    return result
+            if not is_dynamo_compiling():
+                if gated := self._gated.get(name):
+                    return gated(*arguments)
+                # The trip to a Python kernel takes twice as long as a small kernel of ours.
+                if nothing_is_watching(inputs):
+                    result = self._shortcuts[name](inputs, arguments[len(inputs) :])
+                    if result is not None:
+                        return result
             return getattr(_OPERATORS, name).default(*arguments)
         if not isinstance(out, Tensor):
             return self._run_with_others(name, arguments, out)
@@ -207,7 +211,10 @@ class Kernels:
         saves: Sequence[str] = (),
         adds_halves: bool = False,
         adds_derivative: bool = False,
-        declines: Callable[..., str | None] | None = None,
+        adds_derivative_in: str | None = None,
+        ceiling: tuple[str, int] | None = None,
+        ceiling_on_cpu: int | None = None,
+        in_float64: Callable[..., Tensor | None] | None = None,
     ) -> None:
         """Let `override()` send torch's operator `aten` to a kernel.
 
@@ -217,8 +224,10 @@ class Kernels:
         `adds_halves` says that torch refuses half types in this function of one tensor. Its formula
         for the derivative is then never run in them. `adds_derivative` takes the place of `saves`
         where torch has no derivative and would drop the gradient. Tracers then record ours too.
-        `declines(inputs...)` may read values, and gives a reason to leave a call to torch, or None.
-        Each call then passes through Python.
+        `adds_derivative_in`, beside `saves`, names the one argument in which torch has none.
+        `ceiling`, such as ("n", 100), leaves a call to torch if that input is on the CPU and has a
+        greater element. `ceiling_on_cpu` replaces its number for the CPU's float32 and float64.
+        `in_float64` is as in `Route`.
         """
         declared = self._find(name)
         given = _torch.schema_of(getattr(torch.ops.aten, aten).default).arguments
@@ -232,10 +241,17 @@ class Kernels:
                 f"{name}: saves is for kernels without scalars, and must name all of {tensors} "
                 f"and at most 'result' too, got {saves!r}"
             )
+        if adds_derivative_in and adds_derivative_in not in saves:
+            raise ValueError(
+                f"{name}: adds_derivative_in names one of saves, {saves!r}, "
+                f"got {adds_derivative_in!r}"
+            )
         if adds_halves and len(given) > 1:
             raise ValueError(
                 f"{name}: adds_halves is for one argument, got {len(given)} from {aten}"
             )
+        if ceiling[0] not in declared.inputs if ceiling else ceiling_on_cpu is not None:
+            raise ValueError(f"{name}: a ceiling names one of {declared.inputs}, got {ceiling!r}")
         self._routes.append(
             declared_route(
                 aten,
@@ -246,8 +262,13 @@ class Kernels:
                 saves=saves,
                 adds_halves=adds_halves,
                 adds_derivative=adds_derivative,
-                declines=declines,
+                adds_derivative_in=adds_derivative_in,
+                ceiling=ceiling,
+                ceiling_on_cpu=ceiling_on_cpu,
+                in_float64=in_float64,
+                unrounded=lambda: self._unrounded.get(name, -1),
                 derivative=self._derivative(declared),
+                slopes=partial(self._slope_operators, declared),
             )
         )
 
@@ -300,17 +321,36 @@ class Kernels:
             portable, unrounded = self._portable.get(name), self._unrounded.get(name)
             elementwise = Elementwise(declared, self.native, portable, unrounded)
         self._elementwise[name], self._shortcuts[name] = elementwise, elementwise.shortcut
-        kind = (
-            Operator if declared.takes_factor else partial(_PublicOperator, elementwise=elementwise)
-        )
-        return kind(
+        return _DeclaredOperator(
             schema=f"{name}({declared.parameters}) -> Tensor",
             compute=elementwise.compute,
             fake=elementwise.fake,
             function=self._functions.get(name),
             derivative=self._derivative(declared),
             core_dims=0,
+            register_forms=partial(self._register_forms, declared),
         )
+
+    def _register_forms(
+        self, declared: Declared, library: torch.library.Library, overload: Any
+    ) -> None:
+        name = declared.name
+        if not declared.takes_factor:
+            overloads.register(self._elementwise[name], library, overload)
+        if declared.integers or _torch.problem_with("derivatives"):
+            return
+        original, fixed = self._aliases.get(name, (name, ()))
+        slopes = self._slope_operators(declared)
+        if gates.put_before_kernel(self.native, overload, f"_omf::{original}", fixed, slopes):
+            self._gated[name] = overload.op
+
+    def _slope_operators(self, declared: Declared) -> list[str]:
+        """One for each input, if declared kernels are all of the derivative."""
+        if declared.takes_factor or declared.scalars or self._fixed(declared):
+            return []
+        found = [self._slopes.get((declared.root, (x,))) for x in declared.inputs]
+        is_whole = all(found) and not self._derivatives.get(declared.name)
+        return [f"{NAMESPACE}::{name}" for name in found] if is_whole else []
 
     def _derivative(self, declared: Declared) -> Derivative:
         given = self._derivatives.get(declared.name)

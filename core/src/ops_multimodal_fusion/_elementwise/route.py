@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._host.layout import conform
 from .._host.libraries import Native
 from .._host.spec import NAMESPACE, CppRoute, Derivative, Route
 from . import operands
@@ -16,15 +15,6 @@ _INTEGERS = frozenset(
     {torch.bool, torch.int8, torch.int16, torch.int32, torch.int64}
     | {torch.uint8, torch.uint16, torch.uint32, torch.uint64}
 )
-
-
-def _torchs_layout(aten: str, arguments: tuple[Any, ...], dtype: torch.dtype) -> Tensor:
-    def on_meta(x: Tensor) -> Tensor:
-        return torch.empty_strided(x.shape, x.stride(), dtype=dtype, device="meta")
-
-    return getattr(torch.ops.aten, aten).default(
-        *(on_meta(x) if isinstance(x, Tensor) else x for x in arguments)
-    )
 
 
 def declared_route(
@@ -37,10 +27,16 @@ def declared_route(
     saves: Sequence[str],
     adds_halves: bool,
     adds_derivative: bool,
-    declines: Callable[..., str | None] | None,
+    adds_derivative_in: str | None,
+    ceiling: tuple[str, int] | None,
+    ceiling_on_cpu: int | None,
+    in_float64: Callable[..., Tensor | None] | None,
+    unrounded: Callable[[], int],
     derivative: Derivative,
+    slopes: Callable[[], Sequence[str]],
 ) -> Route:
     floats = operands.FLOATS
+    capped, most = (declared.inputs.index(ceiling[0]), ceiling[1]) if ceiling else (-1, 0)
     follows_layouts = torch.Tag.pointwise in getattr(torch.ops.aten, aten).default.tags
 
     def split(arguments: tuple[Any, ...]) -> tuple[list[Tensor], list[Any]]:
@@ -72,19 +68,17 @@ def declared_route(
         if reason := refusal(*arguments):
             return reason
         inputs, values = split(arguments)
-        if declines and (reason := declines(*inputs)):
-            return reason
-        if declines or not all(x.is_cpu for x in inputs):
-            result = getattr(getattr(torch.ops, NAMESPACE), declared.name).default(*inputs, *values)
-            if result.is_cpu and not all(x.is_contiguous() for x in inputs):
-                return conform(result, _torchs_layout(aten, arguments, result.dtype))
-            return result if follows_layouts else result.contiguous()
-        # Cast as torch would, the call is one that C++ takes, and lays out as torch would.
-        dtype = operands.float_type(aten, inputs)
-        cast = (x.to(dtype) if isinstance(x, Tensor) else x for x in arguments)
-        return getattr(torch.ops.aten, aten).default(*cast)
+        if all(x.is_cpu for x in inputs):  # C++ has handed back only the output
+            return getattr(torch.ops.aten, aten).default(*arguments)
+        if ceiling and inputs[capped].is_cpu and inputs[capped].item() > most:
+            return f"an input has an element above {most}"
+        result = getattr(getattr(torch.ops, NAMESPACE), declared.name).default(*inputs, *values)
+        return result if follows_layouts else result.contiguous()
 
-    in_cpp = CppRoute(name=declared.name, scalars=lambda: fixed, compute_casts=True)
+    def for_cpp() -> tuple[float, ...]:
+        """First the settings of omf/elementwise/cpu_route.h."""
+        return unrounded(), capped, most if ceiling_on_cpu is None else ceiling_on_cpu, most, *fixed
+
     return Route(
         aten=aten,
         compute=compute,
@@ -94,5 +88,7 @@ def declared_route(
         saves=saves,
         adds_halves=adds_halves,
         adds_derivative=adds_derivative,
-        cpp=CppRoute() if declines else in_cpp,
+        adds_derivative_in=adds_derivative_in,
+        in_float64=in_float64,
+        cpp=CppRoute(name=declared.name, scalars=for_cpp, compute_casts=True, slopes=slopes),
     )

@@ -93,7 +93,9 @@ class CppRoute:
     scalars: Callable[[], Sequence[float]] = tuple
     """Gives what follows each call's arguments. It is first called when an override begins."""
     compute_casts: bool = False
-    """Whether `compute` gets the calls that C++ declines, to cast them and call again."""
+    """Whether `compute` gets the calls that C++ hands back, to say why or to call again."""
+    slopes: Callable[[], Sequence[str]] = tuple
+    """Gives the operator for the derivative in each input, where that is all of it."""
 
 
 def _never(_: Tensor) -> bool:
@@ -131,12 +133,17 @@ class Route:
     """Whether torch refuses half types in this function of one tensor, which `compute` takes."""
     adds_derivative: bool = False
     """With `derivative`: whether torch has none, so that traced graphs must hold ours too."""
+    adds_derivative_in: str | None = None
+    """The same for one argument, and for forward mode."""
     resizes_to_row_major: Callable[[Tensor], bool] = _never
     """Whether torch makes this `out` row-major when it resizes it. Otherwise it gets the result's
     strides."""
     stays_in_graphs: bool = False
     """Whether inductor keeps torch's operator, which it fuses in patterns or else calls. Otherwise
     one that it could replace by its own code is hidden from it."""
+    in_float64: Callable[..., Tensor | None] | None = None
+    """Takes the arguments with float64 tensors, and gives the result in torch's operators, right to
+    float32's last bit or so, or None. Inductor fuses that in place of a small float32 CPU call."""
     cpp: CppRoute = CppRoute()
     """Only core's engines set it: how C++ serves the CPU's calls, with no Python."""
 

@@ -2,6 +2,7 @@
 
 Inductor writes its own code for torch's elementwise operators, so while it traces, each routed one
 becomes an opaque operator that calls it. Any other is called as it is, and so is routed anyway.
+A call costs more than a few hundred elements do, so for those a route may offer a formula to fuse.
 """
 
 import sys
@@ -17,8 +18,10 @@ from torch import Tensor
 from .. import _torch
 from .._host import registry
 from .._host.layout import conform
-from .._host.spec import Route
+from .._host.spec import Plugin, Route
 from . import cpp_routes, scalar_forms, state
+
+MOST_TO_FUSE = 256
 
 
 @cache
@@ -63,9 +66,9 @@ def _wrap_inductor() -> None:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if not state.thread.compiling:
             return compile_graph(*arguments, **keywords)
-        routes = [route for entry in registry.loaded.values() for route in entry.plugin.routes]
+        plugins = [entry.plugin for entry in registry.loaded.values()]
         table = _torch.inductor_decompositions(keywords.get("config_patches") or {})
-        with _updated(table, _decompositions(routes, state.thread.devices.split(), table)):
+        with _updated(table, _decompositions(plugins, state.thread.devices.split(), table)):
             return compile_graph(*arguments, **keywords)
 
     _torch.inductor().compile_fx = call
@@ -84,27 +87,43 @@ def _updated(table: dict[Any, Any], entries: dict[Any, Any]) -> Iterator[None]:
 
 
 def _decompositions(
-    routes: Iterable[Route], devices: list[str], theirs: dict[Any, Any]
+    plugins: Iterable[Plugin], devices: list[str], theirs: dict[Any, Any]
 ) -> dict[Any, Any]:
     def decompose(route: Route, usual: Any, *arguments: Any, **keywords: Any) -> Any:
         found = {x.device.type for x in arguments if isinstance(x, Tensor)}
         device = min(found - {"cpu"}, default="cpu")
-        routed = device in devices and device in route.devices
+        routed = device in devices and device in route.devices and device not in state.thread.paused
         has_number = scalar_forms.overloads(route.aten) and not all(map(torch.is_tensor, arguments))
         given = scalar_forms.with_tensors(arguments) if routed and has_number else arguments
         if routed and not route.refusal(*given):
-            return _opaque(route.aten)(*given, **keywords)
+            fused = _in_float64(route, given)
+            return _opaque(route.aten)(*given, **keywords) if fused is None else fused
         return usual(*arguments, **keywords) if usual else NotImplemented
 
     ours: dict[Any, Any] = {}
-    for route in routes:
+    for route, native in [(route, plugin.native) for plugin in plugins for route in plugin.routes]:
         overload = getattr(torch.ops.aten, route.aten).default
         is_replaced = torch.Tag.pointwise in overload.tags or overload in theirs
         if is_replaced and not route.stays_in_graphs:
-            _opaque(route.aten)  # now, since a graph from the cache is not traced
+            opaque = _opaque(route.aten)  # now, since a graph from the cache is not traced
+            library = getattr(native, "_cpu_library", None)
+            if route.cpp.name and cpp_routes.has_route(library, route):
+                cpp_routes.serve_for_good(library, route, opaque)
             for form in (overload, *scalar_forms.functional_overloads(route.aten)):
                 ours[form] = partial(decompose, route, ours.get(form) or theirs.get(form))
     return ours
+
+
+def _in_float64(route: Route, arguments: tuple[Any, ...]) -> Tensor | None:
+    def is_small(x: Tensor) -> bool:
+        is_static = isinstance(x.numel(), int)
+        return x.is_cpu and x.dtype is torch.float32 and is_static and x.numel() <= MOST_TO_FUSE
+
+    if not route.in_float64 or not all(is_small(x) for x in arguments if isinstance(x, Tensor)):
+        return None
+    with state.paused(["cpu"]):  # or its operators would be made opaque in their turn
+        result = route.in_float64(*(x.double() if isinstance(x, Tensor) else x for x in arguments))
+    return None if result is None else result.float()
 
 
 @cache

@@ -93,6 +93,7 @@ class Slot:
             _torch.backward_pass_in_cpp if follows_nodes else None,
             self._tally_of if tally.folder() else None,
             _torch.profiler_may_watch,
+            _torch.default_type_in_cpp,
         )
         if self._index < 0:
             raise RuntimeError(f"override: {route.aten}'s plugin routes over 64 overloads")
@@ -143,3 +144,21 @@ def as_own_operator(library: ctypes.CDLL, route: Route, original: Any) -> Any:
     own.kernel = Kernel(route.aten, "cpu", lambda *_, **__: None, original)
     own.on()
     return partial(overload.redispatch, _CPU)
+
+
+class _PassingOn(Kernel):
+    """It counts nothing, since its original calls torch's operator, whose route does."""
+
+    def run(
+        self, keyset: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], reason: str = ""
+    ) -> Any:
+        return self.original.call_boxed(keyset, *arguments, **keywords)
+
+
+@cache
+def serve_for_good(library: ctypes.CDLL, route: Route, overload: Any) -> None:
+    """Puts a route before the Python kernel of an operator of ours that has torch's arguments."""
+    own = slot(library, route, overload)
+    original = torch.library.get_kernel(overload, "CPU")
+    own.kernel = _PassingOn(route.aten, "cpu", overload, original)
+    own.on()

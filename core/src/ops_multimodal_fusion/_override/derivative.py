@@ -1,7 +1,7 @@
 """The kernel on a device's autograd key, for a route that has its own derivative."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -15,7 +15,8 @@ from .._host.spec import Route
 from .._matrix.matrices import HALVES
 from .._transforms.autograd import OfOneTensor, device_alone, recorder
 from .._transforms.dtensor import is_dtensor
-from . import out_forms, scalar_forms, state
+from . import cpp_routes, out_forms, scalar_forms, state
+from .python_kernel import hidden_from_compiler
 
 
 def kernels(route: Route, device: str) -> dict[Any, Callable[..., Any]]:
@@ -80,9 +81,17 @@ def _wants_derivative(*arguments: Any) -> bool:
     return wanted or _torch.tangents_are_possible()
 
 
-def _torch_refuses(route: Route, x: Tensor) -> bool:
+def _torch_refuses(route: Route, arguments: Sequence[Any]) -> bool:
     """Then no graph can do without us, and torch's formula is absent or would lose every digit."""
-    return route.adds_derivative or (route.adds_halves and x.dtype in HALVES)
+    if route.adds_derivative_in:
+        x = arguments[_names(route).index(route.adds_derivative_in)]
+        return _torch.any_requires_grad(x) or _torch.tangents_are_possible()
+    return route.adds_derivative or (route.adds_halves and arguments[0].dtype in HALVES)
+
+
+def _names(route: Route) -> list[str]:
+    overload = getattr(torch.ops.aten, route.aten).default
+    return [argument.name for argument in _torch.schema_of(overload).arguments]
 
 
 def _has_addresses(x: Tensor) -> bool:
@@ -98,7 +107,7 @@ def _is_ours(route: Route, device: str, keyset: Any, arguments: tuple[Any, ...])
     if is_direct and isinstance(arguments[0], Tensor) and arguments[0].is_floating_point():
         return True
     tensors = [argument for argument in arguments if isinstance(argument, Tensor)]
-    if is_direct or _torch_refuses(route, tensors[0]):
+    if is_direct or _torch_refuses(route, arguments):
         return any(map(Tensor.is_floating_point, tensors))
     compiling = state.thread.compiling and route.derivative is not None
     keys = _torch.ModeKey
@@ -140,7 +149,7 @@ def _recorder(route: Route) -> Callable[..., Any]:
     So a checkpoint, a hook or a change in place meets the same tensors with and without us.
     """
     overload = getattr(torch.ops.aten, route.aten).default
-    names = [argument.name for argument in _torch.schema_of(overload).arguments]
+    names = _names(route)
     further = [result.name for result in _torch.schema_of(overload).returns[1:]]
     ours = route.derivative
     assert ours
@@ -165,9 +174,10 @@ def _recorder(route: Route) -> Callable[..., Any]:
 
     def backward(saved: tuple[Any, ...], gradient: Tensor, *_: Any) -> tuple[Any, ...]:
         saved = _with_numbers(saved)
-        if _is_being_recorded() and not _torch_refuses(route, saved[0]):
-            by_name = dict(zip(route.saves, saved, strict=False))
-            return _torchs_gradients(overload, [by_name[name] for name in names], gradient)
+        if _is_being_recorded():
+            inputs = [saved[route.saves.index(name)] for name in names]
+            if not _torch_refuses(route, inputs):
+                return _torchs_gradients(overload, inputs, gradient)
         return ours.backward(restore(saved), gradient)
 
     def forward(saved: tuple[Any, ...], *tangents: Tensor | None) -> Any:
@@ -189,9 +199,24 @@ def _recorder(route: Route) -> Callable[..., Any]:
     return record_first if further else record
 
 
+@cache
+def operator_for_tracers(route: Route) -> str:
+    """What omf/route/slopes.h asks for torch's gradients, while something may be tracing."""
+    overload, name = getattr(torch.ops.aten, route.aten).default, f"gradients_of_{route.aten}"
+
+    def gradients(inputs: list[Tensor], gradient: Tensor) -> list[Tensor] | None:
+        if not _is_being_recorded() or _torch_refuses(route, inputs):
+            return None
+        return [gradient if x is None else x for x in _torchs_gradients(overload, inputs, gradient)]
+
+    cpp_routes.LIBRARY.define(f"{name}(Tensor[] inputs, Tensor gradient) -> Tensor[]?")
+    cpp_routes.LIBRARY.impl(name, hidden_from_compiler(gradients), "CPU")
+    return f"{cpp_routes.NAMESPACE}::{name}"
+
+
 def _is_being_recorded() -> bool:
     """These tracers lie above autograd and hide from its kernels, but not from a backward."""
-    if is_dynamo_compiling():  # compiled autograd
+    if is_dynamo_compiling() or _torch.autograd_is_being_compiled():
         return False
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
     traced = torch.jit.is_tracing()  # type: ignore[attr-defined]

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from .. import _torch
+from .._host.gates import Gate
 from .._host.spec import Plugin, Route
 from . import cpp_routes, derivative, out_forms, scalar_forms, unboxed_routes
 from .python_kernel import Kernel, dispatched
@@ -71,7 +72,7 @@ def _put_for_good(route: Route, device: str, library: Any) -> list[cpp_routes.Sl
     return slots
 
 
-Slot = cpp_routes.Slot | unboxed_routes.Slot | unboxed_routes.Gate
+Slot = cpp_routes.Slot | unboxed_routes.Slot | Gate
 
 
 def _resolving_negation(
@@ -92,18 +93,19 @@ def _resolving_negation(
 
 class Installation:
     def __init__(self, device: str) -> None:
-        self._device, self._key = device, KEYS[device]
+        self._device, self._key, self._is_cpu = device, KEYS[device], device == "cpu"
         self._library = torch.library.Library("aten", "IMPL")
         self._slots: list[Slot] = []
         self._overloads: set[Any] = set()
         self._kernels: list[Any] = []
 
     def add(self, plugin: Plugin) -> None:
-        library = getattr(plugin.native, "_cpu_library", None) if self._device == "cpu" else None
+        library = getattr(plugin.native, "_cpu_library", None) if self._is_cpu else None
         with _quietly():
             for route in plugin.routes:
                 if self._device in route.devices and not self._add_unboxed(plugin, route):
                     self._add_derivative(plugin, route)
+                    self._add_scalar_forms(plugin, route)
                     self._add_route(
                         route, library if cpp_routes.has_route(library, route) else None
                     )
@@ -117,8 +119,8 @@ class Installation:
             _torch.forget_dispatch(overload)
 
     def _add_unboxed(self, plugin: Plugin, route: Route) -> bool:
-        is_cpu = self._device == "cpu"
-        slots = unboxed_routes.slots(plugin.native, out_forms.attempts(route)) if is_cpu else []
+        overloads = out_forms.attempts(route)
+        slots = unboxed_routes.slots(plugin.native, overloads) if self._is_cpu else []
         for slot in slots:
             self._draw_warning(slot.overload)
             self._turn_on(slot)
@@ -127,17 +129,22 @@ class Installation:
     def _add_derivative(self, plugin: Plugin, route: Route) -> None:
         key = "Autograd" + self._key
         for overload, run in derivative.kernels(route, self._device).items():
-            gate = unboxed_routes.gate(plugin.native, overload) if self._device == "cpu" else None
+            gate = self._is_cpu and unboxed_routes.derivative_gate(plugin.native, route, overload)
             self._put(overload, key, partial(run, torch.library.get_kernel(overload, key)))
             if gate:
                 self._turn_on(gate, key)
+
+    def _add_scalar_forms(self, plugin: Plugin, route: Route) -> None:
+        for overload, plain in scalar_forms.overloads(route.aten).items():
+            gate = self._is_cpu and unboxed_routes.number_gate(plugin.native, overload, plain)
+            self._put(overload, self._key, partial(scalar_forms.run, plain))
+            if gate:
+                self._turn_on(gate)
 
     def _add_route(self, route: Route, library: Any) -> None:
         for overload in out_forms.attempts(route):
             if overload.has_kernel_for_dispatch_key(torch.DispatchKey.Negative):
                 self._put(overload, "Negative", partial(_resolving_negation, overload))
-        for overload, plain in scalar_forms.overloads(route.aten).items():
-            self._put(overload, self._key, partial(scalar_forms.run, plain))
 
         if must_be_repeatable(route):
             for slot in _put_for_good(route, self._device, library):

@@ -10,8 +10,11 @@ import torch
 from _omf_cli.run import tally
 
 from .. import _torch
+from .._host import gates
+from .._host.gates import Gate
 from .._host.libraries import Native
-from . import state
+from .._host.spec import Route
+from . import derivative, out_forms, state
 
 _TallyOf = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p)
 _tally_of = _TallyOf(lambda aten, reason: tally.address_for_cpp(aten.decode(), reason))
@@ -47,25 +50,33 @@ class Slot:
         self._library.omf_unboxed_off(self._name)
 
 
-class Gate:
-    """omf/route/gate.cpp. Make it before the Python kernel is put on the autograd key."""
-
-    def __init__(self, library: ctypes.CDLL, overload: Any) -> None:
-        self.overload, self._library = overload, library
-        name, _, variant = overload.name().encode().partition(b".")
-        library.omf_gate_new.restype = ctypes.c_void_p
-        self._handle = ctypes.c_void_p(library.omf_gate_new(name, variant))
-
-    def on(self) -> None:
-        self._library.omf_gate_on(self._handle)
-
-    def off(self) -> None:
-        self._library.omf_gate_off(self._handle)
+def _gates_of(native: Native) -> ctypes.CDLL | None:
+    """The same library, told of this thread's pause."""
+    return _library(native) if gates.library_of(native) else None
 
 
-def gate(native: Native, overload: Any) -> Gate | None:
-    library = _library_of(native)
-    return Gate(library, overload) if library and hasattr(library, "omf_gate_new") else None
+def derivative_gate(native: Native, route: Route, overload: Any) -> Gate | None:
+    """Make it before the Python kernel is put on the autograd key."""
+    if (library := _gates_of(native)) is None:
+        return None
+    is_recorded = route.derivative and overload is not out_forms.in_place_overload(route)
+    return Gate(
+        library,
+        library.omf_derivative_gate,
+        overload,
+        f"aten::{route.aten}".encode(),
+        not route.own_derivative,
+        gates.names(route.cpp.slopes() if is_recorded else ()),
+        derivative.operator_for_tracers(route).encode() if is_recorded else None,
+        "result" in route.saves,
+    )
+
+
+def number_gate(native: Native, overload: Any, plain: Any) -> Gate | None:
+    """For one of `scalar_forms.overloads`. Make it before the Python kernel is put there."""
+    if (library := _gates_of(native)) is None:
+        return None
+    return Gate(library, library.omf_number_gate, overload, plain.name().encode())
 
 
 def slots(native: Native, overloads: Iterable[Any]) -> list[Slot]:

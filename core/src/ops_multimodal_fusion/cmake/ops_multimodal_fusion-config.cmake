@@ -4,6 +4,7 @@ set(OMF_SOURCE_DIR "${OMF_INCLUDE_DIR}/omf/elementwise/sources")
 option(OMF_WERROR "Treat compiler warnings as errors" OFF)
 option(OMF_FOR_THIS_CPU "Compile only the best instruction set that this machine has" OFF)
 set(OMF_CPU_LIBRARIES "" CACHE PATH "Another build of this operator, whose CPU libraries are to be taken")
+set(OMF_SHARED_OBJECTS "" CACHE PATH "Where builds share what is the same for every operator")
 set(OMF_NPU_BINDING "" CACHE FILEPATH "Where builds for one torch_npu share the binding of declared kernels")
 set(OMF_NPU_HEADERS "" CACHE PATH "Where such builds share the precompiled headers of solvers' bindings")
 
@@ -105,7 +106,7 @@ function(_omf_add_cpu_libraries package generated with_avx512)
 endfunction()
 
 # omf/route/unboxed.h. The library's name says which build of torch may load it.
-function(_omf_add_unboxed_library package generated)
+function(_omf_add_unboxed_library package generated with_gates)
   file(READ "${OMF_TORCH_DIR}/version.py" about)
   string(REGEX MATCH "__version__ = '([^'+]+)" found "${about}")
   set(release "${CMAKE_MATCH_1}")
@@ -116,18 +117,49 @@ function(_omf_add_unboxed_library package generated)
   _omf_configure_cpu_binding(cpu_unboxed "${generated}")
   target_link_libraries(cpu_unboxed PRIVATE "${OMF_TORCH_DIR}/lib/libtorch_cpu.so" ${CMAKE_DL_LIBS})
   install(TARGETS cpu_unboxed LIBRARY DESTINATION "${package}/lib")
+  if(with_gates)
+    _omf_add_gates("${about}")
+  endif()
+endfunction()
+
+# The gates are slow to compile, so builds share them, under a name that covers all they depend on.
+function(_omf_add_gates torch_version)
+  set(recipe "${torch_version} ${CMAKE_CXX_COMPILER} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_BUILD_TYPE}"
+             "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE} ${OMF_WERROR}")
+  set(route "${OMF_INCLUDE_DIR}/omf/route")
+  foreach(path "${route}/gate.cpp" "${route}/slopes.h" "${route}/unboxed.h" "${CMAKE_CURRENT_FUNCTION_LIST_FILE}")
+    file(SHA1 "${path}" hash)
+    list(APPEND recipe ${hash})
+  endforeach()
+  string(SHA1 hash "${recipe}")
+  set(shared "${OMF_SHARED_OBJECTS}/gate-${hash}.o")
+  if(OMF_SHARED_OBJECTS AND EXISTS "${shared}")
+    target_sources(cpu_unboxed PRIVATE "${shared}")
+    set_target_properties(cpu_unboxed PROPERTIES LINKER_LANGUAGE CXX)
+    return()
+  endif()
+  add_library(gates OBJECT "${route}/gate.cpp")
+  _omf_configure_cpu_binding(gates "${route}")
+  target_compile_options(gates PRIVATE -O1)
+  target_sources(cpu_unboxed PRIVATE $<TARGET_OBJECTS:gates>)
+  if(OMF_SHARED_OBJECTS)
+    file(MAKE_DIRECTORY "${OMF_SHARED_OBJECTS}")
+    add_custom_command(TARGET cpu_unboxed POST_BUILD # in two steps, since builds overlap
+      COMMAND "${CMAKE_COMMAND}" -E copy $<TARGET_OBJECTS:gates> "${shared}.${PROJECT_NAME}"
+      COMMAND "${CMAKE_COMMAND}" -E rename "${shared}.${PROJECT_NAME}" "${shared}")
+  endif()
 endfunction()
 
 include("${CMAKE_CURRENT_LIST_DIR}/npu.cmake")
 
-# omf_add_operator(<name> [AVX512] [ROUTES_DERIVATIVES]) builds the package ops_multimodal_fusion_<name> from
+# omf_add_operator(<name> [AVX512] [GATES]) builds the package ops_multimodal_fusion_<name> from
 # - the elementwise or matrix kernels that binding/kernels.toml declares, and
 # - hand-written ones: kernel/cpu*.cpp and binding/cpu.cpp and, with CANN, kernel/*.asc and
 #   binding/npu.cpp. AVX512 says that they are ready for 64-byte registers, as they must be beside
 #   declared kernels. The CPU's files may be left out.
-# ROUTES_DERIVATIVES spares Python the calls of such routes that need no derivative.
+# GATES keeps Python out of more of the CPU's calls (omf/route/gate.cpp), and takes longer to build.
 function(omf_add_operator name)
-  cmake_parse_arguments(PARSE_ARGV 1 given "AVX512;ROUTES_DERIVATIVES" "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 given "AVX512;GATES" "" "")
   set(package ops_multimodal_fusion_${name})
   _omf_find_python_package(torch OMF_TORCH_DIR)
   if(NOT OMF_TORCH_DIR)
@@ -148,11 +180,8 @@ function(omf_add_operator name)
   else()
     _omf_add_cpu_libraries(${package} "${generated}" ${given_AVX512})
     file(GLOB unboxed CONFIGURE_DEPENDS binding/unboxed.cpp)
-    if(given_ROUTES_DERIVATIVES)
-      list(APPEND unboxed "${OMF_INCLUDE_DIR}/omf/route/gate.cpp")
-    endif()
-    if(unboxed)
-      _omf_add_unboxed_library(${package} "${generated}" ${unboxed})
+    if(unboxed OR given_GATES)
+      _omf_add_unboxed_library(${package} "${generated}" ${given_GATES} ${unboxed})
     endif()
   endif()
 

@@ -1,12 +1,13 @@
 """What the kit must know of the engine that no caller can observe."""
 
+import ctypes
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 from .. import _torch
 from .._elementwise.operator import Elementwise
-from .._host import registry
+from .._host import gates, registry
 from .._host.spec import NAMESPACE
 from ._contract import contract_of
 from .checks import kernels_run
@@ -57,12 +58,15 @@ def calls_made(call: Callable[[], object]) -> dict[Any, tuple[Any, ...]]:
     return calls
 
 
-def disown_the_cpu(patch: Callable[[str, object], None]) -> None:
+def disown_the_cpu(patch: Callable[..., None]) -> None:
     """Makes CPU tensors go the way of a device without our kernels, such as CUDA."""
     patch("ops_multimodal_fusion.plugin.Native.serves", lambda *_: False)
     # These close the CPU's shortcuts.
     patch("ops_multimodal_fusion._elementwise.operator._STRIDED", None)
     patch("ops_multimodal_fusion._elementwise.kernels.nothing_is_watching", lambda _: False)
+    for entry in registry.loaded.values():
+        if library := gates.library_of(entry.plugin.native):
+            patch(ctypes.c_bool.in_dll(library, "omf_kernel_gates_are_open"), "value", False)
 
 
 def forget_warnings() -> None:

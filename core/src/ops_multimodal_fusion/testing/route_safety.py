@@ -1,12 +1,14 @@
 """Checks that a route breaks nothing that works in plain torch."""
 
+import math
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import product
 from typing import Any
 
+import mpmath
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -79,7 +81,10 @@ def check_strides(theirs: Callable[..., Tensor], inputs: int = 1) -> None:
 
 
 def check_compiled(spellings: Sequence[Callable[[Tensor], Tensor]], x: Tensor) -> None:
-    """Under `override()`, `torch.compile` runs our kernel for each spelling, with eager's bits."""
+    """Under `override()`, `torch.compile` runs our kernel for each spelling, with eager's bits.
+
+    A route with `in_float64` needs over 256 elements for that.
+    """
 
     def program(x: Tensor) -> list[Tensor]:
         return [spelling(x) for spelling in spellings]
@@ -90,6 +95,28 @@ def check_compiled(spellings: Sequence[Callable[[Tensor], Tensor]], x: Tensor) -
         for got, expected in zip(compiled(x), program(x), strict=True):
             assert_same(got, expected)
         assert kernels_run(lambda: compiled(x)), "none of our kernels ran"
+
+
+def check_fused(
+    exact: Mapping[Callable[[Tensor], Tensor], Callable[[Any], Any]], x: Tensor
+) -> None:
+    """For routes with `in_float64`: compiled for the short float32 vector `x`, each function is
+    within 1 ULP of its partner from mpmath, and has eager's values at poles and infinities."""
+    edges = torch.tensor([0.0, -0.0, -1, -2, -3e7, -3e38, 3e38, math.inf, -math.inf, math.nan])
+
+    def program(x: Tensor) -> Tensor:
+        return torch.stack([function(x) for function in exact])
+
+    torch.compiler.reset()
+    compiled = torch.compile(program, fullgraph=True, options={"cpp.vec_isa_ok": False})
+    with mpmath.workdps(60):
+        right = torch.tensor(
+            [[float(f(mpmath.mpf(p))) for p in x.tolist()] for f in exact.values()]
+        )
+    with override():
+        given, expected = torch.cat([x, edges]), torch.cat([right, program(edges)], 1)
+        torch.testing.assert_close(compiled(given), expected, rtol=2**-23, atol=0, equal_nan=True)
+        assert not kernels_run(lambda: compiled(given))
 
 
 def assert_a_forked_child_finishes(expression: str) -> None:

@@ -60,7 +60,7 @@ def igammac(a: Tensor | float, x: Tensor | float, out: Tensor | None = None) -> 
 
 
 _higher_orders.add_rules(_kernels)
-_kernels.route("igamma", "gammainc", saves=("other", "self"))
-_kernels.route("igammac", "gammaincc", saves=("other", "self"))
+_kernels.route("igamma", "gammainc", saves=("other", "self"), adds_derivative_in="self")
+_kernels.route("igammac", "gammaincc", saves=("other", "self"), adds_derivative_in="self")
 _kernels.route("_standard_gamma_grad", "_gamma_sample_da")
 omf_plugin = _kernels.hook(routes=_sampling.routes(_kernels.native))

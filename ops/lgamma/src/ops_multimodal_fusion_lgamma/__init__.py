@@ -57,5 +57,5 @@ _kernels.rule("_lbeta_derivative", "b", _in_both)
 _kernels.rule("_lbeta_mixed_derivative", "a", _in_both)
 _kernels.rule("_lbeta_mixed_derivative", "b", _in_both)
 
-_kernels.route("lgamma", "lgamma")
+_kernels.route("lgamma", "lgamma", in_float64=torch.lgamma)
 omf_plugin = _kernels.hook()

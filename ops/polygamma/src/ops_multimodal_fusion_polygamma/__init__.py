@@ -48,8 +48,15 @@ def _next_order(gradient: Tensor, x: Tensor, n: int) -> Tensor:
     return _derivative(x, n + 1, gradient)
 
 
+def _torchs_low_orders(n: int, x: Tensor) -> Tensor | None:
+    if n == 1:  # torch is finite at the poles
+        is_pole = (x <= 0) & (x.frac() == 0)
+        return torch.polygamma(1, x).masked_fill(is_pole, math.inf)
+    return torch.digamma(x) if n == 0 else None
+
+
 for _name in ("polygamma", "polygamma_any", "_polygamma_derivative"):
     _kernels.rule(_name, "x", _next_order)
-_kernels.route("polygamma", "polygamma_any")
-_kernels.route("digamma", "polygamma_any", 0)
+_kernels.route("polygamma", "polygamma_any", in_float64=_torchs_low_orders)
+_kernels.route("digamma", "polygamma_any", 0, in_float64=torch.digamma)
 omf_plugin = _kernels.hook()

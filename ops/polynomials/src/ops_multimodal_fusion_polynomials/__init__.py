@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ops_multimodal_fusion.plugin import Kernels
 
-from ._degree import MAX_DEGREE, checked, left_to_torch
+from ._degree import MAX_DEGREE, TRIGONOMETRY_WINS, checked
 
 __all__ = [
     "chebyshev_polynomial_t",
@@ -168,7 +168,11 @@ def _flat(gradient: Tensor, x: Tensor, n: Tensor, *_: int) -> Tensor:
 for _index, _name in enumerate(FAMILIES):
     _kernels.rule(_name, "x", partial(_next_order, family=_index))
     _kernels.route(
-        f"special_{_name}", _name, adds_derivative=True, declines=partial(left_to_torch, _name)
+        f"special_{_name}",
+        _name,
+        adds_derivative=True,
+        ceiling=("n", MAX_DEGREE),
+        ceiling_on_cpu=TRIGONOMETRY_WINS if "chebyshev" in _name else None,
     )
 _kernels.rule(_DERIVATIVE, "x", _next_order)
 _kernels.rule("_polynomial_dn", "x", _flat)

@@ -44,5 +44,5 @@ def _ds_dq(gradient: Tensor, s: Tensor, q: Tensor) -> Tensor:
 
 _kernels.rule("zeta", "q,q", _dq_dq)
 _kernels.rule("zeta", "s,q", _ds_dq)
-_kernels.route("special_zeta", "zeta", saves=("other", "self"))
+_kernels.route("special_zeta", "zeta", saves=("other", "self"), adds_derivative_in="self")
 omf_plugin = _kernels.hook()

@@ -23,8 +23,8 @@ inline std::vector<int64_t> result_shape(CpuTensors operands) {
 }
 
 // Laid out like the first operand that needs no broadcast.
-inline torch::stable::Tensor allocate_result(const char* name, CpuTensors operands) {
-  const auto type = operands[0]->scalar_type();
+inline torch::stable::Tensor allocate_result(const char* name, CpuTensors operands,
+                                             torch::headeronly::ScalarType type) {
   const std::vector<int64_t> shape = result_shape(operands);
   for (const torch::stable::Tensor* operand : operands) {
     if (!std::ranges::equal(operand->sizes(), shape)) continue;
@@ -34,21 +34,32 @@ inline torch::stable::Tensor allocate_result(const char* name, CpuTensors operan
   return cpu::allocate(name, shape, contiguous_strides(shape), type);
 }
 
+// Where a result goes. A new one needs no tensor of the stable ABI, which is slow to make.
+struct Output {
+  void* data;
+  Shape shape, strides;
+};
+
+// Before the inputs are read: taking its address may end a lazy copy, and move one that it also is.
+inline Output output_of(const torch::stable::Tensor& out) {
+  return {out.mutable_data_ptr(), shape_of(out.sizes()), shape_of(out.strides())};
+}
+
 // Orders the dimensions as the output lies in memory, and joins those that every tensor can.
-inline void collapse(Work& work, CpuTensors operands, const torch::stable::Tensor& out) {
-  const Shape shape = shape_of(out.sizes()), out_strides = shape_of(out.strides());
+inline void collapse(Work& work, CpuTensors operands, const Output& out) {
+  const Shape shape = out.shape;
   size_t order[kMaxRank];
   int count = 0;
   for (size_t d = shape.size(); d-- > 0;) {
     if (shape[d] > 1) order[count++] = d;
   }
-  std::ranges::sort(order, order + count, {}, [&](size_t d) { return out_strides[d]; });
+  std::ranges::sort(order, order + count, {}, [&](size_t d) { return out.strides[d]; });
 
   for (int i = 0; i <= kOut; ++i) {
     std::fill_n(work.strides[i], std::max(count, 2), 0);
     if (i >= work.operands && i != kOut) continue;
-    const torch::stable::Tensor& tensor = i == kOut ? out : *operands[i];
-    const Shape sizes = shape_of(tensor.sizes()), strides = shape_of(tensor.strides());
+    const Shape sizes = i == kOut ? shape : shape_of(operands[i]->sizes());
+    const Shape strides = i == kOut ? out.strides : shape_of(operands[i]->strides());
     for (int k = 0; k < count; ++k) {
       work.strides[i][k] = broadcast_stride(sizes, strides, order[k], shape.size());
     }
@@ -70,13 +81,13 @@ inline void collapse(Work& work, CpuTensors operands, const torch::stable::Tenso
 }
 
 // Checks nothing. With `flat`, all the tensors are contiguous and of one shape.
-inline void fill(const torch::stable::Tensor& out, const Signature& signature, CpuKernel* kernel,
-                 Element type, CpuTensors operands, const Scalar* scalars, bool flat) {
-  const int64_t count = out.numel();
+inline void fill(const Output& out, const Signature& signature, CpuKernel* kernel, Element type,
+                 CpuTensors operands, const Scalar* scalars, bool flat) {
+  int64_t count = 1;
+  for (const int64_t size : out.shape) count *= size;
   if (count == 0) return;
   Work work;
-  // The output first: taking its address may end a lazy copy, and move an input that it also is.
-  work.first = {type, count, {}, out.mutable_data_ptr(), scalars};
+  work.first = {type, count, {}, out.data, scalars};
   work.operands = static_cast<int>(operands.size());
   for (int i = 0; i < work.operands; ++i) work.first.operands[i] = operands[i]->const_data_ptr();
   work.rank = 0;
@@ -109,9 +120,9 @@ inline torch::stable::Tensor call_on_cpu(const Signature& signature, CpuKernel* 
   torch::stable::Tensor out =
       given  ? *given
       : flat ? cpu::allocate(signature.name, first.sizes(), first.strides(), torch_type)
-             : allocate_result(signature.name, operands);
+             : allocate_result(signature.name, operands, torch_type);
 
-  fill(out, signature, kernel, type, operands, scalars, flat);
+  fill(output_of(out), signature, kernel, type, operands, scalars, flat);
   return out;
 } catch (const Invalid& error) {
   throw std::runtime_error(std::string(signature.name) + ": " + error.what());

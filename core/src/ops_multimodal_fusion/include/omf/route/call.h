@@ -15,6 +15,7 @@ constexpr int kMaxRouteArguments = 10;
 
 // If given, it spares each call the profiler's event while nothing would see it.
 inline bool (*profiler_may_watch)() = nullptr;
+inline torch::headeronly::ScalarType (*default_float_type)() = nullptr;
 
 inline bool address_ranges_overlap(const cpu::Tensor& x, const cpu::Tensor& out) {
   if (x.numel() == 0 || out.numel() == 0) return false;

@@ -1,65 +1,242 @@
-// Stands before the Python kernel that records a route's own derivative, and lets the calls that
-// need none go straight to torch's autograd kernel. It is part of the library of unboxed.h.
+// A gate stands before one of our Python kernels, and serves the ordinary CPU calls itself.
+//
+// It is part of the library of unboxed.h, and the same for every plugin. _host/gates.py makes
+// gates, and without them the Python kernels give the same results.
+#include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
-#include <ATen/core/dispatch/Dispatcher.h>
 
 #include <atomic>
 #include <optional>
 
+#include "omf/route/slopes.h"
 #include "omf/route/unboxed.h"
 
 namespace omf::engine::unboxed {
-namespace {
 
-constexpr c10::DispatchKey kKey = c10::DispatchKey::AutogradCPU;
-
-// As torch's own kernel decides it.
-bool wants_derivative(const c10::IValue& argument) {
-  if (!argument.isTensor()) return false;
-  const at::Tensor& x = argument.toTensor();
-  return x.defined() &&
-         ((c10::GradMode::is_enabled() && x.requires_grad()) || x._fw_grad(0).defined());
+// The test kit clears it, to send CPU tensors the way of other devices.
+extern "C" {
+__attribute__((visibility("default"))) bool omf_kernel_gates_are_open = true;
 }
 
-struct Gate : c10::OperatorKernel {
-  c10::OperatorHandle op;
-  c10::SafeKernelFunction torchs;
-  std::optional<c10::SafeKernelFunction> ours;
-  std::atomic<bool> is_on = true;  // a call may outlast the override, and `ours` does not
-  std::optional<torch::Library> registration;
+namespace {
 
-  explicit Gate(const c10::OperatorHandle& handle)
-      : op(handle), torchs(op.getComputedKernelForDispatchKey(kKey)) {}
+using Key = c10::DispatchKey;
+using Arguments = c10::ArrayRef<c10::IValue>;
 
-  void operator()(const c10::OperatorHandle&, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
-    const auto arguments = torch::jit::last(*stack, op.schema().arguments().size());
-    const bool is_ours = std::ranges::any_of(arguments, wants_derivative) && is_on;
-    (is_ours ? *ours : torchs).callBoxed(op, keys, stack);
+bool is_wide(at::ScalarType type) { return type == at::kFloat || type == at::kDouble; }
+bool is_half(at::ScalarType type) { return type == at::kHalf || type == at::kBFloat16; }
+bool is_float(at::ScalarType type) { return is_wide(type) || is_half(type); }
+
+// Whether no tracer, transform, subclass or lazy view lies between autograd and the CPU's kernel.
+bool is_direct(c10::DispatchKeySet keys) {
+  return (keys & c10::after_autograd_keyset).highestPriorityTypeId() == Key::CPU;
+}
+
+template <class Test>
+bool any_tensor(Arguments arguments, Test test) {
+  return std::ranges::any_of(arguments, [&](const c10::IValue& x) {
+    return x.isTensor() && x.toTensor().defined() && test(x.toTensor());
+  });
+}
+
+bool wants_gradient(Arguments arguments) {
+  return any_tensor(arguments, [](const at::Tensor& x) { return x.requires_grad(); }) &&
+         c10::GradMode::is_enabled();
+}
+
+bool has_tangent(Arguments arguments) {
+  return any_tensor(arguments, [](const at::Tensor& x) { return x._fw_grad(0).defined(); });
+}
+
+// The common cases of `with_tensors` in _override/scalar_forms.py. False if this is none of them.
+bool make_tensor_of_number(Stack& pair) {
+  const bool is_first = !pair[0].isTensor();
+  const at::Tensor& tensor = pair[is_first].toTensor();
+  c10::IValue& number = pair[!is_first];
+  at::ScalarType type = tensor.scalar_type();
+  if (at::isIntegralType(type, true)) {
+    type = c10::get_default_dtype_as_scalartype();
+  } else if (is_half(type) && tensor.dim() > 0) {
+    type = at::kFloat;
   }
+  if (!is_wide(type) || !(number.isDouble() || number.isInt())) return false;
+  const double value = number.toScalar().toDouble();
+  at::Tensor made = at::detail::empty_cpu({}, type);
+  if (type == at::kFloat) {
+    *made.mutable_data_ptr<float>() = value;
+  } else {
+    *made.mutable_data_ptr<double>() = value;
+  }
+  number = std::move(made);
+  return true;
+}
+
+class Gate : public c10::OperatorKernel {
+ public:
+  Gate(const char* name, Key key)
+      : op_(operator_named(name)), key_(key), before_(op_.getComputedKernelForDispatchKey(key)) {}
+
+  void on() {
+    python_.emplace(op_.getComputedKernelForDispatchKey(key_));
+    const std::string space(*op_.operator_name().getNamespace());
+    registration_.emplace(torch::Library::IMPL, space, key_, __FILE__, __LINE__)
+        .impl(c10::toString(op_.operator_name()).c_str(),
+              torch::CppFunction::makeFromBoxedFunctor(std::unique_ptr<Gate>(this)));
+  }
+
+  // The dispatcher owns the gate, and may free it here.
+  void off() {
+    is_on_ = false;
+    std::exchange(registration_, std::nullopt);
+  }
+
+  void operator()(const c10::OperatorHandle&, c10::DispatchKeySet keys, Stack* stack) {
+    const Arguments arguments = torch::jit::last(*stack, op_.schema().arguments().size());
+    if (!is_on_ || !is_ours(arguments)) return before_.callBoxed(op_, keys, stack);
+    at::Tensor result = is_direct(keys) ? attempt(arguments) : at::Tensor();
+    if (!result.defined()) return python_->callBoxed(op_, keys, stack);
+    torch::jit::drop(*stack, arguments.size());
+    stack->emplace_back(std::move(result));
+  }
+
+ protected:
+  // If not, the call goes to the kernel that was there when the gate was made.
+  virtual bool is_ours(Arguments) const { return true; }
+  // The result, or an undefined tensor to leave the call to Python.
+  virtual at::Tensor attempt(Arguments) const = 0;
+
+  static at::Tensor record(const c10::OperatorHandle& op, Arguments tensors, const Slopes& slopes) {
+    c10::SmallVector<at::Tensor, 4> inputs;
+    for (const c10::IValue& x : tensors) inputs.push_back(x.toTensor());
+    return Elementwise::apply(at::TensorList(inputs), op, slopes);
+  }
+
+  const c10::OperatorHandle op_;
+  const Key key_;
+
+ private:
+  c10::SafeKernelFunction before_;
+  std::optional<c10::SafeKernelFunction> python_;
+  std::atomic<bool> is_on_ = true;  // a call may outlast the override, and `python_` does not
+  std::optional<torch::Library> registration_;
 };
+
+// For one of our elementwise operators: float tensors of one type go straight to its kernel.
+class KernelGate : public Gate {
+ public:
+  KernelGate(const char* name, Key key, const char* kernel, c10::ArrayRef<double> fixed,
+             Slopes slopes)
+      : Gate(name, key), kernel_(operator_named(kernel)), slopes_(std::move(slopes)) {
+    const auto& parameters = kernel_.schema().arguments();
+    for (size_t i = 0; i < fixed.size(); ++i) {
+      const auto kind = parameters[parameters.size() - fixed.size() + i].type()->kind();
+      fixed_.push_back(kind == c10::TypeKind::IntType ? c10::IValue(int64_t(fixed[i])) : fixed[i]);
+    }
+  }
+
+ private:
+  at::Tensor attempt(Arguments arguments) const override {
+    const at::ScalarType type = arguments[0].toTensor().scalar_type();
+    const auto differs = [&](const at::Tensor& x) { return x.scalar_type() != type; };
+    if (!omf_kernel_gates_are_open || !is_float(type) || any_tensor(arguments, differs)) return {};
+    if (key_ == Key::AutogradCPU) {
+      if (has_tangent(arguments)) return {};
+      if (wants_gradient(arguments)) {
+        return slopes_.can_record() ? record(op_, arguments, slopes_) : at::Tensor();
+      }
+    }
+    Stack stack(arguments.begin(), arguments.end());
+    stack.insert(stack.end(), fixed_.begin(), fixed_.end());
+    try {
+      kernel_.callBoxed(stack);
+    } catch (const std::exception&) {
+      return {};  // Python's error says more
+    }
+    return std::move(stack[0]).toTensor();
+  }
+
+  const c10::OperatorHandle kernel_;
+  const Slopes slopes_;
+  Stack fixed_;
+};
+
+// For a route with a derivative of ours. The calls that need none go to torch's autograd kernel.
+class DerivativeGate : public Gate {
+ public:
+  DerivativeGate(const char* name, const char* functional, bool only_halves, Slopes slopes)
+      : Gate(name, Key::AutogradCPU),
+        functional_(operator_named(functional)),
+        only_halves_(only_halves),
+        slopes_(std::move(slopes)) {}
+
+ private:
+  bool is_ours(Arguments arguments) const override {
+    if (only_halves_ && !is_half(arguments[0].toTensor().scalar_type())) return false;
+    return wants_gradient(arguments) || has_tangent(arguments);
+  }
+
+  at::Tensor attempt(Arguments arguments) const override {
+    if (paused || !slopes_.can_record() || has_tangent(arguments)) return {};
+    const auto is_other = [](const at::Tensor& x) { return !is_float(x.scalar_type()); };
+    if (any_tensor(arguments, is_other)) return {};
+    if (op_ == functional_) return record(op_, arguments, slopes_);
+    Stack pair = arguments.vec();
+    return make_tensor_of_number(pair) ? record(functional_, pair, slopes_) : at::Tensor();
+  }
+
+  const c10::OperatorHandle functional_;
+  const bool only_halves_;
+  const Slopes slopes_;
+};
+
+// For an overload that takes a number for one of two tensors, which the stable ABI cannot pass.
+class NumberGate : public Gate {
+ public:
+  NumberGate(const char* name, const char* plain)
+      : Gate(name, Key::CPU), plain_(operator_named(plain)) {}
+
+ private:
+  at::Tensor attempt(Arguments arguments) const override {
+    Stack stack = arguments.vec();
+    if (!make_tensor_of_number(stack)) return {};
+    plain_.callBoxed(stack);
+    return std::move(stack[0]).toTensor();
+  }
+
+  const c10::OperatorHandle plain_;
+};
+
+// `names` ends in null.
+Slopes slopes_of(const char* const* names, const char* for_tracers, bool saves_result) {
+  Slopes slopes{c10::List<std::string>(), {}, saves_result};
+  if (for_tracers) slopes.for_tracers = for_tracers;
+  for (; *names; ++names) slopes.operators.push_back(*names);
+  return slopes;
+}
 
 }  // namespace
 
 #define OMF_GATE_API extern "C" __attribute__((visibility("default")))
 
-// Before the Python kernel is registered. The gate must then be turned on, and later off.
-OMF_GATE_API void* omf_gate_new(const char* name, const char* overload) {
-  return new Gate(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload));
+OMF_GATE_API Gate* omf_kernel_gate(const char* name, bool on_autograd, const char* kernel,
+                                   const double* fixed, int fixed_count,
+                                   const char* const* slopes) {
+  return new KernelGate(name, on_autograd ? Key::AutogradCPU : Key::CPU, kernel,
+                        {fixed, size_t(fixed_count)}, slopes_of(slopes, nullptr, false));
 }
 
-OMF_GATE_API void omf_gate_on(void* handle) {
-  Gate& gate = *static_cast<Gate*>(handle);
-  gate.ours.emplace(gate.op.getComputedKernelForDispatchKey(kKey));
-  gate.registration.emplace(torch::Library::IMPL, "aten", kKey, __FILE__, __LINE__)
-      .impl(c10::toString(gate.op.operator_name()).c_str(),
-            torch::CppFunction::makeFromBoxedFunctor(std::unique_ptr<Gate>(&gate)));
+OMF_GATE_API Gate* omf_derivative_gate(const char* name, const char* functional, bool only_halves,
+                                       const char* const* slopes, const char* for_tracers,
+                                       bool saves_result) {
+  return new DerivativeGate(name, functional, only_halves,
+                            slopes_of(slopes, for_tracers, saves_result));
 }
 
-// The dispatcher owns the gate, and may free it here.
-OMF_GATE_API void omf_gate_off(void* handle) {
-  Gate& gate = *static_cast<Gate*>(handle);
-  gate.is_on = false;
-  std::exchange(gate.registration, std::nullopt);
+OMF_GATE_API Gate* omf_number_gate(const char* name, const char* plain) {
+  return new NumberGate(name, plain);
 }
+
+OMF_GATE_API void omf_gate_on(Gate* gate) { gate->on(); }
+OMF_GATE_API void omf_gate_off(Gate* gate) { gate->off(); }
 
 }  // namespace omf::engine::unboxed

@@ -17,7 +17,7 @@ namespace omf::engine {
 // Returns kRouted, kForPython, or a literal that says why the call is left to torch.
 using Route = const char*(RouteCall&);
 constexpr const char* kRouted = nullptr;
-constexpr const char* kForPython = "";  // Python can cast, resize and copy
+constexpr const char* kForPython = "";  // Python can resize and copy
 
 // Gives a call to torch's `function`.
 using Decline = void(void* function, RouteCall&);
@@ -137,8 +137,8 @@ OMF_ROUTE_API int omf_route_add(const char* name, const char* overload, const ch
                                 const char* roles, const double* fixed, int fixed_count,
                                 int64_t* tally, void (*raise)(AtenTensorHandle), bool row_major,
                                 int (*backward_pass)(), int64_t* (*tally_of)(const char*),
-                                bool (*may_watch)()) {
-  profiler_may_watch = may_watch;
+                                bool (*may_watch)(), decltype(default_float_type) default_type) {
+  profiler_may_watch = may_watch, default_float_type = default_type;
   if (route_slots_used == kRouteSlots) return -1;
   route_slots[route_slots_used] = {known_routes().at(name),
                                    overload,

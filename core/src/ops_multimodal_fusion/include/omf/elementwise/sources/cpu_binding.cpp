@@ -52,7 +52,8 @@ void register_from(Library& library) {
   const std::string name = kSignatures[kIndex].name;
   library.impl(name.c_str(), boxed<kIndex, false>);
   library.impl((name + ".out").c_str(), boxed<kIndex, true>);
-  offer_route(name, route<kIndex>);
+  constexpr bool kOfTwoTensors = kSignatures[kIndex].inputs == 2 && !kSignatures[kIndex].scalars;
+  offer_route(name, route<kIndex>, kOfTwoTensors ? decline_elementwise : nullptr);
   if constexpr (kIndex + 1 < std::size(kSignatures)) register_from<kIndex + 1>(library);
 }
 

@@ -1,0 +1,91 @@
+// Records, in C++, a derivative that is one declared kernel for each input. Part of gate.cpp.
+#pragma once
+
+#include <ATen/SavedTensorHooks.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+namespace omf::engine::unboxed {
+
+using torch::jit::Stack;
+
+inline c10::OperatorHandle operator_named(const std::string& name) {
+  const size_t dot = std::min(name.find('.'), name.size());
+  const char* const overload = name.c_str() + std::min(dot + 1, name.size());
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name.substr(0, dot).c_str(), overload);
+}
+
+// Text alone, so that compiled autograd can key its cache on it.
+struct Slopes {
+  c10::List<std::string> operators;  // each takes the inputs and a gradient
+  c10::IValue for_tracers;           // a route's operator that gives torch's gradients, or None
+  bool saves_result;
+
+  // With hooks, the order of the saved tensors and the kind of node matter, which Python sees to.
+  bool can_record() const {
+    return !operators.empty() && !at::SavedTensorDefaultHooks::get_hooks();
+  }
+};
+
+struct Elementwise : torch::autograd::Function<Elementwise> {
+  using Context = torch::autograd::AutogradContext;
+  using Tensors = torch::autograd::variable_list;
+  static constexpr bool is_traceable = true;
+
+  static at::Tensor forward(Context* context, at::TensorList inputs, const c10::OperatorHandle& op,
+                            const Slopes& slopes) {
+    Stack stack(inputs.begin(), inputs.end());
+    {
+      const at::AutoDispatchBelowADInplaceOrView guard;
+      op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+    }
+    at::Tensor result = std::move(stack[0]).toTensor();
+    Tensors saved = inputs.vec();
+    if (slopes.saves_result) saved.push_back(result);
+    context->save_for_backward(std::move(saved));
+    context->set_materialize_grads(false);
+    context->saved_data["slopes"] = slopes.operators;
+    if (!slopes.for_tracers.isNone()) context->saved_data["for tracers"] = slopes.for_tracers;
+    return result;
+  }
+
+  static Tensors backward(Context* context, const Tensors& gradients) {
+    const auto slopes = context->saved_data["slopes"].toListRef();
+    const at::Tensor& gradient = gradients[0];
+    Tensors found(slopes.size() + 2);  // one for each argument of forward
+    if (!gradient.defined()) return found;
+    Tensors inputs = context->get_saved_variables();
+    inputs.resize(slopes.size());
+    const c10::IValue torchs = torchs_gradients(context, inputs, gradient);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!context->needs_input_grad(i)) continue;
+      if (!torchs.isNone()) {
+        found[i] = torchs.toTensorList()[i];
+        continue;
+      }
+      Stack stack(inputs.begin(), inputs.end());
+      stack.emplace_back(gradient);
+      operator_named(slopes[i].toStringRef()).callBoxed(stack);
+      found[i] = std::move(stack[0]).toTensor();
+      // torch sums in the order of memory, so the inputs' layout would show in the last bits.
+      if (found[i].sym_sizes() != inputs[i].sym_sizes()) found[i] = found[i].contiguous();
+    }
+    return found;
+  }
+
+ private:
+  // None, unless a graph is being recorded that must hold torch's operators alone.
+  static c10::IValue torchs_gradients(Context* context, const Tensors& inputs,
+                                      const at::Tensor& gradient) {
+    using Key = c10::DispatchKey;
+    constexpr c10::DispatchKeySet kTracers({Key::Tracer, Key::Python, Key::PreDispatch});
+    if (!c10::impl::tls_local_dispatch_key_set().included_.has_any(kTracers)) return {};
+    const auto name = context->saved_data.find("for tracers");
+    if (name == context->saved_data.end()) return {};
+    Stack stack{inputs, gradient};
+    operator_named(name->second.toStringRef()).callBoxedForDispatchKey(Key::CPU, stack);
+    return stack[0];
+  }
+};
+
+}  // namespace omf::engine::unboxed

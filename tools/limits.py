@@ -64,7 +64,7 @@ def _kernel_of(function: str, tables: Table) -> str | None:
 
 def size_rows(folder: Path, functions: Sequence[str]) -> list[list[str]]:
     """The calls, and their conditions on the CPU and the NPU. Calls that agree share a row."""
-    tables = declaration.tomllib.loads((folder / declaration.PATH).read_text("utf-8-sig"))
+    tables = declaration.tables_of(folder)
     constants, routes = tables.pop("constants", {}), tables.pop("routes", {})
     kernels = {name: table for name, table in tables.items() if "solver" in table}
     public = {kernel: f"`omf.{f}`" for f in functions if (kernel := _kernel_of(f, kernels))}

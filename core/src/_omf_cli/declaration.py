@@ -70,13 +70,18 @@ def read(folder: Path) -> list[Kernel]:
     return found if isinstance(found, list) else []
 
 
+def tables_of(folder: Path) -> dict[str, Any]:
+    """The declaration as it is written, unchecked."""
+    text = (folder / PATH).read_text(encoding="utf-8-sig")
+    require("\0" not in text, "save it as UTF-8 (it has zero bytes, as UTF-16 does)")
+    return tomllib.loads(text)
+
+
 def read_any(folder: Path) -> list[Kernel] | solver_declaration.Declaration:
     """A folder declares elementwise kernels, or else matrix kernels."""
     path = folder / PATH
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        require("\0" not in text, "save it as UTF-8 (it has zero bytes, as UTF-16 does)")
-        tables = tomllib.loads(text)
+        tables = tables_of(folder)
         if solver_declaration.declares_solvers(tables):
             return solver_declaration.read(tables)
         kernels = [kernel for name, table in tables.items() for kernel in _family(name, table)]

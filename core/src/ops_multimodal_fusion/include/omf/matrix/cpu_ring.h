@@ -87,7 +87,8 @@ class Ring {
   OMF_INLINE void move_down() {
     V* const first = moving_[0];
     for (int r = 0; r < kMaxRegisters; ++r) {
-      if (r < registers_) moving_[r] = r + 1 < registers_ ? moving_[r + 1] : first;
+      if (r < registers_)
+        moving_[r] = r + 1 < registers_ ? moving_[(r + 1) % kMaxRegisters] : first;
     }
     const int height = height_;
 #pragma GCC unroll 4

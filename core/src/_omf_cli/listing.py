@@ -40,6 +40,6 @@ def _list(arguments: argparse.Namespace) -> int:
             for r in rows
         ]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for line in table:
-            print("  ".join(map(str.ljust, line, widths)).rstrip())
+        lines = ("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in table)
+        print("".join(lines), end="")  # in one write, or `| head` would break the pipe
     return 0

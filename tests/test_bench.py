@@ -90,7 +90,7 @@ def test_only_a_peer_that_is_far_behind_gets_a_slice_and_never_at_the_centre():
 
 @pytest.mark.slow
 def test_a_quick_run_times_its_plan_and_its_json_gives_the_same_report(tmp_path):
-    path, plugins = tmp_path / "bench.json", {"lgamma", "triangular"} & set(package_folders())
+    path, plugins = tmp_path / "bench.json", {"lgamma", "cholesky"} & set(package_folders())
     plugins = sorted(plugins) or [CASES[0].plugin]
     absent = ["jax", "mkl", "compile"]
     printed = bench(*plugins, "--quick", "--json", path, "--without", *absent)

@@ -3,6 +3,7 @@
 import warnings
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -53,7 +54,10 @@ def test_our_derivative_runs_no_python_and_is_the_same_through_python(aten):
         with torch.autograd.graph.save_on_cpu():
             through_python = call()
     assert type(result.grad_fn) is not type(through_python.grad_fn)
-    assert_same(*(torch.autograd.grad(y, x, X)[0] for y in (result, through_python)))
+    expected = torch.autograd.grad(result, x, X, retain_graph=True)[0]
+    for y in (result, through_python):
+        for gradient in (X, X.to_sparse()):
+            assert_same(torch.autograd.grad(y, x, gradient, retain_graph=True)[0], expected)
 
 
 def test_a_direct_call_runs_no_python_below_torch_ops():
@@ -106,3 +110,10 @@ def test_an_output_is_cast_and_resized_as_by_torch(name):
         found, result = outcome()
     assert found == facts
     torch.testing.assert_close(result, expected, rtol=1e-5, atol=0)
+
+
+@pytest.mark.skipif("special_log_ndtr" not in ROUTES, reason="needs logndtr")
+def test_an_output_that_cannot_grow_is_refused():
+    out = torch.from_numpy(np.empty(0, np.float32))
+    with omf.override("cpu"), pytest.raises(RuntimeError, match="not resizable"):
+        torch.special.log_ndtr(X, out=out)

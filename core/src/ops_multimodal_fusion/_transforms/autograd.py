@@ -126,6 +126,8 @@ def _function(name: str, overload: Any, derivative: Derivative | None) -> Any:
 
     def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Any, ...]:
         found: tuple[Any, ...] = ()
+        # `embedding` and `gather` can give sparse ones.
+        gradients = tuple([x.to_dense() if x is not None and x.is_sparse else x for x in gradients])
         for gradient in gradients:
             if gradient is None:
                 continue

@@ -31,7 +31,11 @@ inline bool make_contiguous_room(const cpu::Tensor& out, Shape shape) {
   int64_t bytes = -1;
   aoti_torch_get_storage_size(out.get(), &bytes);
   if (bytes != 0 || out.numel() != 0 || std::ranges::equal(out.sizes(), shape)) return false;
-  return !aoti_torch_cpu_resize_(out.get(), shape.data(), shape.size(), nullptr);
+  if (!aoti_torch_cpu_resize_(out.get(), shape.data(), shape.size(), nullptr)) return true;
+  // torch sets the shape before it finds that the memory, such as numpy's, cannot grow.
+  const int64_t none = 0;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_cpu_resize_(out.get(), &none, 1, nullptr));
+  return false;
 }
 
 template <class T>

@@ -51,9 +51,9 @@ struct Elementwise : torch::autograd::Function<Elementwise> {
 
   static Tensors backward(Context* context, const Tensors& gradients) {
     const auto slopes = context->saved_data["slopes"].toListRef();
-    const at::Tensor& gradient = gradients[0];
     Tensors found(slopes.size() + 2);  // one for each argument of forward
-    if (!gradient.defined()) return found;
+    if (!gradients[0].defined()) return found;
+    const at::Tensor gradient = gradients[0].is_sparse() ? gradients[0].to_dense() : gradients[0];
     Tensors inputs = context->get_saved_variables();
     inputs.resize(slopes.size());
     const c10::IValue torchs = torchs_gradients(context, inputs, gradient);

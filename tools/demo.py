@@ -21,13 +21,13 @@ def main(argv: list[str]) -> int:
     plugins = parser.parse_args(argv).plugins
     torch.set_num_threads(1)
     print(
-        f"\n{'operator':11}{'ours, ms':>9}{'torch, ms':>11}{'speed-up':>10}{'differs by':>12}  job"
+        f"\n{'operator':16}{'ours, ms':>9}{'torch, ms':>11}{'speed-up':>10}{'differs by':>12}  job"
     )
     wrong = []
     for plugin in plugins:
         demo = getattr(contract_of(plugin), "demo", None)
         if demo is None:
-            print(f"{plugin:11}has no demo")
+            print(f"{plugin:16}has no demo")
             continue
         torch.manual_seed(0)
         jobs = demo()
@@ -35,7 +35,7 @@ def main(argv: list[str]) -> int:
         difference = float((got - expected).abs().max() / expected.abs().max())
         ours, theirs = best_seconds(jobs, budget=0.5)
         print(
-            f"{plugin:11}{ours * 1e3:9.2f}{theirs * 1e3:11.2f}{theirs / ours:9.1f}x"
+            f"{plugin:16}{ours * 1e3:9.2f}{theirs * 1e3:11.2f}{theirs / ours:9.1f}x"
             f"{difference:12.0e}  {str(demo.__doc__).splitlines()[0]}"
         )
         if not difference <= TOLERANCE:

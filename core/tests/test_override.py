@@ -8,6 +8,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -28,7 +29,7 @@ def marked(x):
 
 
 def install_routes(monkeypatch, *routes, npu_build=True):
-    native = SimpleNamespace(_npu_build=npu_build)
+    native = Mock(spec=[], _npu_build=npu_build)
     entry = SimpleNamespace(version="1", plugin=SimpleNamespace(routes=routes, native=native))
     monkeypatch.setattr(registry, "loaded", {"toy": entry})
 

@@ -49,7 +49,7 @@ class Native:
         self._instruction_set = _instruction_set(self._folder) if cpu else "no CPU kernels"
         self._warned: set[str] = set()
 
-    @property
+    @cached_property
     def _unboxed_library(self) -> Path:
         build = f"{torch.__version__.partition('+')[0]}-{str(torch.version.git_version)[:7]}"
         return self._folder / f"libcpu_torch-{build}.so"

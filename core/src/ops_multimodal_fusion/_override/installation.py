@@ -23,7 +23,7 @@ _LASTING = torch.library.Library("aten", "IMPL")
 
 # Another thread may have picked a kernel of ours and be waiting for the GIL as that kernel is
 # removed. The dispatcher would free it under that thread, so the latest ones are kept alive.
-_recent_kernels: deque[list[Any]] = deque(maxlen=1024)
+_recent_kernels: deque[Any] = deque(maxlen=1 << 15)
 
 
 @cache
@@ -49,8 +49,9 @@ def _quietly() -> Iterator[None]:
         torch.set_warn_always(always)
 
 
-def _pass_on(original: Any, keyset: Any, arguments: Any, keywords: Any) -> Any:
-    return original.call_boxed(keyset, *arguments, **keywords)
+def _kernel_on(overload: Any, key: str) -> Any:
+    """Given a key's name, torch lists all the keys to find it."""
+    return torch.library.get_kernel(overload, getattr(torch.DispatchKey, key))
 
 
 @cache
@@ -59,10 +60,10 @@ def _put_for_good(route: Route, device: str, library: Any) -> list[cpp_routes.Sl
     key, slots = KEYS[device], []
     in_python = route
     if library:
-        original = torch.library.get_kernel(getattr(torch.ops.aten, route.aten).default, key)
+        original = _kernel_on(getattr(torch.ops.aten, route.aten).default, key)
         in_python = replace(route, compute=cpp_routes.as_own_operator(library, route, original))
     for overload, attempt in out_forms.attempts(in_python).items():
-        original = torch.library.get_kernel(overload, key)
+        original = _kernel_on(overload, key)
         kernel = RepeatableKernel(route.aten, device, attempt, original, not library)
         _LASTING.impl(overload, dispatched(kernel.run), key, with_keyset=True, allow_override=True)
         _torch.forget_dispatch(overload)
@@ -111,7 +112,7 @@ class Installation:
                     )
 
     def remove(self) -> None:
-        _recent_kernels.append(self._kernels)
+        _recent_kernels.extend(self._kernels)
         for slot in self._slots:
             slot.off()
         _torch.destroy_library(self._library)
@@ -122,7 +123,6 @@ class Installation:
         overloads = out_forms.attempts(route)
         slots = unboxed_routes.slots(plugin.native, overloads) if self._is_cpu else []
         for slot in slots:
-            self._draw_warning(slot.overload)
             self._turn_on(slot)
         return bool(slots)
 
@@ -130,7 +130,7 @@ class Installation:
         key = "Autograd" + self._key
         for overload, run in derivative.kernels(route, self._device).items():
             gate = self._is_cpu and unboxed_routes.derivative_gate(plugin.native, route, overload)
-            self._put(overload, key, partial(run, torch.library.get_kernel(overload, key)))
+            self._put(overload, key, partial(run, _kernel_on(overload, key)))
             if gate:
                 self._turn_on(gate, key)
 
@@ -156,28 +156,25 @@ class Installation:
             # C++ declines only outputs that it cannot write, and Python then copies into them.
             in_python = replace(route, compute=getattr(torch.ops.aten, route.aten).default)
         for overload, attempt in out_forms.attempts(in_python).items():
-            original = torch.library.get_kernel(overload, self._key)
+            original = _kernel_on(overload, self._key)
             kernel = Kernel(route.aten, self._device, attempt, original, not library)
             if not library:
                 self._put(overload, self._key, kernel.run)
                 continue
-            self._draw_warning(overload)
             slot = cpp_routes.slot(library, route, overload)
             slot.kernel = kernel
             self._turn_on(slot)
 
-    def _draw_warning(self, overload: Any) -> None:
-        """torch's one warning can be caught here. For a kernel from C++ it would be printed."""
-        original = torch.library.get_kernel(overload, self._key)
-        self._put(overload, self._key, partial(_pass_on, original))
-
     def _turn_on(self, slot: Slot, key: str = "CPU") -> None:
         self._slots.append(slot)
         slot.on()
-        self._kernels.append(torch.library.get_kernel(slot.overload, key))
+        self._note_replaced(slot.overload, key)
 
     def _put(self, overload: Any, key: str, run: Callable[..., Any]) -> None:
         self._library.impl(overload, dispatched(run), key, with_keyset=True, allow_override=True)
+        self._note_replaced(overload, key)
+
+    def _note_replaced(self, overload: Any, key: str) -> None:
         _torch.forget_dispatch(overload)
         self._overloads.add(overload)
-        self._kernels.append(torch.library.get_kernel(overload, key))
+        self._kernels.append(_kernel_on(overload, key))

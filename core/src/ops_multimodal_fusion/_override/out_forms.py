@@ -34,6 +34,7 @@ def _out_overloads(aten: str) -> dict[Any, list[str]]:
     return found
 
 
+@cache
 def attempts(route: Route) -> dict[Any, Attempt]:
     functional = getattr(torch.ops.aten, route.aten).default
     found: dict[Any, Attempt] = {functional: route.compute}
@@ -44,6 +45,7 @@ def attempts(route: Route) -> dict[Any, Attempt]:
     return found
 
 
+@cache
 def in_place_overload(route: Route) -> Any:
     return getattr(getattr(torch.ops.aten, route.aten + "_", None), "default", None)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from math import inf
 
 from . import measure
-from .children import Children, Kind
+from .children import Children, Kind, StuckError
 from .measure import Key
 from .plan import PEERS, Entry, Options
 from .rules import Row, behind_a_peer, slowed_by_routing
@@ -32,7 +32,10 @@ def contest(
     def play(players: Iterable[str]) -> None:
         for kind in kinds:
             chosen = {who: entries[who] for who in players if Kind.of(entries[who]) == kind}
-            found = children.run(kind, measure.turns, key, chosen, turn) if chosen else {}
+            try:
+                found = children.run(kind, measure.turns, key, chosen, turn) if chosen else {}
+            except StuckError as error:
+                found = dict.fromkeys(chosen, str(error))
             for who, result in found.items():
                 if isinstance(result, str):
                     row.errors[who] = result

@@ -56,7 +56,7 @@ JOBS = {
         ill_conditioned=0.01,  # there torch is as far from its float64 answer as we are
     ),
     "homography": Job(
-        "kornia `find_homography_dlt`, the same size",
+        "kornia `find_homography_dlt`, 4,000 problems of 12 points",
         geometry.homography,
         size=4_000,
         small_size=512,

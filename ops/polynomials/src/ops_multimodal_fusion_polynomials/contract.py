@@ -105,7 +105,8 @@ _IN_SCIPY = {
 
 def _benchmark(name: str) -> Benchmark:
     eighth = at_degree(VALUES[name], 8)
-    is_quick_in_torch = name.startswith("hermite")  # under 8 ns
+    # Under 8 ns an element, since it runs a recurrence there and no cosine.
+    is_quick_in_torch = name.startswith(("hermite", "chebyshev")) and not name.endswith("_t")
     return Benchmark(
         name=eighth.name,
         ours=eighth.ours,

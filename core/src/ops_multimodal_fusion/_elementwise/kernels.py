@@ -219,8 +219,8 @@ class Kernels:
         """Let `override()` send torch's operator `aten` to a kernel.
 
         Its tensors become the inputs. Its other arguments, then `scalars`, become the scalars.
-        torch's derivative stays. Where that is wrong, list in `saves` what torch saves for it, in
-        order, such as ("self", "result"), and ours is used. That must include every argument.
+        torch's derivative stays. If it is wrong or slow, list in `saves` what torch saves for it,
+        in order, such as ("self", "result"), and ours is used. That must include every argument.
         `adds_halves` says that torch refuses half types in this function of one tensor. Its formula
         for the derivative is then never run in them. `adds_derivative` takes the place of `saves`
         where torch has no derivative and would drop the gradient. Tracers then record ours too.

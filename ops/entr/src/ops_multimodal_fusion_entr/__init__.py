@@ -41,6 +41,7 @@ _kernels.rule("xlog1py", "x,x", lambda gradient, x, y: torch.zeros_like(gradient
 _kernels.rule("xlog1py", "x,y", lambda gradient, x, y: _dy(gradient, y))
 _kernels.rule("xlog1py", "y,y", lambda gradient, x, y: _dy(_dy(x, y), y, -gradient))
 
-_kernels.route("special_entr", "entr")
-_kernels.route("special_xlog1py", "xlog1py")
+# torch's derivatives are right, but they take several passes and its slower logarithms.
+_kernels.route("special_entr", "entr", saves=("self",))
+_kernels.route("special_xlog1py", "xlog1py", saves=("other", "self"))
 omf_plugin = _kernels.hook()

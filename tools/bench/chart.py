@@ -1,6 +1,7 @@
-"""The README's chart: our speed-up over each peer, at the centre of every case."""
+"""The README's chart: our speed-up over each peer, at the centre of each wheel's first case."""
 
 import importlib
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ STYLES = {
 def draw(results: dict[str, Any], path: Path) -> None:
     plt = importlib.import_module("matplotlib.pyplot")
     plt.rcParams.update({"svg.hashsalt": "speed", "font.size": 9})
-    rows = centres(results["rows"])
+    by_wheel = groupby(centres(results["rows"]), lambda row: row.plugin)
+    rows = [next(cases) for _, cases in by_wheel]
     canvas, axes = plt.subplots(figsize=(8, 1.5 + 0.22 * len(rows)), layout="constrained")
     for peer, (colour, marker) in STYLES.items():
         marks = [(row.ratio(peer), place) for place, row in enumerate(rows) if row.ratio(peer)]

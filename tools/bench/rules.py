@@ -14,6 +14,7 @@ class Row:
     unit: str
     large: bool
     """Whether it is a case's point from the size at which we promise to be ahead."""
+    plugin: str = ""
     exempt: bool = False
     is_job: bool = False
     served: bool = True

@@ -67,6 +67,7 @@ def _rows(children: Children, subject: Subject, options: plan.Options) -> Iterat
             point,
             unit=subject.unit,
             large=point.size >= subject.small_sizes[-1],
+            plugin=subject.plugin,
             exempt=isinstance(case, Benchmark) and case.bound_by_memory,
             is_job=isinstance(case, Routed),
             served=served.get(point.dtype, False),

@@ -231,7 +231,7 @@ check-torch-%: wheels
 	$(BIN)/pip --python build/torch-$* install --quiet --no-compile torch==$* setuptools pluggy wrapt pytest hypothesis mpmath scipy clang-format
 	$(BIN)/pip --python build/torch-$* install --quiet --force-reinstall --no-deps --no-index --find-links dist \
 	  ops-multimodal-fusion $(OP:%=ops-multimodal-fusion-%)
-	build/torch-$*/bin/pytest -q -m 'not npu and not large' tests/test_dtensor.py core/tests $(OP_TESTS) $(ARGS)
+	$(SHARING) build/torch-$*/bin/pytest -q -m 'not npu and not large' tests/test_dtensor.py core/tests $(OP_TESTS) $(ARGS)
 
 # Outside CI: it downloads another torch.
 TORCH_NPU ?= 2.12.0

@@ -56,7 +56,8 @@ function(_omf_configure_cpu_binding target generated)
   _omf_configure_host_target(${target} "${PROJECT_SOURCE_DIR}" "${generated}")
   target_include_directories(${target} SYSTEM PRIVATE "${OMF_TORCH_DIR}/include")
   target_compile_options(${target} PRIVATE "-ffile-prefix-map=${OMF_TORCH_DIR}/include/="
-                         "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+                         "-ffile-prefix-map=${OMF_INCLUDE_DIR}/=" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/="
+                         "-ffile-prefix-map=${PROJECT_BINARY_DIR}/=")
 endfunction()
 
 # One library for each instruction set, so that no code compiled for one can be called on another.

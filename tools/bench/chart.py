@@ -36,6 +36,6 @@ def draw(results: dict[str, Any], path: Path) -> None:
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel("Times faster than the peer (left of the line, we are slower)")
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(STYLES), frameon=False)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(STYLES), frameon=False)
     canvas.suptitle(caveat(results) or f"float32, one thread, {results['hardware']}")
     canvas.savefig(path, metadata={"Date": None})

@@ -15,7 +15,7 @@ import torch
 from ops_multimodal_fusion import override
 from ops_multimodal_fusion.testing import gradient
 
-from .measure import check_confinement
+from .measure import check_confinement, warm_heap
 from .plan import FRESH_PAGES, ROUTED, Entry
 
 T = TypeVar("T")
@@ -38,6 +38,8 @@ class Kind(NamedTuple):
     avx2: bool
     jax: bool
     """Its batched solvers can wait for ever on their own pool, so its process may be killed."""
+    weighs: bool = False
+    """Measuring memory gives the heap's pages back, which would slow the calls after it."""
 
     @staticmethod
     def of(entry: Entry) -> "Kind":
@@ -49,6 +51,7 @@ class StuckError(RuntimeError):
 
 
 def _begin(routed: bool) -> int:
+    warm_heap()
     if routed:
         override("cpu")
     gradient(torch.neg)(torch.ones(1))  # the first backward spends a second on imports

@@ -20,7 +20,7 @@ from ops_multimodal_fusion.testing.checks import kernels_run
 from ..timing import time_in_turns
 from . import mkl
 from .cases import subjects, through_torch_ops
-from .plan import COMPILED, Entry, Point
+from .plan import COMPILED, FRESH_PAGES, Entry, Point
 
 Call = Callable[[], Any]
 
@@ -160,9 +160,24 @@ def _resident_peak() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
+@cache
+def _spacer(place: int) -> bytearray:
+    return bytearray(FRESH_PAGES // 32)
+
+
+def warm_heap() -> None:
+    """Leaves malloc free blocks whose pages are there already. Spacers keep them from merging.
+
+    Its first eight or so aligned blocks of a size are all new, and a slow peer makes fewer calls
+    than that, so each would take page faults.
+    """
+    _held = [(bytearray(FRESH_PAGES * 7 // 8), _spacer(place)) for place in range(8)]
+
+
 def peak_bytes(key: Key, entry: Entry) -> int:
     """The most memory that one call adds, its result included."""
     call = _call(key, entry)
+    call()  # what only the first call allocates is not counted
     if key.device == "npu":
         npu = torch.get_device_module("npu")
         npu.reset_peak_memory_stats()

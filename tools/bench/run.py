@@ -76,10 +76,11 @@ def _rows(children: Children, subject: Subject, options: plan.Options) -> Iterat
         if isinstance(case, Benchmark):
             for who in _weighed(case, point, subject.large_sizes[-1]):
                 if who in row.seconds:
-                    entry = entries[who]
+                    scales = Kind.of(entries[who])._replace(weighs=True)
                     row.peak_bytes[who] = children.run(
-                        Kind.of(entry), measure.peak_bytes, key, entry
+                        scales, measure.peak_bytes, key, entries[who]
                     )
+                    children.run(scales, measure.forget_point)
         for kind in set(map(Kind.of, entries.values())):
             children.run(kind, measure.forget_point)
         if point == plan.Point(case.size):

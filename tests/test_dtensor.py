@@ -127,8 +127,13 @@ def check_route(mesh, function):
             function.torch(*sharded)
         return
     if has_gradient(function) and function.torch(*whole).requires_grad:
-        with override("cpu"):
-            expected, actual = value_and_slopes(whole), value_and_slopes(sharded)
+        try:
+            with override("cpu"):
+                expected, actual = value_and_slopes(whole), value_and_slopes(sharded)
+        except NotImplementedError:  # nor its i1, which its own derivative of i0 calls
+            with pytest.raises(NotImplementedError, match="sharding strategy"):
+                value_and_slopes(sharded)
+            return
         actual = [y.full_tensor() for y in actual]
         torch.testing.assert_close(actual, expected, equal_nan=True)
 

@@ -27,9 +27,9 @@ def _has_slopes_across(f: Elementwise, w: Tensor) -> Tensor:
 
 def _changes_at(end: int, f: Elementwise, w: Tensor, values: Tensor) -> Tensor:
     """One result, when all entries become its own. The same shape gives the same rounding."""
-    level = f(torch.stack([w[..., end]] * w.shape[-1], -1))
+    level = f(torch.stack([w[..., end]] * w.shape[-1], w.dim() - 1))  # 2.10 shards -1 wrongly
     found, before = level.detach()[..., end], values.detach()[..., end]
-    return (found != before) & (before == before)
+    return ~(found == before) & (before == before)  # torch 2.10 cannot shard !=
 
 
 def mixes_entries(f: Elementwise, w: Tensor, values: Tensor) -> Tensor:

@@ -131,7 +131,7 @@ def check_route(mesh, function):
             with override("cpu"):
                 expected, actual = value_and_slopes(whole), value_and_slopes(sharded)
         except NotImplementedError:  # nor its i1, which its own derivative of i0 calls
-            with pytest.raises(NotImplementedError, match="sharding strategy"):
+            with pytest.raises(NotImplementedError, match=r"special_i1\..* sharding strategy"):
                 value_and_slopes(sharded)
             return
         actual = [y.full_tensor() for y in actual]

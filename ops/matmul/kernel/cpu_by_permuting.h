@@ -6,22 +6,14 @@
 
 #include "kernel/cpu_row.h"
 #include "kernel/cpu_run.h"
+#include "omf/cpu/masked.h"
 
 #if defined(__AVX512F__)
 namespace omf::op_matmul {
 
-OMF_INLINE simd::F32 load_masked(const float* from, uint32_t mask) {
-  return _mm512_maskz_loadu_ps(__mmask16(mask), from);
-}
-OMF_INLINE simd::F64 load_masked(const double* from, uint32_t mask) {
-  return _mm512_maskz_loadu_pd(__mmask8(mask), from);
-}
-OMF_INLINE void store_masked(float* to, uint32_t mask, simd::F32 x) {
-  _mm512_mask_storeu_ps(to, __mmask16(mask), x);
-}
-OMF_INLINE void store_masked(double* to, uint32_t mask, simd::F64 x) {
-  _mm512_mask_storeu_pd(to, __mmask8(mask), x);
-}
+using simd::load_masked;
+using simd::store_masked;
+
 // GCC 12 takes the unused operand inside the unmasked forms of these two for a mistake.
 OMF_INLINE simd::F32 picked(simd::F32 x, simd::U32 places) {
   return _mm512_maskz_permutexvar_ps(0xffff, simd::bit_cast<__m512i>(places), x);

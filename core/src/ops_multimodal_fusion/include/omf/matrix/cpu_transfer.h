@@ -102,7 +102,7 @@ struct Mover {
       Values rows[kWidth];
 #pragma GCC unroll 16
       for (int i = 0; i < kWidth; ++i) {
-        rows[i] = kReads ? load_masked<kHalves, Values>(own[i] + at, own[i + kUpper] + at, words)
+        rows[i] = kReads ? load_words<kHalves, Values>(own[i] + at, own[i + kUpper] + at, words)
                          : converted<Values, Words>(entries[i]->registers[r]);
       }
       transpose_wide(rows);
@@ -111,7 +111,7 @@ struct Mover {
         if constexpr (kReads) {
           if (i < count) entries[i]->registers[r] = converted<Words, Values>(rows[i]);
         } else {
-          store_masked<kHalves>(rows[i], own[i] + at, own[i + kUpper] + at, words);
+          store_words<kHalves>(rows[i], own[i] + at, own[i + kUpper] + at, words);
         }
       }
     }

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "omf/cpu/masked.h"
 #include "omf/cpu/transpose.h"
 
 namespace omf::matrix::detail {
@@ -50,25 +51,26 @@ OMF_INLINE void transpose_wide(R (&rows)[kSide]) {
 
 // The first `words` 32-bit words at `low`, and with kHalves those at `high` in the upper half.
 template <bool kHalves, class R>
-OMF_INLINE R load_masked(const void* low, const void* high, int words) {
-  const auto mask = __mmask16((1u << words) - 1);
-  if (!kHalves) return simd::bit_cast<R>(_mm512_maskz_loadu_ps(mask, low));
-  const __m512 first = _mm512_castps256_ps512(_mm256_maskz_loadu_ps(__mmask8(mask), low));
+OMF_INLINE R load_words(const void* low, const void* high, int words) {
+  const uint32_t mask = (1u << words) - 1;
+  const auto *lower = static_cast<const float*>(low), *upper = static_cast<const float*>(high);
+  if (!kHalves) return simd::bit_cast<R>(simd::load_masked(lower, mask));
+  const __m512 first = _mm512_castps256_ps512(simd::load_half_masked(lower, mask));
   return simd::bit_cast<R>(
-      _mm512_maskz_insertf32x8(0xffff, first, _mm256_maskz_loadu_ps(__mmask8(mask), high), 1));
+      _mm512_maskz_insertf32x8(0xffff, first, simd::load_half_masked(upper, mask), 1));
 }
 
 template <bool kHalves, class R>
-OMF_INLINE void store_masked(R values, void* low, void* high, int words) {
-  const auto mask = __mmask16((1u << words) - 1);
+OMF_INLINE void store_words(R values, void* low, void* high, int words) {
+  const uint32_t mask = (1u << words) - 1;
   const auto all = simd::bit_cast<simd::F32>(values);
-  if (!kHalves) return _mm512_mask_storeu_ps(low, mask, all);
+  if (!kHalves) return simd::store_masked(static_cast<float*>(low), mask, all);
   __m256 lower = _mm512_maskz_extractf32x8_ps(0xff, all, 0);
   __m256 upper = _mm512_maskz_extractf32x8_ps(0xff, all, 1);
   // Or GCC extracts straight to memory, which faults at an unmapped page even under the mask.
   asm("" : "+v"(lower), "+v"(upper));
-  _mm256_mask_storeu_ps(low, __mmask8(mask), lower);
-  _mm256_mask_storeu_ps(high, __mmask8(mask), upper);
+  simd::store_half_masked(static_cast<float*>(low), mask, lower);
+  simd::store_half_masked(static_cast<float*>(high), mask, upper);
 }
 
 #endif

@@ -41,6 +41,7 @@ for op; do
   NPU_ARCH=none PYTHONPATH=$home/headers _PYTHON_HOST_PLATFORM=linux-aarch64 \
     pip wheel --quiet --no-build-isolation --no-deps --wheel-dir "$home/wheels" "./ops/$op" \
     --config-settings=build-dir="$home/$op" --config-settings=cmake.define.{OMF_WERROR=ON,CMAKE_SYSTEM_NAME=Linux} \
+    --config-settings=cmake.define.OMF_SHARED_OBJECTS="$home/.shared" \
     --config-settings=cmake.define.{CMAKE_SYSTEM_PROCESSOR=aarch64,CMAKE_CXX_COMPILER=aarch64-linux-gnu-g++}
 done
 rm -rf "$site"/ops_multimodal_fusion*

@@ -27,7 +27,7 @@ build() {
   echo "Building $1"
   "${@:2}" python -m pip install --quiet --no-build-isolation --no-deps "./$1" \
     --config-settings={build-dir="$home/$1",install.strip=false} \
-    --config-settings=cmake.define.OMF_NPU_BINDING="$home/libnpu_binding.so" \
+    --config-settings=cmake.define.{OMF_NPU_BINDING="$home/libnpu_binding.so",OMF_SHARED_OBJECTS="$home/.shared"} \
     --config-settings=cmake.define.CMAKE_{CXX,ASC}_FLAGS_RELEASE="$flags"
 }
 build tools/sim

@@ -1,4 +1,4 @@
 cmake_minimum_required(VERSION 3.20)
 project(svd LANGUAGES CXX)
 find_package(ops_multimodal_fusion CONFIG REQUIRED HINTS "${PROJECT_SOURCE_DIR}/../../core/src")
-omf_add_operator(svd)
+omf_add_operator(svd GATES)

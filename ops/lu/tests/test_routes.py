@@ -4,11 +4,12 @@ import pytest
 import torch
 from torch import linalg
 from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import registry
 from ops_multimodal_fusion.testing import route_safety
-from ops_multimodal_fusion.testing.checks import assert_same, python_functions_run
+from ops_multimodal_fusion.testing.checks import assert_same, kernels_run, python_functions_run
 from ops_multimodal_fusion.testing.matrices import check_route, never_waiting
 from ops_multimodal_fusion.testing.routes import assert_left_to_torch, routed
 
@@ -240,3 +241,57 @@ def test_a_call_runs_no_python_whether_it_is_taken_or_declined(n):
     with omf.override():
         assert not any(map(python_functions_run, calls))
     assert not any(map(python_functions_run, calls))
+
+
+with_gates = pytest.mark.skipif(
+    not registry.loaded["lu"].plugin.native.has_unboxed_routes,
+    reason="the wheel was built against another torch",
+)
+
+
+@with_gates
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("n", [3, 9])
+def test_det_writes_no_factors_unless_a_derivative_is_wanted(mode, n):
+    a = shuffled(4, n, n)
+    with omf.override():
+        recorded = linalg.det(a.clone().requires_grad_())
+        assert kernels_run(lambda: linalg.det(a.clone().requires_grad_())) == ["_linalg_det"]
+        with mode():
+            for function in (linalg.det, torch.det, torch.Tensor.det):
+                assert kernels_run(partial(function, a)) == ["det"]
+                assert_same(function(a), recorded.detach())
+            assert_same(linalg.det(a.mT.contiguous().mT), recorded.detach())
+    assert not kernels_run(partial(linalg.det, a))
+
+
+@pytest.mark.parametrize("shape", [(2, 33, 33), (2, 3, 4), (3,), (0, 3, 3), (2, 0, 0)], ids=str)
+def test_det_leaves_other_shapes_to_torch(shape):
+    a = torch.ones(shape)
+    assert_left_to_torch(lambda: linalg.det(a))
+    assert_left_to_torch(lambda: linalg.det(a.clone().requires_grad_()))
+
+
+@with_gates
+@pytest.mark.parametrize("function", [linalg.det, torch.ops.ops_multimodal_fusion.det.default.op])
+def test_the_gradient_of_det_runs_no_python_and_is_the_cofactors(function):
+    a = torch.tensor([[[1.0, 2.0], [2.0, 4.0]], [[1.0, 2.0], [4.0, 3.0]]], requires_grad=True)
+    weights = torch.tensor([2.0, -0.5])
+    cofactors = torch.tensor([[[4.0, -2.0], [-2.0, 1.0]], [[3.0, -4.0], [-2.0, 1.0]]])
+    with omf.override():
+        assert not python_functions_run(partial(function, a))
+        (found,) = torch.autograd.grad(function(a), a, weights, create_graph=True)
+    torch.testing.assert_close(found, weights[:, None, None] * cofactors)
+    (second,) = torch.autograd.grad(found[:, 0, 0].sum(), a)
+    torch.testing.assert_close(second, weights[:, None, None] * torch.tensor([[0, 0], [0, 1.0]]))
+
+
+@pytest.mark.slow
+def test_det_compiles_and_traces_in_inference_mode():
+    a = shuffled(4, 3, 3)
+    with omf.override(), torch.inference_mode():
+        expected = linalg.det(a)
+        assert_same(routed(partial(torch.compile(lambda a: linalg.det(a)), a)), expected)
+        graph = make_fx(lambda a: linalg.det(a), tracing_mode="fake")(a)
+    assert "omf" not in graph.code
+    torch.testing.assert_close(graph(a), expected)

@@ -337,11 +337,11 @@ class Kernels:
         name = declared.name
         if not declared.takes_factor:
             overloads.register(self._elementwise[name], library, overload)
-        if declared.integers or _torch.problem_with("derivatives"):
-            return
         original, fixed = self._aliases.get(name, (name, ()))
-        slopes = self._slope_operators(declared)
-        if gates.put_before_kernel(self.native, overload, f"_omf::{original}", fixed, slopes):
+        recorded = self._derivative(declared), self._slope_operators(declared)
+        if gates.put_before_kernel(
+            self.native, overload, original, *recorded, fixed, declared.integers
+        ):
             self._gated[name] = overload.op
 
     def _slope_operators(self, declared: Declared) -> list[str]:

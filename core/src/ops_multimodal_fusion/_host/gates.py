@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from .. import _torch
 from .libraries import Native
+from .spec import NAMESPACE, Derivative
 
 
 class Gate:
@@ -23,9 +25,12 @@ class Gate:
         self._library.omf_gate_off(self._handle)
 
 
-def names(texts: Sequence[str]) -> Any:
-    """As an array for C++, with null at its end."""
-    return (ctypes.c_char_p * (len(texts) + 1))(*map(str.encode, texts))
+def slopes_for_cpp(derivative: Derivative | None, elementwise: Sequence[str]) -> tuple[Any, int]:
+    """The operators' names, with null at their end, and a matrix's greatest order or else 0."""
+    names, max_order = elementwise if derivative else (), 0
+    if derivative and derivative.slope:
+        names, max_order = [f"{NAMESPACE}::{derivative.slope[0]}"], derivative.slope[1]
+    return (ctypes.c_char_p * (len(names) + 1))(*map(str.encode, names)), max_order
 
 
 @cache
@@ -38,12 +43,20 @@ def library_of(native: Native) -> ctypes.CDLL | None:
 
 
 def put_before_kernel(
-    native: Native, overload: Any, kernel: str, fixed: Sequence[float], slopes: Sequence[str]
+    native: Native,
+    overload: Any,
+    kernel: str,
+    derivative: Derivative | None,
+    slopes: Sequence[str] = (),
+    fixed: Sequence[float] = (),
+    takes_integers: bool = False,
 ) -> bool:
-    """For good, on an elementwise operator, whose `kernel` takes its arguments and then `fixed`."""
-    if (library := library_of(native)) is None:
+    """For good, on a declared operator, whose `kernel` takes its arguments and then `fixed`."""
+    if (library := library_of(native)) is None or _torch.problem_with("derivatives"):
         return False
-    settings = kernel.encode(), (ctypes.c_double * len(fixed))(*fixed), len(fixed), names(slopes)
+    settings = f"_omf::{kernel}".encode(), (ctypes.c_double * len(fixed))(*fixed), len(fixed)
+    recorded = slopes_for_cpp(derivative, slopes)
     for on_autograd in (True, False):
-        Gate(library, library.omf_kernel_gate, overload, on_autograd, *settings).on()
+        given = on_autograd, *settings, takes_integers, *recorded
+        Gate(library, library.omf_kernel_gate, overload, *given).on()
     return True

@@ -37,6 +37,9 @@ class Derivative:
     stays_on_npu: bool = False
     """Whether the rules use only operators that CANN has for float64 and complex types. Otherwise,
     on an NPU, a call in such a type has its tensors copied to the CPU for them."""
+    slope: tuple[str, int] | None = None
+    """For one number from each square matrix: the operator of the matrix that `backward` multiplies
+    by the gradient, and the greatest order that its kernel takes. With `GATES`, C++ records it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +99,8 @@ class CppRoute:
     """Whether `compute` gets the calls that C++ hands back, to say why or to call again."""
     slopes: Callable[[], Sequence[str]] = tuple
     """Gives the operator for the derivative in each input, where that is all of it."""
+    first_alone: tuple[str, str, int] | None = None
+    """As in `Solvers.route`."""
 
 
 def _never(_: Tensor) -> bool:

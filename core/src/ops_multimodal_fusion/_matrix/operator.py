@@ -22,9 +22,9 @@ class MatrixOperator:
         portable: Callable[..., Results],
         beyond_limits: Callable[..., Results | None] | None,
     ) -> None:
-        self._declared, self._native = declared, native
+        self._declared, self.native, self.name = declared, native, declared.entry["name"]
         self._portable, self._beyond_limits = portable, beyond_limits
-        self._kernel = native.kernel(f"{declared.entry['name']}({declared.parameters}) -> Tensor[]")
+        self._kernel = native.kernel(f"{self.name}({declared.parameters}) -> Tensor[]")
         self._inputs, self._has_npu_kernel = len(declared.inputs), declared.entry["npu"]
         self._takes = lru_cache(256)(declared.takes)
         self._known_plan = lru_cache(256)(declared.plan)
@@ -60,14 +60,14 @@ class MatrixOperator:
             if x.dtype is not dtype and x.dtype is not torch.int32:
                 return False
             shapes.append(x.shape[-2:])
-        return self._native.serves(a) and self._takes(is_cpu, dtype, options, *shapes)
+        return self.native.serves(a) and self._takes(is_cpu, dtype, options, *shapes)
 
     def _fall_back(self, arguments: tuple[Any, ...]) -> Any:
         a, inputs = arguments[0], arguments[: self._inputs]
         plan, device = self._checked(self._known_plan, arguments), a.device.type
         is_empty = any(x.numel() == 0 for x in inputs)
         broken = None if is_empty else self._declared.broken_limit(device, plan.names)
-        is_beyond = broken or (device == "npu" and not (is_empty or self._native.serves(a)))
+        is_beyond = broken or (device == "npu" and not (is_empty or self.native.serves(a)))
         found = self._beyond_limits(*arguments) if is_beyond and self._beyond_limits else None
         if found is None and any(0 not in x.shape for x in plan.results):
             found = self._compute_elsewhere(arguments, is_empty, broken)
@@ -91,7 +91,7 @@ class MatrixOperator:
         case = (
             f"sizes that break its limit {broken}" if npu_has_type else "float64 or complex types"
         )
-        self._native.hand_over(self._declared.name, case, "the CPU")
+        self.native.hand_over(self._declared.name, case, "the CPU")
         return self.compute(*_each_tensor(Tensor.cpu, arguments))
 
     def _run_portable(self, arguments: tuple[Any, ...]) -> Results:

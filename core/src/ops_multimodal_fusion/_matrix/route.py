@@ -14,7 +14,12 @@ from .._override import cpp_routes, state
 from .declaration import Entry
 
 
-def declared_route(entry: Entry, native: Native, fixed: Callable[[], Sequence[Any]]) -> Route:
+def declared_route(
+    entry: Entry,
+    native: Native,
+    fixed: Callable[[], Sequence[Any]],
+    first_alone: tuple[str, str, int] | None,
+) -> Route:
     aten = entry["name"]
     schema = _torch.schema_of(getattr(torch.ops.aten, aten).default)
     parameters = str(schema).partition("(")[2].partition(") ->")[0]
@@ -47,7 +52,8 @@ def declared_route(entry: Entry, native: Native, fixed: Callable[[], Sequence[An
         return tuple(results) if len(results) > 1 else results[0]
 
     devices = ("cpu", "npu") if entry["npu"] else ("cpu",)
-    return Route(aten=aten, compute=compute, devices=devices, cpp=CppRoute(scalars=fixed_values))
+    cpp = CppRoute(scalars=fixed_values, first_alone=first_alone)
+    return Route(aten=aten, compute=compute, devices=devices, cpp=cpp)
 
 
 def _further_options(entry: Entry, schema: Any) -> list[Entry]:

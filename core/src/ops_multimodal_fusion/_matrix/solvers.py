@@ -3,16 +3,27 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from .._host import registry
+from .._host import gates, registry
 from .._host.libraries import Native
 from .._host.spec import API_VERSION, Derivative, Operator, Plugin, Route, hookimpl
 from .declaration import Declared, Entry
 from .operator import MatrixOperator
 from .route import declared_route
+
+
+@dataclass(frozen=True, kw_only=True)
+class _DeclaredOperator(Operator):
+    runner: MatrixOperator
+
+    def _register_forms(self, library: torch.library.Library, overload: Any) -> None:
+        if self.compute == self.runner.compute:  # or the plugin has put a step before the kernel
+            gates.put_before_kernel(self.runner.native, overload, self.runner.name, self.derivative)
 
 
 class Solvers:
@@ -47,7 +58,8 @@ class Solvers:
         """
         declared = Declared(self._find(name, is_route=False), reported_as or name)
         runner = MatrixOperator(declared, self.native, portable, beyond_limits)
-        return Operator(
+        return _DeclaredOperator(
+            runner=runner,
             schema=f"{name}({declared.parameters}) -> {declared.returns}",
             compute=runner.compute,
             fake=runner.fake,
@@ -57,13 +69,24 @@ class Solvers:
             autocast_to_float32=not name.startswith("_"),
         )
 
-    def route(self, aten: str, fixed: Callable[[], Sequence[Any]] = tuple) -> Route:
+    def route(
+        self,
+        aten: str,
+        fixed: Callable[[], Sequence[Any]] = tuple,
+        *,
+        first_alone: tuple[str, str, int] | None = None,
+    ) -> Route:
         """The route `[routes.aten]`, for a plugin that changes it or has options to fix.
 
         `fixed` gives the options that follow torch's own arguments. It is called once, when the
         first override begins, and may call torch to find out something in which releases differ.
+        `first_alone`, such as ("linalg_det", "det", 32), names a function of torch's that takes
+        square matrices and keeps only the first result, then a kernel for just that, and its
+        greatest order. With `GATES`, that kernel serves the CPU's calls that need no derivative.
         """
-        return declared_route(self._find(aten, is_route=True), self.native, fixed)
+        if first_alone:
+            self._find(first_alone[1], is_route=False)
+        return declared_route(self._find(aten, is_route=True), self.native, fixed, first_alone)
 
     def hook(
         self,

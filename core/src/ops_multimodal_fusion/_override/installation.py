@@ -107,13 +107,14 @@ class Installation:
                 if self._device in route.devices and not self._add_unboxed(plugin, route):
                     self._add_derivative(plugin, route)
                     self._add_scalar_forms(plugin, route)
+                    self._add_first_result(plugin, route)
                     self._add_route(
                         route, library if cpp_routes.has_route(library, route) else None
                     )
 
     def remove(self) -> None:
         _recent_kernels.extend(self._kernels)
-        for slot in self._slots:
+        for slot in reversed(self._slots):
             slot.off()
         _torch.destroy_library(self._library)
         for overload in self._overloads:
@@ -140,6 +141,11 @@ class Installation:
             self._put(overload, self._key, partial(scalar_forms.run, plain))
             if gate:
                 self._turn_on(gate)
+
+    def _add_first_result(self, plugin: Plugin, route: Route) -> None:
+        if self._is_cpu:
+            for key, gate in unboxed_routes.first_result_gates(plugin.native, route).items():
+                self._turn_on(gate, key)
 
     def _add_route(self, route: Route, library: Any) -> None:
         for overload in out_forms.attempts(route):

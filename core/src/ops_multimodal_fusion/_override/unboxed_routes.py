@@ -66,10 +66,22 @@ def derivative_gate(native: Native, route: Route, overload: Any) -> Gate | None:
         overload,
         f"aten::{route.aten}".encode(),
         not route.own_derivative,
-        gates.names(route.cpp.slopes() if is_recorded else ()),
+        *gates.slopes_for_cpp(route.derivative if is_recorded else None, route.cpp.slopes()),
         derivative.operator_for_tracers(route).encode() if is_recorded else None,
         "result" in route.saves,
     )
+
+
+def first_result_gates(native: Native, route: Route) -> dict[str, Gate]:
+    """By key. Autograd's comes first, since a CPU kernel alone would hide the composite from it."""
+    if not route.cpp.first_alone or (library := _gates_of(native)) is None:
+        return {}
+    composite, kernel, max_order = route.cpp.first_alone
+    overload, maker = getattr(torch.ops.aten, composite).default, library.omf_first_result_gate
+    given = f"_omf::{kernel}".encode(), max_order, f"aten::{route.aten}".encode()
+    return {
+        key: Gate(library, maker, overload, key != "CPU", *given) for key in ("AutogradCPU", "CPU")
+    }
 
 
 def number_gate(native: Native, overload: Any, plain: Any) -> Gate | None:

@@ -190,7 +190,8 @@ def _shard_by_shard(derivative: Derivative, core_dims: int) -> Derivative:
         found = derivative.backward(tuple(map(local, saved[1:])), *map(local, gradients))
         return tuple(map(distributed, found, shapes))
 
-    return Derivative(
+    return replace(
+        derivative,
         save=save,
         backward=backward,
         forward=lambda saved, *tangents: derivative.forward(saved[1:], *tangents),

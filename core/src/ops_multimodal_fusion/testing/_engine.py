@@ -64,6 +64,11 @@ def disown_the_cpu(patch: Callable[..., None]) -> None:
     # These close the CPU's shortcuts.
     patch("ops_multimodal_fusion._elementwise.operator._STRIDED", None)
     patch("ops_multimodal_fusion._elementwise.kernels.nothing_is_watching", lambda _: False)
+    close_gates(patch)
+
+
+def close_gates(patch: Callable[..., None]) -> None:
+    """Sends every call of our operators to their Python kernels."""
     for entry in registry.loaded.values():
         if library := gates.library_of(entry.plugin.native):
             patch(ctypes.c_bool.in_dll(library, "omf_kernel_gates_are_open"), "value", False)

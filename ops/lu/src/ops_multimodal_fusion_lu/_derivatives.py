@@ -130,7 +130,9 @@ def _solve_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor, Tensor]:
     return of_a.to(gradient.dtype), of_b.sum_to_size(saved[2] or of_b.shape).to(gradient.dtype)
 
 
-DET = Derivative(save=_inputs, backward=_det_backward, forward=_det_forward)
+DET = Derivative(
+    save=_inputs, backward=_det_backward, forward=_det_forward, slope=("_cofactors", MAX_ORDER)
+)
 COFACTORS = Derivative(save=_inputs, backward=_cofactors_backward, forward=_cofactors_forward)
 SLOGDET = Derivative(
     save=lambda arguments, results: (arguments[0], results[0]),

@@ -12,7 +12,9 @@ from ._declared import MAX_ORDER, solvers
 from ._derivatives import DET
 
 
-def _with_factors(aten: str, operands: int, place: int) -> Route:
+def _with_factors(
+    aten: str, operands: int, place: int, first_alone: tuple[str, str, int] | None = None
+) -> Route:
     """Asks whether torch's operator, and so its derivative, has the LU of Aᵀ for a contiguous A.
 
     Its solve has in 2.10 and has not in 2.13, and the wrong one would give wrong gradients.
@@ -22,7 +24,7 @@ def _with_factors(aten: str, operands: int, place: int) -> Route:
         lower = torch.tensor([[1, 0], [0.5, 1]], dtype=torch.float32, device="cpu")
         return [bool(getattr(torch.ops.aten, aten)(*[lower] * operands)[place][0, 1])]
 
-    return solvers.route(aten, transposes)
+    return solvers.route(aten, transposes, first_alone=first_alone)
 
 
 def _why_det_is_torchs(a: Tensor) -> str | None:
@@ -54,7 +56,7 @@ ROUTES = [
     _with_factors("_linalg_solve_ex", 2, 1),
     # torch's formula gives 0 wherever det does, and we find more such matrices than torch.
     replace(
-        _with_factors("_linalg_det", 1, 1),
+        _with_factors("_linalg_det", 1, 1, first_alone=("linalg_det", "det", MAX_ORDER)),
         derivative=DET,
         saves=("A", "LU", "pivots", "result"),
         refusal=_why_det_is_torchs,

@@ -4,8 +4,10 @@
 // gates, and without them the Python kernels give the same results.
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/record_function.h>
 
 #include <atomic>
+#include <cstring>
 #include <optional>
 
 #include "omf/route/slopes.h"
@@ -23,7 +25,6 @@ namespace {
 using Key = c10::DispatchKey;
 using Arguments = c10::ArrayRef<c10::IValue>;
 
-bool is_wide(at::ScalarType type) { return type == at::kFloat || type == at::kDouble; }
 bool is_half(at::ScalarType type) { return type == at::kHalf || type == at::kBFloat16; }
 bool is_float(at::ScalarType type) { return is_wide(type) || is_half(type); }
 
@@ -71,6 +72,20 @@ bool make_tensor_of_number(Stack& pair) {
   return true;
 }
 
+// Such a kernel gives a list, which is empty if it refuses.
+bool is_solver(const c10::OperatorHandle& kernel) {
+  return kernel.schema().returns()[0].type()->kind() == c10::TypeKind::ListType;
+}
+
+// The results of a kernel in `_omf`, or none if it refuses or raises. Python's error says more.
+Stack run(const c10::OperatorHandle& kernel, Stack stack) try {
+  kernel.callBoxed(stack);
+  if (is_solver(kernel)) return stack[0].toListRef().vec();
+  return stack;
+} catch (const std::exception&) {
+  return {};
+}
+
 class Gate : public c10::OperatorKernel {
  public:
   Gate(const char* name, Key key)
@@ -93,22 +108,23 @@ class Gate : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle&, c10::DispatchKeySet keys, Stack* stack) {
     const Arguments arguments = torch::jit::last(*stack, op_.schema().arguments().size());
     if (!is_on_ || !is_ours(arguments)) return before_.callBoxed(op_, keys, stack);
-    at::Tensor result = is_direct(keys) ? attempt(arguments) : at::Tensor();
-    if (!result.defined()) return python_->callBoxed(op_, keys, stack);
+    Stack results = is_direct(keys) ? attempt(arguments) : Stack();
+    if (results.empty()) return python_->callBoxed(op_, keys, stack);
     torch::jit::drop(*stack, arguments.size());
-    stack->emplace_back(std::move(result));
+    for (c10::IValue& x : results) stack->push_back(std::move(x));
   }
 
  protected:
   // If not, the call goes to the kernel that was there when the gate was made.
   virtual bool is_ours(Arguments) const { return true; }
-  // The result, or an undefined tensor to leave the call to Python.
-  virtual at::Tensor attempt(Arguments) const = 0;
+  // The results, or none to leave the call to Python.
+  virtual Stack attempt(Arguments) const = 0;
 
-  static at::Tensor record(const c10::OperatorHandle& op, Arguments tensors, const Slopes& slopes) {
+  static Stack record(const c10::OperatorHandle& op, Arguments tensors, const Slopes& slopes) {
     c10::SmallVector<at::Tensor, 4> inputs;
     for (const c10::IValue& x : tensors) inputs.push_back(x.toTensor());
-    return Elementwise::apply(at::TensorList(inputs), op, slopes);
+    BySlopes::Tensors results = BySlopes::apply(at::TensorList(inputs), op, slopes);
+    return Stack(std::move_iterator(results.begin()), std::move_iterator(results.end()));
   }
 
   const c10::OperatorHandle op_;
@@ -121,12 +137,15 @@ class Gate : public c10::OperatorKernel {
   std::optional<torch::Library> registration_;
 };
 
-// For one of our elementwise operators: float tensors of one type go straight to its kernel.
+// For one of our declared operators: tensors of one type go straight to its kernel.
 class KernelGate : public Gate {
  public:
   KernelGate(const char* name, Key key, const char* kernel, c10::ArrayRef<double> fixed,
-             Slopes slopes)
-      : Gate(name, key), kernel_(operator_named(kernel)), slopes_(std::move(slopes)) {
+             bool takes_integers, Slopes slopes)
+      : Gate(name, key),
+        kernel_(operator_named(kernel)),
+        takes_integers_(takes_integers),
+        slopes_(std::move(slopes)) {
     const auto& parameters = kernel_.schema().arguments();
     for (size_t i = 0; i < fixed.size(); ++i) {
       const auto kind = parameters[parameters.size() - fixed.size() + i].type()->kind();
@@ -135,29 +154,68 @@ class KernelGate : public Gate {
   }
 
  private:
-  at::Tensor attempt(Arguments arguments) const override {
+  Stack attempt(Arguments arguments) const override {
     const at::ScalarType type = arguments[0].toTensor().scalar_type();
     const auto differs = [&](const at::Tensor& x) { return x.scalar_type() != type; };
-    if (!omf_kernel_gates_are_open || !is_float(type) || any_tensor(arguments, differs)) return {};
+    const bool is_served =
+        is_float(type) || (takes_integers_ && (type == at::kInt || type == at::kLong));
+    if (!omf_kernel_gates_are_open || !is_served || any_tensor(arguments, differs)) return {};
     if (key_ == Key::AutogradCPU) {
       if (has_tangent(arguments)) return {};
       if (wants_gradient(arguments)) {
-        return slopes_.can_record() ? record(op_, arguments, slopes_) : at::Tensor();
+        return slopes_.can_record(arguments[0]) ? record(op_, arguments, slopes_) : Stack();
       }
     }
+    // A profile would show a solver that then refused, so there Python asks first.
+    if (is_solver(kernel_) && at::hasCallbacks()) return {};
     Stack stack(arguments.begin(), arguments.end());
+    if (takes_integers_ && !split_scalars(stack, is_float(type))) return {};
     stack.insert(stack.end(), fixed_.begin(), fixed_.end());
-    try {
-      kernel_.callBoxed(stack);
-    } catch (const std::exception&) {
-      return {};  // Python's error says more
+    return run(kernel_, std::move(stack));
+  }
+
+  // The stable ABI has no Scalar, so each goes as a float and as an integer.
+  bool split_scalars(Stack& stack, bool for_floats) const {
+    const auto& parameters = op_.schema().arguments();
+    for (size_t i = parameters.size(); i-- > 0;) {
+      if (parameters[i].type()->kind() != c10::TypeKind::NumberType) continue;
+      if (!stack[i].isInt() && !(for_floats && stack[i].isDouble())) return false;
+      const c10::Scalar given = stack[i].toScalar();
+      stack[i] = given.toDouble();
+      stack.emplace(stack.begin() + i + 1, for_floats ? 0 : given.toLong());
     }
-    return std::move(stack[0]).toTensor();
+    return true;
   }
 
   const c10::OperatorHandle kernel_;
+  const bool takes_integers_;
   const Slopes slopes_;
   Stack fixed_;
+};
+
+// For a composite of torch's that keeps only the first result of a routed operator. Unless a
+// derivative is wanted, our kernel for that result alone spares the others.
+class FirstResultGate : public Gate {
+ public:
+  FirstResultGate(const char* name, Key key, const char* kernel, int max_order, const char* routed)
+      : Gate(name, key),
+        kernel_(operator_named(kernel)),
+        routed_(operator_named(routed)),
+        max_order_(max_order) {}
+
+ private:
+  Stack attempt(Arguments arguments) const override {
+    const at::Tensor& a = arguments[0].toTensor();
+    if (paused || !holds_squares(a, max_order_)) return {};
+    if (wants_gradient(arguments) || has_tangent(arguments)) return {};
+    Stack results = run(kernel_, arguments.vec());
+    const char* const aten = routed_.operator_name().name.c_str() + std::strlen("aten::");
+    if (!results.empty()) count(aten, nullptr, a);
+    return results;
+  }
+
+  const c10::OperatorHandle kernel_, routed_;
+  const int max_order_;
 };
 
 // For a route with a derivative of ours. The calls that need none go to torch's autograd kernel.
@@ -175,13 +233,13 @@ class DerivativeGate : public Gate {
     return wants_gradient(arguments) || has_tangent(arguments);
   }
 
-  at::Tensor attempt(Arguments arguments) const override {
-    if (paused || !slopes_.can_record() || has_tangent(arguments)) return {};
+  Stack attempt(Arguments arguments) const override {
+    if (paused || !slopes_.can_record(arguments[0]) || has_tangent(arguments)) return {};
     const auto is_other = [](const at::Tensor& x) { return !is_float(x.scalar_type()); };
     if (any_tensor(arguments, is_other)) return {};
     if (op_ == functional_) return record(op_, arguments, slopes_);
     Stack pair = arguments.vec();
-    return make_tensor_of_number(pair) ? record(functional_, pair, slopes_) : at::Tensor();
+    return make_tensor_of_number(pair) ? record(functional_, pair, slopes_) : Stack();
   }
 
   const c10::OperatorHandle functional_;
@@ -196,40 +254,48 @@ class NumberGate : public Gate {
       : Gate(name, Key::CPU), plain_(operator_named(plain)) {}
 
  private:
-  at::Tensor attempt(Arguments arguments) const override {
+  Stack attempt(Arguments arguments) const override {
     Stack stack = arguments.vec();
     if (!make_tensor_of_number(stack)) return {};
     plain_.callBoxed(stack);
-    return std::move(stack[0]).toTensor();
+    return stack;
   }
 
   const c10::OperatorHandle plain_;
 };
 
 // `names` ends in null.
-Slopes slopes_of(const char* const* names, const char* for_tracers, bool saves_result) {
-  Slopes slopes{c10::List<std::string>(), {}, saves_result};
+Slopes slopes_of(const char* const* names, int max_order, const char* for_tracers,
+                 bool saves_result) {
+  Slopes slopes{c10::List<std::string>(), max_order, {}, saves_result};
   if (for_tracers) slopes.for_tracers = for_tracers;
   for (; *names; ++names) slopes.operators.push_back(*names);
   return slopes;
 }
+
+Key key_of(bool on_autograd) { return on_autograd ? Key::AutogradCPU : Key::CPU; }
 
 }  // namespace
 
 #define OMF_GATE_API extern "C" __attribute__((visibility("default")))
 
 OMF_GATE_API Gate* omf_kernel_gate(const char* name, bool on_autograd, const char* kernel,
-                                   const double* fixed, int fixed_count,
-                                   const char* const* slopes) {
-  return new KernelGate(name, on_autograd ? Key::AutogradCPU : Key::CPU, kernel,
-                        {fixed, size_t(fixed_count)}, slopes_of(slopes, nullptr, false));
+                                   const double* fixed, int fixed_count, bool takes_integers,
+                                   const char* const* slopes, int max_order) {
+  return new KernelGate(name, key_of(on_autograd), kernel, {fixed, size_t(fixed_count)},
+                        takes_integers, slopes_of(slopes, max_order, nullptr, false));
+}
+
+OMF_GATE_API Gate* omf_first_result_gate(const char* name, bool on_autograd, const char* kernel,
+                                         int max_order, const char* routed) {
+  return new FirstResultGate(name, key_of(on_autograd), kernel, max_order, routed);
 }
 
 OMF_GATE_API Gate* omf_derivative_gate(const char* name, const char* functional, bool only_halves,
-                                       const char* const* slopes, const char* for_tracers,
-                                       bool saves_result) {
+                                       const char* const* slopes, int max_order,
+                                       const char* for_tracers, bool saves_result) {
   return new DerivativeGate(name, functional, only_halves,
-                            slopes_of(slopes, for_tracers, saves_result));
+                            slopes_of(slopes, max_order, for_tracers, saves_result));
 }
 
 OMF_GATE_API Gate* omf_number_gate(const char* name, const char* plain) {

@@ -1,4 +1,4 @@
-// Records, in C++, a derivative that is one declared kernel for each input. Part of gate.cpp.
+// Records, in C++, a derivative that is one operator for each input. Part of gate.cpp.
 #pragma once
 
 #include <ATen/SavedTensorHooks.h>
@@ -9,6 +9,13 @@ namespace omf::engine::unboxed {
 
 using torch::jit::Stack;
 
+inline bool is_wide(at::ScalarType type) { return type == at::kFloat || type == at::kDouble; }
+
+inline bool holds_squares(const at::Tensor& a, int64_t max_order) {
+  return is_wide(a.scalar_type()) && a.dim() > 1 && a.numel() > 0 && a.size(-2) == a.size(-1) &&
+         a.size(-1) <= max_order;
+}
+
 inline c10::OperatorHandle operator_named(const std::string& name) {
   const size_t dot = std::min(name.find('.'), name.size());
   const char* const overload = name.c_str() + std::min(dot + 1, name.size());
@@ -17,36 +24,42 @@ inline c10::OperatorHandle operator_named(const std::string& name) {
 
 // Text alone, so that compiled autograd can key its cache on it.
 struct Slopes {
-  c10::List<std::string> operators;  // each takes the inputs and a gradient
-  c10::IValue for_tracers;           // a route's operator that gives torch's gradients, or None
+  // Each takes the inputs and a gradient. That of one number for each matrix takes the matrix
+  // alone.
+  c10::List<std::string> operators;
+  int64_t max_order;        // of such a matrix, or 0 for an elementwise function
+  c10::IValue for_tracers;  // a route's operator that gives torch's gradients, or None
   bool saves_result;
 
   // With hooks, the order of the saved tensors and the kind of node matter, which Python sees to.
-  bool can_record() const {
-    return !operators.empty() && !at::SavedTensorDefaultHooks::get_hooks();
+  bool can_record(const c10::IValue& first) const {
+    if (operators.empty() || at::SavedTensorDefaultHooks::get_hooks()) return false;
+    return !max_order || holds_squares(first.toTensor(), max_order);
   }
 };
 
-struct Elementwise : torch::autograd::Function<Elementwise> {
+// Only the first result is differentiable.
+struct BySlopes : torch::autograd::Function<BySlopes> {
   using Context = torch::autograd::AutogradContext;
   using Tensors = torch::autograd::variable_list;
   static constexpr bool is_traceable = true;
 
-  static at::Tensor forward(Context* context, at::TensorList inputs, const c10::OperatorHandle& op,
-                            const Slopes& slopes) {
+  static Tensors forward(Context* context, at::TensorList inputs, const c10::OperatorHandle& op,
+                         const Slopes& slopes) {
     Stack stack(inputs.begin(), inputs.end());
     {
       const at::AutoDispatchBelowADInplaceOrView guard;
       op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
     }
-    at::Tensor result = std::move(stack[0]).toTensor();
-    Tensors saved = inputs.vec();
-    if (slopes.saves_result) saved.push_back(result);
+    Tensors results, saved = inputs.vec();
+    for (c10::IValue& x : stack) results.push_back(std::move(x).toTensor());
+    if (results.size() > 1) context->mark_non_differentiable({results.begin() + 1, results.end()});
+    if (slopes.saves_result) saved.push_back(results[0]);
     context->save_for_backward(std::move(saved));
     context->set_materialize_grads(false);
     context->saved_data["slopes"] = slopes.operators;
     if (!slopes.for_tracers.isNone()) context->saved_data["for tracers"] = slopes.for_tracers;
-    return result;
+    return results;
   }
 
   static Tensors backward(Context* context, const Tensors& gradients) {
@@ -63,10 +76,7 @@ struct Elementwise : torch::autograd::Function<Elementwise> {
         found[i] = torchs.toTensorList()[i];
         continue;
       }
-      Stack stack(inputs.begin(), inputs.end());
-      stack.emplace_back(gradient);
-      operator_named(slopes[i].toStringRef()).callBoxed(stack);
-      found[i] = std::move(stack[0]).toTensor();
+      found[i] = times_slope(operator_named(slopes[i].toStringRef()), inputs, gradient);
       // torch sums in the order of memory, so the inputs' layout would show in the last bits.
       if (found[i].sym_sizes() != inputs[i].sym_sizes()) found[i] = found[i].contiguous();
     }
@@ -74,6 +84,16 @@ struct Elementwise : torch::autograd::Function<Elementwise> {
   }
 
  private:
+  static at::Tensor times_slope(const c10::OperatorHandle& slope, const Tensors& inputs,
+                                const at::Tensor& gradient) {
+    const bool takes_gradient = slope.schema().arguments().size() > inputs.size();
+    Stack stack(inputs.begin(), inputs.end());
+    if (takes_gradient) stack.emplace_back(gradient);
+    slope.callBoxed(stack);
+    at::Tensor found = std::move(stack[0]).toTensor();
+    return takes_gradient ? found : gradient.unsqueeze(-1).unsqueeze(-1).mul(found);
+  }
+
   // None, unless a graph is being recorded that must hold torch's operators alone.
   static c10::IValue torchs_gradients(Context* context, const Tensors& inputs,
                                       const at::Tensor& gradient) {

@@ -44,6 +44,12 @@ def test_the_shares_leave_out_set_up_and_our_own_cost():
     ]
 
 
+def test_operators_that_a_user_spells_alike_share_a_row():
+    spent = {Key(ROUTED, "linalg_det", "cpu"): 1, Key(ROUTED, "_linalg_det", "cpu"): 2}
+    lines = said(spent | {timing.OUTSIDE: 1})
+    assert [x for x in lines if x.startswith("linalg.det")] == ["linalg.det 75.0% cpu 20 2,000"]
+
+
 @pytest.mark.parametrize(
     ("row", "seconds", "calls", "answer"),
     [

@@ -29,6 +29,7 @@ _FEATURES = {
         "set_forward_mode": "torch.autograd.forward_ad:_set_fwd_grad_enabled",
         "unpack_dual": "torch:_unpack_dual",
         "without_autocast": "torch._C:_DisableAutocast",
+        "is_in_batch_of_gradients": "torch._C._functorch:is_legacy_batchedtensor",
     },
     "derivatives of a function that is passed in": {
         "transforms_are_active": "torch._C:_are_functorch_transforms_active"

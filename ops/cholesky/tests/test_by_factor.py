@@ -139,8 +139,16 @@ def test_the_derivatives_of_an_upper_factor(dtype):
     lower, b = system((2,), 3, dtype)
     upper, b = lower.mH.resolve_conj().requires_grad_(), b[0].requires_grad_()
     for f, inputs in (cholesky_solve, (b, upper)), (cholesky_inverse, (upper,)):
-        assert gradcheck(partial(f, upper=True), inputs, check_forward_ad=True, fast_mode=True)
-        assert gradgradcheck(partial(f, upper=True), inputs, fast_mode=True)
+        assert gradcheck(
+            partial(f, upper=True),
+            inputs,
+            check_forward_ad=True,
+            check_batched_grad=True,
+            fast_mode=True,
+        )
+        assert gradgradcheck(
+            partial(f, upper=True), inputs, check_batched_grad=True, fast_mode=True
+        )
 
 
 @pytest.mark.parametrize("unit", [1e-11, 1e11])

@@ -227,8 +227,10 @@ def tied(dtype=torch.float64):
 def test_parameters_get_their_derivatives(shape, dtype):
     inputs = tied(dtype).requires_grad_(), torch.rand(shape, dtype=dtype).requires_grad_()
     torch.testing.assert_close(heat(*inputs), heat_by_torch(*inputs))
-    assert gradcheck(heat, inputs, check_forward_ad=True, fast_mode=True)
-    assert gradgradcheck(heat, inputs, check_fwd_over_rev=True, fast_mode=True)
+    assert gradcheck(heat, inputs, check_forward_ad=True, check_batched_grad=True, fast_mode=True)
+    assert gradgradcheck(
+        heat, inputs, check_fwd_over_rev=True, check_batched_grad=True, fast_mode=True
+    )
     assert gradcheck(partial(heat, inputs[0].detach()), inputs[1], check_forward_ad=True)
 
 

@@ -3,7 +3,9 @@ from functools import partial
 import pytest
 import torch
 from torch import linalg
+from torch._dynamo import compiled_autograd
 from torch._subclasses import FakeTensorMode
+from torch.autograd.functional import hessian
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import ops_multimodal_fusion as omf
@@ -295,3 +297,20 @@ def test_det_compiles_and_traces_in_inference_mode():
         graph = make_fx(lambda a: linalg.det(a), tracing_mode="fake")(a)
     assert "omf" not in graph.code
     torch.testing.assert_close(graph(a), expected)
+
+
+@pytest.mark.slow
+def test_compiled_autograd_takes_an_eager_det():
+    a = torch.tensor([[1.0, 2.0], [2.0, 4.0]], requires_grad=True)
+    with omf.override(), compiled_autograd._enable(torch.compile(backend="aot_eager")):
+        linalg.det(a).backward()
+    torch.testing.assert_close(a.grad, torch.tensor([[4.0, -2.0], [-2.0, 1.0]]))
+
+
+@pytest.mark.parametrize("outer", ["reverse-mode", "forward-mode"])
+def test_a_vectorized_hessian_of_det(outer):
+    singular = torch.tensor([[1.0, 2.0], [2.0, 4.0]])
+    with omf.override():
+        found = hessian(linalg.det, singular, vectorize=True, outer_jacobian_strategy=outer)
+    expected = torch.diag(torch.tensor([1.0, -1.0, -1.0, 1.0])).flip(0)
+    torch.testing.assert_close(found.view(4, 4), expected)

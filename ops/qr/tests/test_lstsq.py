@@ -244,7 +244,9 @@ def test_against_finite_differences_at_constant_rank(m, rank, n, dtype):
         return lstsq(left @ right, b, 1e-10)
 
     assert gradcheck(f, inputs, check_forward_ad=True, check_batched_grad=True, fast_mode=True)
-    assert gradgradcheck(f, inputs, check_fwd_over_rev=True, fast_mode=True)
+    assert gradgradcheck(
+        f, inputs, check_fwd_over_rev=True, check_batched_grad=True, fast_mode=True
+    )
 
 
 def gradients(solve, a, b):

@@ -142,7 +142,7 @@ def test_against_finite_differences(shape, dtype, mode):
         return qr(a, mode)[mode == "r" :]
 
     assert gradcheck(f, a, check_forward_ad=True, check_batched_grad=True)
-    assert gradgradcheck(f, a, check_fwd_over_rev=True, fast_mode=True)
+    assert gradgradcheck(f, a, check_fwd_over_rev=True, check_batched_grad=True, fast_mode=True)
 
 
 @pytest.mark.parametrize("shape", [(6, 3), (3, 6), (130, 3)], ids=str)

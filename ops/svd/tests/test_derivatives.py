@@ -54,8 +54,8 @@ def losses(name):
 
 def check_two_orders(f, a):
     a = a.requires_grad_()
-    assert gradcheck(f, a, check_forward_ad=True, fast_mode=True)
-    assert gradgradcheck(f, a, check_fwd_over_rev=True, fast_mode=True)
+    assert gradcheck(f, a, check_forward_ad=True, check_batched_grad=True, fast_mode=True)
+    assert gradgradcheck(f, a, check_fwd_over_rev=True, check_batched_grad=True, fast_mode=True)
 
 
 @each("dtype", [torch.float64, torch.complex128])

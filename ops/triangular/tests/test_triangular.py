@@ -70,8 +70,10 @@ def test_the_derivatives_of_every_form(upper, left, unitriangular):
     for dtype in torch.float64, torch.complex128:
         a, b = system((2,), 3, dtype)
         inputs = a.requires_grad_(), (b[0] if left else b[0].mT).requires_grad_()
-        assert gradcheck(f, inputs, check_forward_ad=True, fast_mode=True)
-        assert gradgradcheck(f, inputs, check_fwd_over_rev=True, fast_mode=True)
+        assert gradcheck(f, inputs, check_forward_ad=True, check_batched_grad=True, fast_mode=True)
+        assert gradgradcheck(
+            f, inputs, check_fwd_over_rev=True, check_batched_grad=True, fast_mode=True
+        )
 
 
 @pytest.mark.parametrize(("upper", "left", "unitriangular"), FLAGS)

@@ -31,6 +31,19 @@ def _spelling(operator: str) -> str:
     return re.sub(r"^_?(special|linalg|fft)_", r"\1.", operator.removeprefix("aten::"))
 
 
+def _joined(rows: list[Row]) -> list[Row]:
+    """One row for operators that a user spells alike, as `linalg_det` and `_linalg_det`."""
+    found: dict[tuple[str, str, str], Row] = {}
+    for row in rows:
+        key = row.name, row.device, row.note
+        if twin := found.get(key):
+            elements = None if row.elements is None else row.elements + (twin.elements or 0)
+            seconds, calls = row.seconds + twin.seconds, row.calls + twin.calls
+            row = row._replace(seconds=seconds, calls=calls, elements=elements)
+        found[key] = row
+    return sorted(found.values(), key=lambda row: (-row.seconds, -row.calls, row.name))
+
+
 @dataclass
 class Run:
     totals: Totals
@@ -68,9 +81,7 @@ class Run:
             # While one thread waits for another that works, the time is counted once.
             worked = sum(seconds for _, seconds in self.times.values())
             groups[WAITING].append(Row("", max(self.seconds - worked, 0)))
-        for rows in groups.values():
-            rows.sort(key=lambda row: (-row.seconds, -row.calls, row.name))
-        return groups
+        return defaultdict(list, {name: _joined(rows) for name, rows in groups.items()})
 
     @cached_property
     def counted_seconds(self) -> float:

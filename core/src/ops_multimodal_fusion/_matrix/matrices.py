@@ -16,6 +16,7 @@ __all__ = [
     "check_matrices",
     "check_squares",
     "column_major",
+    "detached",
     "empty_column_major",
     "hermitian_part",
     "holds_vectors",
@@ -106,6 +107,14 @@ def empty_column_major(like: Tensor, shape: Sequence[int]) -> Tensor:
 def column_major(a: Tensor) -> Tensor:
     """`a` as dense column-major matrices: a tangent must have the layout of its result."""
     return a.mT.contiguous().mT
+
+
+def detached(change: Tensor) -> Tensor:
+    """For a gradient or a tangent: `detach` fails on the batches of `jacobian(vectorize=True)`."""
+    if torch.compiler.is_dynamo_compiling() or not _torch.is_in_batch_of_gradients(change):
+        return change.detach()
+    with torch.no_grad(), _torch.set_forward_mode(False):
+        return change.clone()
 
 
 def may_be_differentiated() -> bool:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .. import _torch
 from .._host.spec import Derivative, Operator
+from .matrices import detached
 
 
 def half_gaps(row: Tensor) -> Tensor:
@@ -79,7 +80,7 @@ def close_to_another(row: Tensor, errors: Tensor) -> Tensor:
 
 def noise(gradient: Tensor, dtype: torch.dtype) -> Tensor:
     """A row of the error in any part of each vector's gradient, for a loss computed in `dtype`."""
-    sizes = gradient.detach().abs().sum(-2, keepdim=True)
+    sizes = detached(gradient).abs().sum(-2, keepdim=True)
     return sizes * (4 * torch.finfo(sizes.dtype).eps + torch.finfo(dtype).eps / 2)
 
 
@@ -100,7 +101,7 @@ def quotient(
         divisors = divisors.masked_fill(is_tied, torch.nan)
         if idle is not None:
             # Only the noise goes: across a gap that is not zero, the quotient stays linear in x.
-            x, resolved = x - x.detach().masked_fill(~idle, 0), idle & is_tied
+            x, resolved = x - detached(x).masked_fill(~idle, 0), idle & is_tied
             left_out = resolved if left_out is None else left_out | resolved
     if left_out is None:
         return x / divisors

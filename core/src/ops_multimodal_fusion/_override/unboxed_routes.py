@@ -78,7 +78,7 @@ def first_result_gates(native: Native, route: Route) -> dict[str, Gate]:
         return {}
     composite, kernel, max_order = route.cpp.first_alone
     overload, maker = getattr(torch.ops.aten, composite).default, library.omf_first_result_gate
-    given = f"_omf::{kernel}".encode(), max_order, f"aten::{route.aten}".encode()
+    given = f"_omf::{kernel}".encode(), max_order
     return {
         key: Gate(library, maker, overload, key != "CPU", *given) for key in ("AutogradCPU", "CPU")
     }

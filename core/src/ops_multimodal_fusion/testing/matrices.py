@@ -220,8 +220,16 @@ class MatrixSuite(StructuredSuite):
         n = case.max_order + 1 if kind == "large" else 3
         f, inputs = case.smooth(case.ours), leaves(case.inputs(2, n, WIDE[kind == "complex"]))
         fast = kind != "real"
-        assert gradcheck(f, inputs, check_forward_ad=True, fast_mode=fast)
-        assert gradgradcheck(f, inputs, check_fwd_over_rev=True, fast_mode=fast)
+        options: dict[str, Any] = {"fast_mode": fast, "check_batched_grad": True}
+        # torch cannot batch complex tangents through its own views.
+        assert gradcheck(
+            f,
+            inputs,
+            check_forward_ad=True,
+            check_batched_forward_grad=kind != "complex",
+            **options,
+        )
+        assert gradgradcheck(f, inputs, check_fwd_over_rev=True, **options)
 
     @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
     def test_derivatives_are_torchs(

@@ -36,7 +36,7 @@ def _det_backward(saved: Saved, gradient: Tensor) -> tuple[Tensor]:
 
 
 def _size(a: Tensor) -> Tensor:
-    size = a.detach().abs().amax((-2, -1), keepdim=True)
+    size = matrices.detached(a).abs().amax((-2, -1), keepdim=True)
     return size.where(size > 0, torch.ones_like(size))
 
 

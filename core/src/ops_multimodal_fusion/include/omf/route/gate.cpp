@@ -123,8 +123,10 @@ class Gate : public c10::OperatorKernel {
   static Stack record(const c10::OperatorHandle& op, Arguments tensors, const Slopes& slopes) {
     c10::SmallVector<at::Tensor, 4> inputs;
     for (const c10::IValue& x : tensors) inputs.push_back(x.toTensor());
-    BySlopes::Tensors results = BySlopes::apply(at::TensorList(inputs), op, slopes);
-    return Stack(std::move_iterator(results.begin()), std::move_iterator(results.end()));
+    Stack results;
+    at::Tensor first = BySlopes::apply(at::TensorList(inputs), op, slopes, &results);
+    results[0] = std::move(first);
+    return results;
   }
 
   const c10::OperatorHandle op_;
@@ -197,11 +199,8 @@ class KernelGate : public Gate {
 // derivative is wanted, our kernel for that result alone spares the others.
 class FirstResultGate : public Gate {
  public:
-  FirstResultGate(const char* name, Key key, const char* kernel, int max_order, const char* routed)
-      : Gate(name, key),
-        kernel_(operator_named(kernel)),
-        routed_(operator_named(routed)),
-        max_order_(max_order) {}
+  FirstResultGate(const char* name, Key key, const char* kernel, int max_order)
+      : Gate(name, key), kernel_(operator_named(kernel)), max_order_(max_order) {}
 
  private:
   Stack attempt(Arguments arguments) const override {
@@ -209,12 +208,12 @@ class FirstResultGate : public Gate {
     if (paused || !holds_squares(a, max_order_)) return {};
     if (wants_gradient(arguments) || has_tangent(arguments)) return {};
     Stack results = run(kernel_, arguments.vec());
-    const char* const aten = routed_.operator_name().name.c_str() + std::strlen("aten::");
+    const char* const aten = op_.operator_name().name.c_str() + std::strlen("aten::");
     if (!results.empty()) count(aten, nullptr, a);
     return results;
   }
 
-  const c10::OperatorHandle kernel_, routed_;
+  const c10::OperatorHandle kernel_;
   const int max_order_;
 };
 
@@ -287,8 +286,8 @@ OMF_GATE_API Gate* omf_kernel_gate(const char* name, bool on_autograd, const cha
 }
 
 OMF_GATE_API Gate* omf_first_result_gate(const char* name, bool on_autograd, const char* kernel,
-                                         int max_order, const char* routed) {
-  return new FirstResultGate(name, key_of(on_autograd), kernel, max_order, routed);
+                                         int max_order) {
+  return new FirstResultGate(name, key_of(on_autograd), kernel, max_order);
 }
 
 OMF_GATE_API Gate* omf_derivative_gate(const char* name, const char* functional, bool only_halves,

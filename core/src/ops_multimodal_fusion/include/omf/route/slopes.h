@@ -38,33 +38,33 @@ struct Slopes {
   }
 };
 
-// Only the first result is differentiable.
 struct BySlopes : torch::autograd::Function<BySlopes> {
   using Context = torch::autograd::AutogradContext;
   using Tensors = torch::autograd::variable_list;
   static constexpr bool is_traceable = true;
 
-  static Tensors forward(Context* context, at::TensorList inputs, const c10::OperatorHandle& op,
-                         const Slopes& slopes) {
-    Stack stack(inputs.begin(), inputs.end());
+  // Only the first result is differentiable. `stack` gets the others, since compiled autograd
+  // refuses a node that marks any as not so.
+  static at::Tensor forward(Context* context, at::TensorList inputs, const c10::OperatorHandle& op,
+                            const Slopes& slopes, Stack* stack) {
+    stack->assign(inputs.begin(), inputs.end());
     {
       const at::AutoDispatchBelowADInplaceOrView guard;
-      op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+      op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
     }
-    Tensors results, saved = inputs.vec();
-    for (c10::IValue& x : stack) results.push_back(std::move(x).toTensor());
-    if (results.size() > 1) context->mark_non_differentiable({results.begin() + 1, results.end()});
-    if (slopes.saves_result) saved.push_back(results[0]);
+    at::Tensor result = std::move(stack->front()).toTensor();
+    Tensors saved = inputs.vec();
+    if (slopes.saves_result) saved.push_back(result);
     context->save_for_backward(std::move(saved));
     context->set_materialize_grads(false);
     context->saved_data["slopes"] = slopes.operators;
     if (!slopes.for_tracers.isNone()) context->saved_data["for tracers"] = slopes.for_tracers;
-    return results;
+    return result;
   }
 
   static Tensors backward(Context* context, const Tensors& gradients) {
     const auto slopes = context->saved_data["slopes"].toListRef();
-    Tensors found(slopes.size() + 2);  // one for each argument of forward
+    Tensors found(slopes.size() + 3);  // one for each argument of forward
     if (!gradients[0].defined()) return found;
     const at::Tensor gradient = gradients[0].is_sparse() ? gradients[0].to_dense() : gradients[0];
     Tensors inputs = context->get_saved_variables();

@@ -54,4 +54,5 @@ slow+=' or forward_mode or composition or each_pair or gradcheck or finite_diffe
 slow+=' or opcheck or compile or traced or export or checkpoint or forked or tiling or any_strides or small_values'
 "$home/venv/bin/python" -m _omf_cli doctor
 OMP_NUM_THREADS=1 "$home/venv/bin/python" -m pytest -q -m 'not npu and not large' \
+  -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true \
   -k "not ($slow or too_little_memory or data_loader)" $(printf 'ops/%s/tests ' "$@") ${ARGS-}

@@ -373,3 +373,13 @@ def test_f_may_work_in_place():
     results = matrix_function(a, torch.exp_), torch.linalg.matrix_exp(a)
     found, exact = ((y, *torch.autograd.grad(y.square().sum(), a)) for y in results)
     torch.testing.assert_close(found, exact)
+
+
+@pytest.mark.parametrize(("ours", "f"), [(matrix_sqrt, mpmath.sqrt), (matrix_log, mpmath.log)])
+def test_an_eigenvalue_below_the_range_counts_beside_an_ordinary_one(ours, f):
+    block = torch.tensor([[1.0, 8.0], [8.0, 65.0]]) * 2.0**-149  # its least is 2⁻¹⁵⁵
+    a = torch.block_diag(block, torch.ones(1, 1))
+    with mpmath.workprec(600):
+        exact = exactly(f, mpmath.matrix(a.double().tolist()))
+    expected = torch.tensor([[*map(float, row)] for row in exact.tolist()])
+    torch.testing.assert_close(ours(a)[:2, :2], expected[:2, :2], rtol=1e-3, atol=0)

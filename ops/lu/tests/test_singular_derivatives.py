@@ -54,10 +54,17 @@ def test_the_routed_gradient_is_right_where_det_is_exactly_zero(device):
             torch.vmap(grad(torch.det))(leaf),
             torch.vmap(torch.func.jacfwd(torch.det))(leaf),
         ]
-        if device == "cpu":
-            found += torch.autograd.grad(torch.compile(torch.linalg.det)(leaf).sum(), leaf)
     for gradient in found:
         torch.testing.assert_close(gradient.cpu(), exact, rtol=0, atol=1e-5 * exact.abs().max())
+
+
+@pytest.mark.slow
+def test_the_compiled_gradient_is_right_where_det_is_exactly_zero():
+    a = of_every_rank(3)
+    exact, leaf = torch.vmap(grad(leibniz))(a).float(), a.float().requires_grad_()
+    with omf.override():
+        (found,) = torch.autograd.grad(torch.compile(torch.linalg.det)(leaf).sum(), leaf)
+    torch.testing.assert_close(found, exact, rtol=0, atol=1e-5 * exact.abs().max())
 
 
 @pytest.mark.parametrize("n", [9, 32, 33])

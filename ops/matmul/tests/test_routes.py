@@ -1,4 +1,5 @@
 import itertools
+import platform
 import subprocess
 import sys
 from functools import partial
@@ -18,9 +19,9 @@ from ops_multimodal_fusion_matmul import _solvers, matmul
 needs_unboxed = pytest.mark.skipif(
     not _solvers.native.has_unboxed_routes, reason="the wheel was built against another torch"
 )
-ROUTES_MM = (
-    _solvers.native.has_unboxed_routes and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
-)
+# An emulator shows its host's cpuinfo.
+IS_ON_AMD = platform.machine() == "x86_64" and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+ROUTES_MM = _solvers.native.has_unboxed_routes and IS_ON_AMD
 needs_mm = pytest.mark.skipif(not ROUTES_MM, reason="needs the build's own torch, on AMD")
 
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from functools import cache, partial
 
 import mpmath
@@ -9,6 +10,7 @@ from torch.autograd import gradgradcheck
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion.testing.checks import assert_same, kernels_run
 from ops_multimodal_fusion.testing.matrices import (
+    KINDS,
     MatrixCase,
     MatrixSuite,
     never_waiting,
@@ -21,6 +23,12 @@ OURS = torch.ops.ops_multimodal_fusion
 
 def moderate(batch, n, dtype=torch.float32):
     return (torch.randn(*batch, n, n, dtype=dtype) / max(n, 1) ** 0.5,)
+
+
+def torchs_unless_the_norm_overflows(a):
+    """On Arm, torch then squares the matrix 2⁶³ times."""
+    overflows = ~(a.abs().sum(-2).amax(-1) * 2).isfinite()[..., None, None]
+    return torch.linalg.matrix_exp(a.masked_fill(overflows, 0)).masked_fill(overflows, math.nan)
 
 
 class TestAsAnyMatrixFunction(MatrixSuite):
@@ -38,6 +46,11 @@ class TestAsAnyMatrixFunction(MatrixSuite):
             orders=(2, 4, 9),
             shapes=((3, 3),) if is_on_npu else ((2, 2), (4, 4), (7, 7)),
         )
+
+    @pytest.mark.parametrize("kind", KINDS)
+    def test_structured_matrices_at_every_scale(self, case, kind, device):
+        guarded = replace(case, torch=torchs_unless_the_norm_overflows)
+        super().test_structured_matrices_at_every_scale(guarded, kind, device)
 
     def test_our_kernel_runs_up_to_its_limit(self, case, device):
         def runs(n, dtype):

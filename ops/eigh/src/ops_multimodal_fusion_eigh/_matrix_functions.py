@@ -113,13 +113,15 @@ def _narrowed(result: Tensor, a: Tensor) -> Tensor:
 def _decomposed(a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A row of eigenvalues, in units of u², the vectors, and u.
 
-    u is 1 unless the eigenvalues might overflow or be subnormal, though their roots are not.
+    u is 1 unless an eigenvalue might overflow or be subnormal, though its root is not.
     """
     a = matrices.widened(a)
     limits = torch.finfo(a.dtype)
-    trace = torch.real(_curves.diagonal(a)).sum(-1, keepdim=True)
+    diagonal = _curves.batch_innermost(torch.real(_curves.diagonal(a)))
+    trace = diagonal.sum(-1, keepdim=True)
+    has_tiny = (diagonal < math.sqrt(limits.tiny)).any(-1, keepdim=True)
     units = torch.ones_like(trace).masked_fill(trace > limits.max / 4, 256)
-    units = units.masked_fill(trace < math.sqrt(limits.tiny), limits.eps**2)
+    units = units.masked_fill(has_tiny & (trace < limits.max * limits.eps**4 / 4), limits.eps**2)
     w, vectors = _ours.eigh.default(a * units.square().reciprocal())
     return w.unsqueeze(-2), vectors, units
 

@@ -58,6 +58,8 @@ if grep -q avx512f /proc/cpuinfo; then
 fi
 fuzz "the CPU" "not npu"
 ATEN_CPU_CAPABILITY=default fuzz "the CPU's baseline instructions" "not npu"
+# The instrumented simulator takes about four times as long for each try.
+OMF_SANITIZED_EXAMPLES=$((OMF_SANITIZED_EXAMPLES > 15 ? OMF_SANITIZED_EXAMPLES / 5 : 3))
 for chip in $chips; do
   fuzz "$chip" npu --arch "$chip"
 done

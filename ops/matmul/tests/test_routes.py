@@ -233,5 +233,5 @@ def test_the_report_counts_both_outcomes(tmp_path):
     )
     command = [sys.executable, "-m", "_omf_cli", "run", "--report", script]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    rows = [line.split() for line in report.splitlines() if "baddbmm" in line]
-    assert [row[3:5] for row in rows] == [["2", "36"], ["1", "3,200"]]
+    rows = [x.partition(" cpu ")[2].split() for x in report.splitlines() if "baddbmm" in x]
+    assert [row[:2] for row in rows] == [["2", "36"], ["1", "3,200"]]

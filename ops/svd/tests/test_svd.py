@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ops_multimodal_fusion.plugin import Native
+from ops_multimodal_fusion.testing._engine import disown_the_cpu
 from ops_multimodal_fusion.testing.checks import (
     FLOATS,
     LAYOUTS,
@@ -330,7 +330,7 @@ def test_our_kernels_run(device):
 def test_devices_without_our_kernels_get_torchs(dtype, monkeypatch):
     a = torch.randn(2, 5, 3, dtype=dtype)
     strides = [x.stride() for x in svd(a)]
-    monkeypatch.setattr(Native, "serves", lambda self, tensor: False)
+    disown_the_cpu(monkeypatch.setattr)
     for ours, theirs in zip(svd(a), torch.linalg.svd(a.float()), strict=True):
         assert_same(ours, theirs.to(dtype))
     assert_same(svdvals(a), torch.linalg.svdvals(a.float()).to(dtype))

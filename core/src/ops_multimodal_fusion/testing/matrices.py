@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.autograd import gradcheck, gradgradcheck
 
-from .._host.libraries import Native
 from .._matrix.matrices import HALVES
 from .._override.switch import override
+from ._engine import disown_the_cpu
 from ._matrix_case import (
     WIDE,
     MatrixCase,
@@ -86,7 +86,7 @@ class MatrixSuite(StructuredSuite):
     def test_other_devices_get_torchs(
         self, case: MatrixCase, monkeypatch: pytest.MonkeyPatch
     ) -> None:
-        monkeypatch.setattr(Native, "serves", lambda *_: False)
+        disown_the_cpu(monkeypatch.setattr)
         for dtype in torch.float32, torch.bfloat16:
             inputs = case.inputs(4, 3, dtype)
             assert not kernels_run(lambda inputs=inputs: case.ours(*inputs))  # type: ignore[misc]

@@ -63,13 +63,13 @@ def check_elementwise_route(
     def check_left_to_torch(dtype: torch.dtype, where: str, devices: str | None = None) -> None:
         assert_left_to_torch(lambda: theirs(*(x.to(dtype).to(where) for x in host)), devices)
 
-    for dtype in (torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool):
-        check([(2 * x).to(dtype).to(device) for x in host])
-    for name, layout in LAYOUTS.items():
-        if name != "empty":
-            strides = check([layout(x) for x in placed]).stride()
-            assert strides == theirs(*map(layout, host)).stride(), name
-    with override():
+    layouts = {name: layout for name, layout in LAYOUTS.items() if name != "empty"}
+    strides = {name: theirs(*map(layout, host)).stride() for name, layout in layouts.items()}
+    with override():  # once for all, since turning it on takes longer than each check
+        for dtype in (torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool):
+            check([(2 * x).to(dtype).to(device) for x in host])
+        for name, layout in layouts.items():
+            assert check([layout(x) for x in placed]).stride() == strides[name], name
         assert theirs(*(x[:, :0] for x in placed)).shape == (2, 0, 4, 5)
     if placed[0].is_cpu:
         check([x.double() for x in placed])

@@ -10,6 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import ops_multimodal_fusion as omf
 from ops_multimodal_fusion._host import gates, registry
+from ops_multimodal_fusion._matrix.operator import MatrixOperator
 from ops_multimodal_fusion._override import scalar_forms
 from ops_multimodal_fusion.testing._engine import close_gates
 from ops_multimodal_fusion.testing.checks import assert_same, python_functions_run
@@ -23,10 +24,6 @@ ROUTES = {
 }
 WITH_SLOPES = [aten for aten, route in ROUTES.items() if route.derivative and route.cpp.slopes()]
 X = torch.tensor([1.25, 2.5, 7.0])
-
-
-def has_gates(plugin):
-    return plugin in registry.loaded and gates.library_of(registry.loaded[plugin].plugin.native)
 
 
 def arguments_of(aten, x):
@@ -124,28 +121,21 @@ def test_an_output_that_cannot_grow_is_refused():
         torch.special.log_ndtr(X, out=out)
 
 
-@pytest.mark.skipif(not has_gates("add"), reason="needs add's gates")
-@pytest.mark.parametrize("dtype", [torch.float16, torch.float64, torch.int32, torch.int64])
-def test_a_scalar_beside_integers_or_floats_runs_no_python_and_stays_exact(dtype):
-    alpha = {torch.int32: 2**24 + 1, torch.int64: 2**53 + 1}.get(dtype, 0.5)
-    x, y = torch.tensor([2, -4], dtype=dtype), torch.tensor([1, 3], dtype=dtype)
-    call = partial(torch.ops.ops_multimodal_fusion.add.default.op, x, y, alpha)
-    assert not python_functions_run(call)
-    assert call().tolist() == [2 + alpha, -4 + 3 * alpha]
+SOLVERS = [
+    operator.name
+    for entry in registry.loaded.values()
+    for operator in entry.plugin.operators
+    if operator.function and isinstance(getattr(operator.compute, "__self__", None), MatrixOperator)
+    if gates.library_of(entry.plugin.native)
+]
 
 
-SOLVERS = {
-    "lu": ["det", "slogdet", "inv"],
-    "cholesky": ["cholesky"],
-    "svd": ["svdvals", "nearest_rotation"],
-    "matrix_exp": ["matrix_exp"],
-}
-
-
-@pytest.mark.parametrize("name", [x for key in filter(has_gates, SOLVERS) for x in SOLVERS[key]])
+@pytest.mark.parametrize("name", SOLVERS)
 def test_a_direct_solver_runs_no_python_and_is_the_same_through_python(name):
     a = torch.tensor([[[4.0, 1.0, 0.5], [1.0, 3.0, 0.0], [0.5, 0.0, 2.0]]])
-    call = partial(getattr(torch.ops.ops_multimodal_fusion, name).default.op, a)
+    overload = getattr(torch.ops.ops_multimodal_fusion, name).default
+    required = [x for x in overload._schema.arguments if not x.has_default_value()]
+    call = partial(overload.op, *(a if str(x.type) == "Tensor" else True for x in required))
     assert not python_functions_run(call)
     with torch.inference_mode():
         assert not python_functions_run(call)

@@ -157,7 +157,7 @@ def test_a_route_must_have_torchs_arguments(tmp_path):
         tmp_path, sample.replace('check_errors.type = "bool"', 'check_errors.type = "int"')
     )
     with pytest.raises(ValueError, match=r"must have the arguments .* got Tensor, bool, int"):
-        declared_route(route, None, tuple)
+        declared_route(route, None, tuple, None)
 
 
 def test_the_manual_has_every_key():

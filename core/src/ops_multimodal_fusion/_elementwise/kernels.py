@@ -338,9 +338,13 @@ class Kernels:
         if not declared.takes_factor:
             overloads.register(self._elementwise[name], library, overload)
         original, fixed = self._aliases.get(name, (name, ()))
-        recorded = self._derivative(declared), self._slope_operators(declared)
         if gates.put_before_kernel(
-            self.native, overload, original, *recorded, fixed, declared.integers
+            self.native,
+            overload,
+            original,
+            slopes=self._slope_operators(declared),
+            fixed=fixed,
+            takes_integers=declared.integers,
         ):
             self._gated[name] = overload.op
 

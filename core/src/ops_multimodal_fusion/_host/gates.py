@@ -27,7 +27,7 @@ class Gate:
 
 def slopes_for_cpp(derivative: Derivative | None, elementwise: Sequence[str]) -> tuple[Any, int]:
     """The operators' names, with null at their end, and a matrix's greatest order or else 0."""
-    names, max_order = elementwise if derivative else (), 0
+    names, max_order = elementwise, 0
     if derivative and derivative.slope:
         names, max_order = [f"{NAMESPACE}::{derivative.slope[0]}"], derivative.slope[1]
     return (ctypes.c_char_p * (len(names) + 1))(*map(str.encode, names)), max_order
@@ -46,7 +46,8 @@ def put_before_kernel(
     native: Native,
     overload: Any,
     kernel: str,
-    derivative: Derivative | None,
+    *,
+    derivative: Derivative | None = None,
     slopes: Sequence[str] = (),
     fixed: Sequence[float] = (),
     takes_integers: bool = False,

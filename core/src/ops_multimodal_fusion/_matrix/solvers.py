@@ -23,7 +23,9 @@ class _DeclaredOperator(Operator):
 
     def _register_forms(self, library: torch.library.Library, overload: Any) -> None:
         if self.compute == self.runner.compute:  # or the plugin has put a step before the kernel
-            gates.put_before_kernel(self.runner.native, overload, self.runner.name, self.derivative)
+            gates.put_before_kernel(
+                self.runner.native, overload, self.runner.name, derivative=self.derivative
+            )
 
 
 class Solvers:

@@ -60,13 +60,14 @@ def derivative_gate(native: Native, route: Route, overload: Any) -> Gate | None:
     if (library := _gates_of(native)) is None:
         return None
     is_recorded = route.derivative and overload is not out_forms.in_place_overload(route)
+    recorded = (route.derivative, route.cpp.slopes()) if is_recorded else (None, ())
     return Gate(
         library,
         library.omf_derivative_gate,
         overload,
         f"aten::{route.aten}".encode(),
         not route.own_derivative,
-        *gates.slopes_for_cpp(route.derivative if is_recorded else None, route.cpp.slopes()),
+        *gates.slopes_for_cpp(*recorded),
         derivative.operator_for_tracers(route).encode() if is_recorded else None,
         "result" in route.saves,
     )
